@@ -1,0 +1,103 @@
+"""Jupyter widgets for Strands agents: slow tools run in the background and wake the agent."""
+
+from __future__ import annotations
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from . import host as _host
+
+if TYPE_CHECKING:
+    from IPython.core.interactiveshell import InteractiveShell
+
+    from .agent.async_agent import AsyncAgent
+    from .agent.turn import Turn
+    from .tasks.manager import AsyncTaskResult, AsyncToolManager
+    from .tasks.task import Task
+    from .tools.context import TaskCancelled, ToolRunContext
+    from .tools.decorators import tool, tool_async
+    from .tools.loops import progress
+    from .tools.python import run_python
+    from .tools.updates import Part, Progress, Rows
+    from .views.partials import register_renderer
+
+__all__ = [
+    "AsyncAgent",
+    "AsyncTaskResult",
+    "AsyncToolManager",
+    "Part",
+    "Progress",
+    "Rows",
+    "Task",
+    "TaskCancelled",
+    "ToolRunContext",
+    "Turn",
+    "progress",
+    "register_renderer",
+    "run_python",
+    "tool",
+    "tool_async",
+]
+
+# Importing Strands takes a second or more, so a name is imported when it is first used.
+_HOMES = {
+    "AsyncAgent": "agent.async_agent",
+    "AsyncTaskResult": "tasks.manager",
+    "AsyncToolManager": "tasks.manager",
+    "Part": "tools.updates",
+    "Progress": "tools.updates",
+    "Rows": "tools.updates",
+    "Task": "tasks.task",
+    "TaskCancelled": "tools.context",
+    "ToolRunContext": "tools.context",
+    "Turn": "agent.turn",
+    "progress": "tools.loops",
+    "register_renderer": "views.partials",
+    "run_python": "tools.python",
+    "tool": "tools.decorators",
+    "tool_async": "tools.decorators",
+}
+_MODULES = ("events", "testing")
+
+
+def __getattr__(name: str) -> object:
+    if name in _MODULES:
+        return import_module(f".{name}", __name__)
+    if name not in _HOMES:
+        raise AttributeError(f"module 'nbtools' has no attribute {name!r}")
+    globals()[name] = getattr(import_module(f".{_HOMES[name]}", __name__), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return sorted({*__all__, *_MODULES})
+
+
+def load_ipython_extension(shell: InteractiveShell) -> None:
+    """Register `%agent` and `%%agent`. IPython calls this for `%load_ext nbtools`."""
+    from .notebook import extension
+
+    extension.load(shell)
+
+
+def unload_ipython_extension(shell: InteractiveShell) -> None:
+    """Remove the magics. IPython calls this for `%unload_ext nbtools`."""
+    from .notebook import extension
+
+    extension.unload(shell)
+
+
+def _choose_host() -> _host.Host:
+    import sys
+
+    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+    if shell is not None and getattr(shell, "kernel", None) is not None:
+        from .notebook.kernel_host import KernelHost
+
+        return KernelHost(shell)
+    from .terminal.host import TerminalHost
+
+    return TerminalHost(shell.user_ns if shell else vars(sys.modules["__main__"]))
+
+
+_host.choose_with(_choose_host)

@@ -1,0 +1,1 @@
+"""The agent: one inbox, one consumer, and what the model is told."""

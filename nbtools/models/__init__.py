@@ -1,0 +1,1 @@
+"""Models by name, and the models that need no key."""

@@ -1,0 +1,1 @@
+"""What is particular to a Jupyter kernel: magics, its event loop and the namespace."""

@@ -1,0 +1,1 @@
+"""Tasks: tool calls that run in the background, and the places where they run."""

@@ -1,0 +1,1 @@
+"""Tools: the decorators, and what a tool can say while it runs."""

@@ -1,0 +1,112 @@
+"""Running a tool's function to its end, whichever of the four kinds it is."""
+
+from __future__ import annotations
+
+import asyncio
+import enum
+import inspect
+from collections.abc import AsyncGenerator, Callable, Generator
+from contextlib import aclosing, closing
+from dataclasses import dataclass, field
+from typing import Any
+
+from .context import Sink, TaskCancelled, ToolRunContext, current_sink
+from .updates import Progress, Rows
+
+
+class Result(enum.Enum):
+    #: The result is every row that was sent. The task has them already, so they do not travel twice.
+    WHOLE_TABLE = enum.auto()
+
+
+@dataclass(frozen=True)
+class Job:
+    """A function with its arguments. It pickles if they do."""
+
+    function: Callable[..., Any]
+    arguments: dict[str, Any] = field(default_factory=dict)
+    #: Values for positional-only parameters and `*args`; the context's place holds `ToolRunContext`.
+    positional: tuple[Any, ...] = ()
+    #: The keyword that takes the `ToolRunContext`.
+    context_parameter: str | None = None
+
+    @property
+    def is_async(self) -> bool:
+        return any(
+            inspect.iscoroutinefunction(function) or inspect.isasyncgenfunction(function)
+            for function in (self.function, type(self.function).__call__)
+        )
+
+    def run(self, sink: Sink) -> Any:
+        """Run on this thread, which must have no running loop if the function turns out to be async."""
+        token = current_sink.set(sink)
+        try:
+            outcome = self._call(sink)
+            if inspect.isgenerator(outcome):
+                outcome = _drain(outcome, sink)
+            if inspect.iscoroutine(outcome) or inspect.isasyncgen(outcome):
+                return asyncio.run(_finish(outcome, sink))
+            return _result(outcome, sink)
+        finally:
+            current_sink.reset(token)
+
+    async def run_async(self, sink: Sink) -> Any:
+        """Run a coroutine function or an async generator on this loop."""
+        token = current_sink.set(sink)
+        try:
+            return await _finish(self._call(sink), sink)
+        finally:
+            current_sink.reset(token)
+
+    def _call(self, sink: Sink) -> Any:
+        context = ToolRunContext(sink)
+        positional = [context if value is ToolRunContext else value for value in self.positional]
+        named = {self.context_parameter: context} if self.context_parameter else {}
+        return self.function(*positional, **self.arguments, **named)
+
+
+def _result(value: object, sink: Sink) -> object:
+    if isinstance(value, Rows):
+        sink.partial(value)
+        return Result.WHOLE_TABLE
+    return value
+
+
+def _send(value: object, last: object, sink: Sink) -> object:
+    """Send a yielded value, and give the generator's result so far."""
+    sink.partial(value)
+    if isinstance(value, Progress):
+        return last
+    return Result.WHOLE_TABLE if isinstance(value, Rows) else value
+
+
+def _drain(generator: Generator[Any, None, Any], sink: Sink) -> object:
+    last = None
+    with closing(generator):
+        try:
+            while not sink.cancelled:
+                last = _send(next(generator), last, sink)
+            generator.throw(TaskCancelled())
+        except StopIteration as stop:
+            return last if stop.value is None else stop.value
+    raise TaskCancelled
+
+
+async def _finish(outcome: Any, sink: Sink) -> object:
+    if inspect.isasyncgen(outcome):
+        return await _drain_async(outcome, sink)
+    return _result(await outcome, sink)
+
+
+async def _drain_async(generator: AsyncGenerator[Any, None], sink: Sink) -> object:
+    last = None
+    async with aclosing(generator):
+        try:
+            while not sink.cancelled:
+                last = _send(await anext(generator), last, sink)
+                # A generator that never awaits would hold the loop, and with it Stop and its siblings.
+                await asyncio.sleep(0)
+            await generator.athrow(TaskCancelled())
+        except StopAsyncIteration:
+            return last
+    raise TaskCancelled

@@ -1,0 +1,122 @@
+"""One tool call, from its arguments to its result."""
+
+from __future__ import annotations
+
+import time
+from typing import TYPE_CHECKING, Any
+
+from ..events import ToolChunk, ToolPartial
+from ..tools.updates import Progress, Rows, as_progress
+from .bars import Bar
+from .log import Entry, Log
+from .watched import ENDED, Status, Watched
+
+if TYPE_CHECKING:
+    from .approval import Approval
+    from .table import Table
+    from .turn import TurnRecord
+
+MAX_BARS = 20
+
+
+class Call(Watched):
+    """What a tool card shows. Its task writes it, from one thread at a time; any thread may read it."""
+
+    def __init__(self, ref: str, name: str, arguments: dict[str, Any]) -> None:
+        super().__init__()
+        self.ref = ref
+        self.name = name
+        #: As the model or the user gave them, so a value may be any object.
+        self.arguments = arguments
+        #: Set if the call runs in the background.
+        self.task_id: str | None = None
+        self.status: Status = "queued"
+        self.started: float | None = None
+        self.ended: float | None = None
+        self.approval: Approval | None = None
+        self.bars: dict[tuple[str, int], Bar] = {}
+        self.table: Table | None = None
+        #: The newest partial that is neither rows nor a bar, and how many such there have been.
+        self.partial: object = None
+        self.partial_count = 0
+        self.log = Log()
+        #: A sub-agent's own text and calls.
+        self.nested: TurnRecord | None = None
+        self.value: object = None
+        #: One line that says why it failed or was cancelled, and the traceback from the user's frame down.
+        self.error = ""
+        self.traceback = ""
+        #: Each text that the model was given about this call, exactly.
+        self.told: list[str] = []
+
+    @property
+    def settled(self) -> bool:
+        return self.status in ENDED
+
+    @property
+    def elapsed(self) -> float:
+        return 0.0 if self.started is None else (self.ended or time.monotonic()) - self.started
+
+    def begin(self) -> None:
+        self.status, self.started = "running", time.monotonic()
+        self.touch()
+
+    def apply(self, event: ToolChunk | ToolPartial) -> None:
+        match event:
+            case ToolPartial(output=Progress() as progress):
+                self._move(progress)
+            case ToolPartial(output=Rows() as rows):
+                self._append(rows)
+            case ToolPartial(output=dict() as output) if moved := as_progress(output):
+                self._move(moved)
+            case ToolPartial(output=output):
+                self.partial = output
+                self.partial_count += 1
+            case ToolChunk(parts=parts):
+                for part in parts:
+                    self.log.append(part)
+        self.touch()
+
+    def write(self, entry: Entry) -> None:
+        self.log.append(entry)
+        self.touch()
+
+    def track(self, bar: Bar) -> None:
+        bars = {**self.bars, bar.key: bar}
+        if len(bars) > MAX_BARS:
+            finished = (key for key, old in bars.items() if old.ended or old.done == old.total)
+            del bars[next(finished, next(iter(bars)))]
+        self.bars = bars
+        self.touch()
+
+    def restart(self) -> None:
+        """Forget the output so far, because the work is being run again from its start."""
+        self.bars, self.table, self.partial, self.log = {}, None, None, Log()
+        self.partial_count += 1
+        self.touch()
+
+    def tell(self, text: str) -> None:
+        self.told.append(text)
+        self.touch()
+
+    def end(self, status: Status, value: object = None, error: str = "", traceback: str = "") -> None:
+        for bar in self.bars.values():
+            bar.close()
+        self.value, self.error, self.traceback = value, error, traceback
+        self.ended, self.actions = time.monotonic(), {}
+        self.status = status
+        self.touch()
+
+    def _move(self, progress: Progress) -> None:
+        label = str(progress.label)
+        bar = self.bars.get((label, 0))
+        if bar is None or bar.ended or progress.done < bar.done:
+            self.track(bar := Bar(label, progress.total))
+        bar.move(progress.done, progress.total)
+
+    def _append(self, rows: Rows) -> None:
+        if self.table is None:
+            from .table import Table
+
+            self.table = Table()
+        self.table.append(rows.data)

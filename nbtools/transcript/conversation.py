@@ -1,0 +1,36 @@
+"""All the turns and tasks of one agent."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from ..events import Usage
+from .call import Call
+from .turn import TurnRecord
+from .watched import Watched
+
+
+class Conversation(Watched):
+    """What the chat panel, the board and an export show. Its lists only grow; any thread may read them.
+
+    It is touched whenever one of its turns or tasks is.
+    """
+
+    def __init__(self, send: Callable[[str], object]) -> None:
+        super().__init__()
+        #: Queues a prompt that is drawn nowhere else. Any thread may call it; it raises for a bad prompt.
+        self.send = send
+        #: Typed and woken turns in the order in which they were made, queued ones too.
+        self.turns: list[TurnRecord] = []
+        #: The calls of the background tasks, oldest first.
+        self.tasks: list[Call] = []
+        #: The sum over the turns that have ended.
+        self.usage = Usage()
+
+    def add(self, record: TurnRecord | Call) -> None:
+        if isinstance(record, Call):
+            self.tasks.append(record)
+        else:
+            self.turns.append(record)
+        record.watch(self.touch)
+        self.touch()

@@ -1,0 +1,24 @@
+"""An exception as text for the user."""
+
+from __future__ import annotations
+
+import traceback
+
+_PLUMBING = {"nbtools", "strands", "asyncio", "concurrent", "threading", "contextlib"}
+
+
+def describe(error: BaseException) -> str:
+    """The type and the message, as in `KeyError: 'year'`."""
+    try:
+        message = str(error)
+    except Exception:
+        message = "(its message cannot be printed)"
+    return f"{type(error).__name__}: {message}" if message else type(error).__name__
+
+
+def user_traceback(error: BaseException) -> str:
+    """The traceback from the first frame of the user's own code down; empty if there is none."""
+    frames = error.__traceback__
+    while frames and str(frames.tb_frame.f_globals.get("__name__")).partition(".")[0] in _PLUMBING:
+        frames = frames.tb_next
+    return "".join(traceback.format_exception(type(error), error, frames)) if frames else ""

@@ -1,0 +1,167 @@
+"""One turn: what was asked, and the reply's segments in order."""
+
+from __future__ import annotations
+
+import time
+import weakref
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from ..events import (
+    Event,
+    Notice,
+    ReasoningDelta,
+    ReplyRestarted,
+    TextDelta,
+    ToolChunk,
+    ToolFinished,
+    ToolPartial,
+    ToolStarted,
+    Usage,
+)
+from .approval import Approval
+from .call import Call
+from .failures import describe, user_traceback
+from .watched import ENDED, Status, Watched
+
+
+@dataclass(eq=False)
+class Text:
+    """A stretch of the reply, or of the model's reasoning. `pieces` only grows."""
+
+    reasoning: bool = False
+    pieces: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Attachment:
+    """A variable that went with a prompt, exactly as the model got it."""
+
+    name: str
+    text: str
+    png: bytes | None = None
+
+
+#: An `Approval` stands alone only for a Strands interrupt; a tool's own is on its `Call`.
+Segment = Text | Call | Notice | Approval
+
+
+class TurnRecord(Watched):
+    """What a turn's view shows. The agent's loop writes it; any thread may read it.
+
+    It is touched whenever one of its calls, or a follow-up that it waits for, is touched.
+    """
+
+    def __init__(self, prompt: str | None, model: str = "") -> None:
+        super().__init__()
+        #: None for a woken turn.
+        self.prompt = prompt
+        self.model = model
+        self.attachments: list[Attachment] = []
+        #: The calls whose results or notices this turn answers.
+        self.answers: list[Call] = []
+        self.segments: list[Segment] = []
+        self.calls: dict[str, Call] = {}
+        self.status: Status = "queued"
+        self.started: float | None = None
+        self.error = ""
+        self.traceback = ""
+        self.usage = Usage()
+        #: Says why results are held back; shown at the end of the view, beside Retry or Continue.
+        self.hold = ""
+        self.follow_ups: list[TurnRecord] = []
+        #: Ids of the results and notices that are still owed a follow-up. Any thread may add to it.
+        self.owed: set[str] = set()
+        self._home: weakref.ref[TurnRecord] | None = None
+
+    @property
+    def text(self) -> str:
+        texts = (part for part in list(self.segments) if isinstance(part, Text) and not part.reasoning)
+        return "".join(piece for text in texts for piece in text.pieces)
+
+    @property
+    def home(self) -> TurnRecord | None:
+        """The asker in whose view this turn is drawn; None if it has a view of its own."""
+        return self._home() if self._home else None
+
+    @property
+    def settled(self) -> bool:
+        """Whether no turn, task, follow-up, approval or Retry of its own is open."""
+        # A result leaves `owed` only after its follow-up is listed, so `owed` is read first.
+        return (
+            self.status in ENDED
+            and not self.owed
+            and not self.actions
+            and all(
+                turn.settled if turn.home is self else turn.status in ENDED for turn in list(self.follow_ups)
+            )
+        )
+
+    def thread(self) -> Iterator[TurnRecord]:
+        """This turn and every follow-up that is drawn in its view, at any depth, in no set order."""
+        yield self
+        for turn in list(self.follow_ups):
+            if turn.home is self:
+                yield from turn.thread()
+
+    def follow_with(self, turn: TurnRecord, *, drawn_here: bool) -> None:
+        if drawn_here:
+            turn._home = weakref.ref(self)
+        self.follow_ups.append(turn)
+        turn.watch(self.touch)
+        self.touch()
+
+    def begin(self) -> None:
+        self.status, self.started = "running", time.monotonic()
+        self.touch()
+
+    def add(self, segment: Segment) -> None:
+        if isinstance(segment, Call):
+            self.calls[segment.ref] = segment
+        if isinstance(segment, Watched):
+            segment.watch(self.touch)
+        self.segments.append(segment)
+        self.touch()
+
+    def apply(self, event: Event) -> None:
+        match event:
+            case TextDelta(text):
+                self._text(reasoning=False).pieces.append(text)
+            case ReasoningDelta(text):
+                self._text(reasoning=True).pieces.append(text)
+            case ReplyRestarted():
+                while self.segments and isinstance(self.segments[-1], Text):
+                    self.segments.pop()
+            case Notice():
+                self.add(event)
+            case Usage():
+                self.usage += event
+            case ToolStarted(ref, name, arguments):
+                self.add(Call(ref, name, arguments))
+            case ToolChunk(ref) | ToolPartial(ref):
+                self.calls[ref].apply(event)
+            case ToolFinished(ref, _, output, error):
+                call = self.calls[ref]
+                if call.task_id is None and not call.settled:
+                    if error is None:
+                        call.end("done", output)
+                    else:
+                        call.end("failed", None, describe(error), user_traceback(error))
+        self.touch()
+
+    def end(self, status: Status, error: BaseException | None = None) -> None:
+        for call in self.calls.values():
+            if call.task_id is None and not call.settled:
+                call.end("cancelled", error="The turn ended first.")
+        if error is not None:
+            self.error, self.traceback = describe(error), user_traceback(error)
+        if self.started is not None:
+            self.usage += Usage(seconds=time.monotonic() - self.started)
+        self.status = status
+        self.touch()
+
+    def _text(self, *, reasoning: bool) -> Text:
+        last = self.segments[-1] if self.segments else None
+        if not isinstance(last, Text) or last.reasoning != reasoning:
+            self.segments.append(last := Text(reasoning))
+        return last

@@ -1,0 +1,1 @@
+"""Views: the transcript drawn as HTML, as widgets and in a terminal."""

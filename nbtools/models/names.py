@@ -1,0 +1,86 @@
+"""From a name such as "openai:gpt-4o" to a Strands model, and back."""
+
+from __future__ import annotations
+
+import difflib
+import os
+
+from strands.models import Model
+
+from .local import LocalModel
+from .providers import PROVIDERS, identify
+
+
+def resolve_model(model: Model | str | None) -> Model:
+    """The model for a `model=` argument: itself, the one it names, that in NBTOOLS_MODEL, or the demo model.
+
+    Raises:
+        ValueError: The name is unknown, a key is missing, or a recording cannot be played.
+        ImportError: The provider's SDK is not installed.
+    """
+    if model is None:
+        return _named(_configured() or "demo", " (from NBTOOLS_MODEL)")
+    if isinstance(model, str):
+        return _named(model.strip(), "")
+    if isinstance(model, type) or not (hasattr(model, "stream") or hasattr(model, "default_model")):
+        given = f"the class {model.__name__}" if isinstance(model, type) else type(model).__name__
+        raise TypeError(f"model must be a Strands model or a name such as 'openai:gpt-4o', not {given}.")
+    return model
+
+
+def default_notice(model_argument: Model | str | None) -> str | None:
+    """How to pick a real model, if the demo model answers only because none was asked for."""
+    if model_argument is not None or _configured():
+        return None
+    return (
+        "No model was chosen, so the rule-based demo model answers. For a real one, set NBTOOLS_MODEL "
+        "or pass model=, such as 'anthropic:claude-sonnet-4-5' or 'openai:gpt-4o'."
+    )
+
+
+def model_label(model: Model) -> str:
+    """A short name to show, such as "openai:gpt-4o" or "demo (rule-based)"."""
+    if isinstance(model, LocalModel):
+        return model.label
+    provider, model_id = identify(model)
+    return ":".join(filter(None, [provider or type(model).__name__, model_id]))
+
+
+def _configured() -> str:
+    return os.environ.get("NBTOOLS_MODEL", "").strip()
+
+
+def _named(name: str, origin: str) -> Model:
+    prefix, _, model_id = (part.strip() for part in name.partition(":"))
+    prefix = prefix.lower()
+    if name.lower() == "demo":
+        from .demo.model import DemoModel
+
+        return DemoModel()
+    if prefix == "replay":
+        from .replay import ReplayModel
+
+        if not model_id:
+            raise ValueError(f"'{name}'{origin} names no recording. Write it like 'replay:lesson.jsonl'.")
+        return ReplayModel(model_id)
+    if prefix not in PROVIDERS:
+        raise ValueError(f"No model named '{name}'{origin}. {_advice(prefix, model_id)}")
+    provider = PROVIDERS[prefix]
+    if not model_id and prefix != "llamacpp":
+        raise ValueError(f"'{name}'{origin} names no model. Write it like '{prefix}:{provider.example}'.")
+    try:
+        return provider.build(model_id or provider.example)
+    except ImportError as error:
+        raise ImportError(
+            f"The model '{name}' needs a package that is not installed ({error}). "
+            f'Run: pip install "strands-agents[{prefix}]" (in a notebook, write %pip for pip).'
+        ) from error
+
+
+def _advice(prefix: str, model_id: str) -> str:
+    close = difflib.get_close_matches(prefix, [*PROVIDERS, "replay"], n=1, cutoff=0.75)
+    guess = f"Did you mean '{close[0]}:{model_id}'? " if close and model_id else ""
+    return (
+        f"{guess}Write provider:model, such as 'openai:gpt-4o', or use 'demo' or 'replay:FILE'. "
+        f"The providers are {', '.join(PROVIDERS)}."
+    )

@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
+import threading
 from collections import deque
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any
 
 from ..tools.updates import Part
 
-MAX_ENTRIES = 1000
+MAX_LINES = 1000
+MAX_LINE_LENGTH = 2000
+#: For the images and other displays of one log together.
+MAX_BYTES = 10_000_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,22 +26,159 @@ class Printed:
 
 @dataclass(frozen=True, slots=True)
 class Displayed:
-    """What a task passed to `display`, as a MIME bundle."""
+    """What a task passed to `display`, as a MIME bundle.
+
+    An empty bundle stands for `clear_output`; with `update`, the clearing waits for the next output.
+    """
 
     bundle: dict[str, Any]
+    metadata: dict[str, Any] = field(default_factory=dict)
+    display_id: str | None = None
+    #: Whether it only replaces the earlier displays with its id.
+    update: bool = False
 
 
 Entry = Part | Printed | Displayed
 
 
+@dataclass(slots=True)
+class Line:
+    """A line of text as a terminal would leave it, or one display. It keeps its number while it is kept."""
+
+    number: int
+    #: "chunk", "stdout", "stderr" or "display".
+    source: str
+    text: str = ""
+    #: How many characters past `MAX_LINE_LENGTH` were left out.
+    cut: int = 0
+    shown: Displayed | None = None
+    size: int = 0
+    #: The log's `version` when this line last changed.
+    version: int = 0
+
+
 class Log:
-    """The newest entries. Any thread may use it."""
+    """The newest lines. Any thread may use it."""
 
     def __init__(self) -> None:
-        self._entries: deque[Entry] = deque(maxlen=MAX_ENTRIES)
+        #: Rises with each change.
+        self.version = 0
+        #: How many lines and displays made way for newer ones.
+        self.dropped = 0
+        # Reentrant, because a finalizer that prints can run in the middle of an append.
+        self._lock = threading.RLock()
+        self._lines: deque[Line] = deque()
+        self._count = 0
+        self._bytes = 0
+        self._unfinished: dict[str, Line] = {}
+        self._returned: set[str] = set()
+        self._clear_next = False
+
+    def __len__(self) -> int:
+        return len(self._lines)
 
     def append(self, entry: Entry) -> None:
-        self._entries.append(entry)
+        with self._lock:
+            self.version += 1
+            match entry:
+                case Printed(stream, text):
+                    self._write(stream, text)
+                case Part(text=str(text)):
+                    self._write("chunk", text)
+                case Part():
+                    self._show(Displayed({str(entry.media_type): entry.data}), "chunk")
+                case Displayed(bundle=bundle) if not bundle:
+                    self._clear_next = True
+                    if not entry.update:
+                        self._clear()
+                case Displayed():
+                    self._show(entry, "display")
+
+    def lines(self) -> list[Line]:
+        """The lines that are kept, oldest first. The last of each source may still grow."""
+        with self._lock:
+            return list(self._lines)
 
     def entries(self) -> list[Entry]:
-        return list(self._entries)
+        """What is kept, with one entry for each line or display."""
+        return [
+            line.shown or (Part(line.text) if line.source == "chunk" else Printed(line.source, line.text))
+            for line in self.lines()
+        ]
+
+    def _write(self, source: str, text: str) -> None:
+        if self._clear_next and text and source != "chunk":
+            self._clear()
+        *ended, rest = text.split("\n")
+        skipped = max(len(ended) - MAX_LINES, 0)
+        if skipped:
+            self.dropped += skipped - (source in self._unfinished)
+            self._unfinished.pop(source, None)
+        for piece in islice(ended, skipped, None):
+            self._extend(source, piece)
+            del self._unfinished[source]
+        if rest:
+            self._extend(source, rest)
+
+    def _extend(self, source: str, text: str) -> None:
+        line = self._unfinished.get(source)
+        if line is None:
+            line = self._unfinished[source] = self._add(source)
+        # After a carriage return the line stays as it is until there is something to put in its place.
+        visible = text.rstrip("\r")
+        if visible:
+            if "\r" in visible or source in self._returned:
+                line.text, line.cut, visible = "", 0, visible.rpartition("\r")[2]
+            room = MAX_LINE_LENGTH - len(line.text)
+            if len(visible) > room and source == "chunk":
+                # Chunks may be a model's tokens, so a long paragraph goes on in another line.
+                line.text += visible[:room]
+                line.version = self.version
+                del self._unfinished[source]
+                starts = range(room, len(visible), MAX_LINE_LENGTH)
+                self._write(source, "\n".join(visible[at : at + MAX_LINE_LENGTH] for at in starts))
+                return
+            line.text += visible[:room]
+            line.cut += max(len(visible) - room, 0)
+            line.version = self.version
+            self._returned.discard(source)
+        if text.endswith("\r"):
+            self._returned.add(source)
+
+    def _show(self, shown: Displayed, source: str) -> None:
+        size = sum(len(value) for value in shown.bundle.values() if isinstance(value, str | bytes))
+        lines = []
+        if shown.display_id is not None:
+            lines = [line for line in self._lines if line.shown and line.shown.display_id == shown.display_id]
+        if not shown.update:
+            if self._clear_next and source != "chunk":
+                self._clear()
+                lines = []
+            self._unfinished.clear()
+            lines.append(self._add(source))
+        for line in lines:
+            self._bytes += size - line.size
+            line.shown, line.size, line.version = shown, size, self.version
+        while self._bytes > MAX_BYTES and len(self._lines) > 1:
+            self._drop()
+
+    def _add(self, source: str) -> Line:
+        if len(self._lines) >= MAX_LINES:
+            self._drop()
+        self._lines.append(line := Line(self._count, source, version=self.version))
+        self._count += 1
+        return line
+
+    def _drop(self) -> None:
+        line = self._lines.popleft()
+        self.dropped += 1
+        self._bytes -= line.size
+        if self._unfinished.get(line.source) is line:
+            del self._unfinished[line.source]
+
+    def _clear(self) -> None:
+        """Forget what was printed and displayed. Chunks were sent on purpose, so they stay."""
+        self._lines = deque(line for line in self._lines if line.source == "chunk")
+        self._bytes = sum(line.size for line in self._lines)
+        self._unfinished = {source: line for source, line in self._unfinished.items() if source == "chunk"}
+        self._clear_next = False

@@ -21,19 +21,21 @@ class TaskCancelled(BaseException):
     """
 
 
-class Sink(Protocol):
-    """Where a call's updates go: its task, or the way back to it from another process.
+class Outlet(Protocol):
+    """Where a tool's own updates go. Any thread may call any method; updates after the end are dropped."""
 
-    Any thread may call any method. None raises, and updates after the end are dropped.
-    """
-
-    cancelled: bool
+    @property
+    def cancelled(self) -> bool: ...
 
     def partial(self, value: object) -> None: ...
 
-    def chunk(self, parts: list[Part]) -> None: ...
+    def chunk(self, parts: list[Part], /) -> None: ...
 
     def notify(self, text: str) -> None: ...
+
+
+class Sink(Outlet, Protocol):
+    """An outlet with a card behind it: a task, or the way back to one from another process."""
 
     def write(self, entry: Printed | Displayed) -> None:
         """Log something that the tool printed or displayed."""
@@ -54,7 +56,7 @@ class ToolRunContext:
     Any thread may use it. One made by hand, `ToolRunContext()`, has no listener and sends nothing.
     """
 
-    def __init__(self, sink: Sink | None = None) -> None:
+    def __init__(self, sink: Outlet | None = None) -> None:
         self._sink = sink
 
     @property
@@ -80,7 +82,7 @@ class ToolRunContext:
         if sink := self._open():
             sink.notify(text)
 
-    def _open(self) -> Sink | None:
+    def _open(self) -> Outlet | None:
         sink = self._sink
         if sink is not None and sink.cancelled:
             raise TaskCancelled

@@ -10,7 +10,7 @@ from contextlib import aclosing, closing
 from dataclasses import dataclass, field
 from typing import Any
 
-from .context import Sink, TaskCancelled, ToolRunContext, current_sink
+from .context import Outlet, Sink, TaskCancelled, ToolRunContext, current_sink
 from .updates import Progress, Rows
 
 
@@ -38,17 +38,22 @@ class Job:
         )
 
     def run(self, sink: Sink) -> Any:
-        """Run on this thread, which must have no running loop if the function turns out to be async."""
+        """Run on this thread, as the tool that `progress()` and `print` report to."""
         token = current_sink.set(sink)
         try:
-            outcome = self._call(sink)
-            if inspect.isgenerator(outcome):
-                outcome = _drain(outcome, sink)
-            if inspect.iscoroutine(outcome) or inspect.isasyncgen(outcome):
-                return asyncio.run(_finish(outcome, sink))
-            return _result(outcome, sink)
+            return self.run_inline(sink)
         finally:
             current_sink.reset(token)
+
+    def run_inline(self, sink: Outlet) -> Any:
+        """Run as a part of whatever called it. An async function needs a thread with no running loop."""
+        outcome = self._call(sink)
+        if inspect.isgenerator(outcome):
+            outcome = _drain(outcome, sink)
+        if inspect.iscoroutine(outcome) or inspect.isasyncgen(outcome):
+            with asyncio.Runner(loop_factory=asyncio.new_event_loop) as runner:
+                return runner.run(_finish(outcome, sink))
+        return _result(outcome, sink)
 
     async def run_async(self, sink: Sink) -> Any:
         """Run a coroutine function or an async generator on this loop."""
@@ -58,21 +63,21 @@ class Job:
         finally:
             current_sink.reset(token)
 
-    def _call(self, sink: Sink) -> Any:
+    def _call(self, sink: Outlet) -> Any:
         context = ToolRunContext(sink)
         positional = [context if value is ToolRunContext else value for value in self.positional]
         named = {self.context_parameter: context} if self.context_parameter else {}
         return self.function(*positional, **self.arguments, **named)
 
 
-def _result(value: object, sink: Sink) -> object:
+def _result(value: object, sink: Outlet) -> object:
     if isinstance(value, Rows):
         sink.partial(value)
         return Result.WHOLE_TABLE
     return value
 
 
-def _send(value: object, last: object, sink: Sink) -> object:
+def _send(value: object, last: object, sink: Outlet) -> object:
     """Send a yielded value, and give the generator's result so far."""
     sink.partial(value)
     if isinstance(value, Progress):
@@ -80,7 +85,7 @@ def _send(value: object, last: object, sink: Sink) -> object:
     return Result.WHOLE_TABLE if isinstance(value, Rows) else value
 
 
-def _drain(generator: Generator[Any, None, Any], sink: Sink) -> object:
+def _drain(generator: Generator[Any, None, Any], sink: Outlet) -> object:
     last = None
     with closing(generator):
         try:
@@ -92,13 +97,13 @@ def _drain(generator: Generator[Any, None, Any], sink: Sink) -> object:
     raise TaskCancelled
 
 
-async def _finish(outcome: Any, sink: Sink) -> object:
+async def _finish(outcome: Any, sink: Outlet) -> object:
     if inspect.isasyncgen(outcome):
         return await _drain_async(outcome, sink)
     return _result(await outcome, sink)
 
 
-async def _drain_async(generator: AsyncGenerator[Any, None], sink: Sink) -> object:
+async def _drain_async(generator: AsyncGenerator[Any, None], sink: Outlet) -> object:
     last = None
     async with aclosing(generator):
         try:

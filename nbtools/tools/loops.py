@@ -32,7 +32,7 @@ def progress(iterable: Iterable[T], total: float | None = None, label: str = "")
     if total is None and isinstance(iterable, Sized):
         total = len(iterable)
     loop = _Loop(sink, Progress(0, total, str(label)))
-    return chain(compress(items, chain.from_iterable(loop.blocks())), loop.finish())
+    return chain(compress(items, chain.from_iterable(loop.blocks(sink))), loop.finish(sink))
 
 
 class _OpenLoops(list["_Loop"]):
@@ -48,7 +48,7 @@ class _OpenLoops(list["_Loop"]):
 _open_loops: WeakKeyDictionary[Sink, _OpenLoops] = WeakKeyDictionary()
 
 
-def open_loops(sink: Sink) -> _OpenLoops:
+def _loops_of(sink: Sink) -> _OpenLoops:
     if sink not in _open_loops:
         loops = _open_loops[sink] = _OpenLoops()
         sink.on_cancel(loops.stop)
@@ -63,8 +63,7 @@ class _Loop:
     """
 
     def __init__(self, sink: Sink, start: Progress) -> None:
-        self._sink = sink
-        self._loops = open_loops(sink)
+        self._loops = _loops_of(sink)
         twin = sum(loop._bar.label == start.label for loop in self._loops)
         self._bar = Bar(start.label, start.total, depth=len(self._loops), twin=twin)
         self._tickets: list[bool] = []
@@ -72,18 +71,18 @@ class _Loop:
         self._bar.counter = lambda: max(self._begun() - 1, 0)
         sink.track(self._bar)
 
-    def blocks(self) -> Iterator[Iterator[bool]]:
+    def blocks(self, sink: Sink) -> Iterator[Iterator[bool]]:
         self._loops.append(self)
         size = 1
         try:
             while True:
                 began = time.monotonic()
                 self._tickets = [True] * size
-                if self._sink.cancelled:
+                if sink.cancelled:
                     raise TaskCancelled
                 tickets = iter(self._tickets)
                 self._issued = (self._issued[0] + size, tickets)
-                self._tell(began)
+                self._tell(sink, began)
                 yield tickets
                 quick = time.monotonic() - began < _LISTENER_INTERVAL
                 size = min(size * 4, _LARGEST_BLOCK) if quick else max(size // 4, 1)
@@ -91,13 +90,13 @@ class _Loop:
             self._loops.remove(self)
             self._bar.close()
 
-    def finish(self) -> Iterator[T]:
+    def finish(self, sink: Sink) -> Iterator[T]:
         count = self._begun()
         self._bar.move(count, count if self._bar.total is None else self._bar.total)
         self._bar.close()
         if self._bar.depth == 0:
             self._loops.last_told = 0.0
-        self._tell(time.monotonic())
+        self._tell(sink, time.monotonic())
         yield from ()
 
     def stop(self) -> None:
@@ -108,7 +107,7 @@ class _Loop:
         issued, tickets = self._issued
         return issued - length_hint(tickets)
 
-    def _tell(self, now: float) -> None:
+    def _tell(self, sink: Sink, now: float) -> None:
         if now - self._loops.last_told >= _LISTENER_INTERVAL:
             self._loops.last_told = now
-            self._sink.sampled(Progress(self._bar.done, self._bar.total, self._bar.label))
+            sink.sampled(Progress(self._bar.done, self._bar.total, self._bar.label))

@@ -1,0 +1,172 @@
+"""The inside of a task: where its updates land, and the one place where it ends."""
+
+from __future__ import annotations
+
+import itertools
+import logging
+import random
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
+from functools import partial
+from typing import Any
+
+from ..events import Event, ToolChunk, ToolPartial
+from ..tools.context import TaskCancelled
+from ..tools.job import Result
+from ..tools.updates import Part, Progress
+from ..transcript.bars import Bar
+from ..transcript.call import Call
+from ..transcript.failures import describe, user_traceback
+from ..transcript.log import Displayed, Printed
+from ..transcript.watched import Status
+from .loop_thread import shared_loop
+from .task import Task
+
+logger = logging.getLogger("nbtools")
+
+# An odd step visits every 32-bit number once; the random start keeps ids apart across restarts.
+_ids = itertools.count(random.SystemRandom().getrandbits(32), 0x9E3779B1)
+
+
+class Cancelled(TaskCancelled, Exception):
+    """A cancelled task's error: outside the tool, an ordinary exception."""
+
+
+class TimedOut(TaskCancelled, TimeoutError):
+    """The error of a task that passed its `timeout`."""
+
+
+class Run:
+    """One execution of a tool: the `Sink` of its updates, and the state behind its `Task`.
+
+    Any thread may call any method. The first of `succeed`, `fail` and `cancel` counts, and nothing
+    that the tool sends after it is kept.
+    """
+
+    def __init__(
+        self, name: str, arguments: dict[str, Any], *, call: Call | None = None, timeout: float | None = None
+    ) -> None:
+        self.id = f"t{next(_ids) & 0xFFFFFFFF:08x}"
+        self.arguments = arguments
+        self.call = call or Call(self.id, name, arguments)
+        self.task = Task(self)
+        self.cancelled = False
+        self.error: BaseException | None = None
+        #: Gets each update, in order, under this run's lock: it should only queue them.
+        self.listener: Callable[[Event], None] | None = None
+        self.on_notify: Callable[[str], None] | None = None
+        #: Resolves once the end has been told to everyone.
+        self.finished: Future[None] = Future()
+        #: The thread that is telling them, which must not wait for this run.
+        self.finisher: threading.Thread | None = None
+        self._timeout = timeout
+        self._lock = threading.RLock()
+        self._on_cancel: list[Callable[[], object]] = []
+        self._on_end: list[Callable[[Run], object]] = []
+
+    def when_ended(self, callback: Callable[[Run], object]) -> None:
+        """Call back on the thread that ends the run, in the order of asking; now if it has ended."""
+        with self._lock:
+            if not self.call.settled:
+                self._on_end.append(callback)
+                return
+        callback(self)
+
+    def on_cancel(self, callback: Callable[[], object]) -> None:
+        with self._lock:
+            if not self.call.settled:
+                self._on_cancel.append(callback)
+                return
+        if self.cancelled:
+            callback()
+
+    def begin(self) -> bool:
+        """Mark the work as running and start its clock. False if it was cancelled while it waited."""
+        with self._lock:
+            if self.call.status == "queued":
+                self.call.begin()
+                if self._timeout is not None:
+                    # Not the tools' loop, which a coroutine that blocks would hold up.
+                    shared_loop("timeouts").call_soon_threadsafe(self._start_clock, self._timeout)
+            return not self.call.settled
+
+    def partial(self, value: object) -> None:
+        self._update(ToolPartial(self.call.ref, self.call.name, value))
+
+    def chunk(self, parts: list[Part]) -> None:
+        self._update(ToolChunk(self.call.ref, self.call.name, parts))
+
+    def sampled(self, progress: Progress) -> None:
+        with self._lock:
+            if self.listener and not self.call.settled:
+                self.listener(ToolPartial(self.call.ref, self.call.name, progress))
+
+    def track(self, bar: Bar) -> None:
+        with self._lock:
+            if not self.call.settled:
+                self.call.track(bar)
+
+    def write(self, entry: Printed | Displayed) -> None:
+        with self._lock:
+            if not self.call.settled:
+                self.call.write(entry)
+
+    def notify(self, text: str) -> None:
+        with self._lock:
+            if not self.call.settled:
+                self.call.write(Part(text=text))
+                if self.on_notify:
+                    self.on_notify(text)
+
+    def succeed(self, value: object) -> None:
+        try:
+            value = self.task.table if value is Result.WHOLE_TABLE else value
+        except Exception as error:
+            self.fail(error)
+        else:
+            self._end("done", value, None)
+
+    def fail(self, error: BaseException, traceback: str | None = None) -> None:
+        """End with an error. `traceback` is for one that was raised in another process."""
+        if isinstance(error, TaskCancelled):
+            self.cancel()
+        else:
+            self._end("failed", None, error, user_traceback(error) if traceback is None else traceback)
+
+    def cancel(self) -> bool:
+        return self._end("cancelled", None, Cancelled(f"{self.call.name} was cancelled."))
+
+    def _start_clock(self, seconds: float) -> None:
+        loop = shared_loop("timeouts")
+        error = TimedOut(f"{self.call.name} timed out after {seconds:g} s.")
+        # Ending calls the user's `on_complete`, which must not delay other tasks' timeouts.
+        clock = loop.call_later(seconds, loop.run_in_executor, None, self._end, "cancelled", None, error)
+        self.when_ended(lambda _: loop.call_soon_threadsafe(clock.cancel))
+
+    def _update(self, event: ToolChunk | ToolPartial) -> None:
+        with self._lock:
+            if not self.call.settled:
+                self.call.apply(event)
+                if self.listener:
+                    self.listener(event)
+
+    def _end(self, status: Status, value: object, error: BaseException | None, traceback: str = "") -> bool:
+        message = "" if error is None else str(error) if status == "cancelled" else describe(error)
+        with self._lock:
+            if self.call.settled:
+                return False
+            self.error, self.cancelled = error, status == "cancelled"
+            self.finisher = threading.current_thread()
+            self.call.end(status, value, message, traceback)
+            callbacks = self._on_cancel if self.cancelled else []
+            callbacks += [partial(callback, self) for callback in self._on_end]
+            self._on_cancel, self._on_end, self.listener, self.on_notify = [], [], None, None
+        for callback in callbacks:
+            try:
+                callback()
+            except BaseException:
+                logger.exception("A callback failed at the end of task %s (%s).", self.id, self.call.name)
+        self.finisher = None
+        self.finished.set_result(None)
+        return True

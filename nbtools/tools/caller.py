@@ -1,0 +1,69 @@
+"""What a tool needs of the agent that calls it."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, Protocol
+
+from ..transcript.call import Call
+from .summary import RESULT_BUDGET
+
+if TYPE_CHECKING:
+    from strands.types.tools import ToolUse
+
+    from ..events import Event
+    from ..tasks.manager import AsyncToolManager
+    from ..tasks.run import Run
+
+#: The key of the `Caller` in Strands' invocation state.
+CALLER = "nbtools_caller"
+
+
+class Caller(Protocol):
+    """The agent's side of a tool call. It is used on the agent's loop."""
+
+    #: Runs background tools that have no manager of their own.
+    manager: AsyncToolManager | None
+    result_budget: int
+
+    def call_for(self, tool_use: ToolUse) -> Call:
+        """The record that this call's updates are folded into."""
+
+    def resolve(self, reference: str) -> object:
+        """The table that a reference names; ValueError if there is none."""
+
+    async def approve(self, call: Call) -> str | None:
+        """None if the call may run, else a sentence that says why not."""
+
+    def adopt(self, run: Run) -> None:
+        """Take a run as one's own before it starts. It is in the background if its call has a `task_id`."""
+
+    def heard(self, event: Event) -> None:
+        """Pass a foreground call's update, which is folded already, on to listeners."""
+
+
+class PlainAgent:
+    """The caller when a plain Strands `Agent` calls a tool: it has no inbox, no views and no user."""
+
+    manager: AsyncToolManager | None = None
+    result_budget = RESULT_BUDGET
+
+    def call_for(self, tool_use: ToolUse) -> Call:
+        return Call(tool_use["toolUseId"], tool_use["name"], tool_use["input"])
+
+    def resolve(self, reference: str) -> object:
+        raise ValueError("Only an nbtools AsyncAgent can pass a DataFrame by reference.")
+
+    async def approve(self, call: Call) -> str | None:
+        return "It needs approval, and only an nbtools AsyncAgent can ask for that."
+
+    def adopt(self, run: Run) -> None:
+        pass
+
+    def heard(self, event: Event) -> None:
+        pass
+
+
+def caller_in(invocation_state: dict[str, Any]) -> Any:
+    """The caller that started this invocation, or None. A sub-agent may be handed its parent's state."""
+    owner, caller = invocation_state.get(CALLER, (None, None))
+    return caller if owner is invocation_state.get("agent", owner) else None

@@ -1,0 +1,98 @@
+"""`@tool` and `@tool_async`."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from numbers import Real
+from typing import Any, overload
+
+from ..tasks.manager import AsyncToolManager
+from .tool import Tool
+
+# The strictest of the providers' rules.
+_NAME = re.compile(r"[a-zA-Z0-9_-]{1,64}")
+
+Decorator = Callable[[Any], Tool]
+
+
+@overload
+def tool(
+    manager: AsyncToolManager | None = None,
+    *,
+    name: str | None = None,
+    timeout: float | None = None,
+    approve: bool = False,
+) -> Decorator: ...
+@overload
+def tool(
+    manager: Callable[..., Any],
+    *,
+    name: str | None = None,
+    timeout: float | None = None,
+    approve: bool = False,
+) -> Tool: ...
+def tool(
+    manager: Any = None, *, name: str | None = None, timeout: float | None = None, approve: bool = False
+) -> Tool | Decorator:
+    """Make a tool that the turn waits for, from a function, a generator, or the async form of either.
+
+    It takes the same arguments as `tool_async`. With no manager it never queues behind background work.
+    """
+    return _decorate(manager, background=False, name=name, timeout=timeout, approve=approve)
+
+
+@overload
+def tool_async(
+    manager: AsyncToolManager | None = None,
+    *,
+    name: str | None = None,
+    timeout: float | None = None,
+    approve: bool = False,
+) -> Decorator: ...
+@overload
+def tool_async(
+    manager: object, *, name: str | None = None, timeout: float | None = None, approve: bool = False
+) -> Tool: ...
+def tool_async(
+    manager: Any = None, *, name: str | None = None, timeout: float | None = None, approve: bool = False
+) -> Tool | Decorator:
+    """Make a background tool: the model gets a task id at once, and the result wakes the agent.
+
+    Args:
+        manager: Where it runs; by default on the calling agent's manager.
+        name: The name that the model sees; by default the function's.
+        timeout: Seconds that a call may run before it is cancelled.
+        approve: Ask the user before each call that a model makes.
+    """
+    return _decorate(manager, background=True, name=name, timeout=timeout, approve=approve)
+
+
+def _decorate(
+    first: Any, *, background: bool, name: str | None, timeout: float | None, approve: bool
+) -> Tool | Decorator:
+    if timeout is not None and not (isinstance(timeout, Real) and timeout > 0):
+        raise ValueError(f"timeout is a number of seconds above 0, not {timeout!r}.")
+    if not isinstance(approve, bool):
+        raise TypeError(
+            "approve is True or False. To decide in code, give AsyncAgent(on_approval=…) a function."
+        )
+    manager = first if isinstance(first, AsyncToolManager) else None
+
+    def decorate(function: Any) -> Tool:
+        if not callable(function):
+            raise TypeError(
+                f"A tool is made from a function, not {type(function).__name__}. "
+                'Options go by keyword, as in @tool_async(name="search").'
+            )
+        chosen = name or getattr(function, "__name__", "")
+        if not _NAME.fullmatch(chosen):
+            raise ValueError(
+                f"Models do not accept {chosen!r} as a tool's name. Give name=…, with up to 64 ASCII letters, "
+                "digits, _ and -."
+            )
+        return Tool(
+            function, name=chosen, background=background, manager=manager, timeout=timeout, approve=approve
+        )
+
+    return decorate if first is None or manager else decorate(first)

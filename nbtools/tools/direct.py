@@ -1,0 +1,78 @@
+"""Calling a tool by hand, with no model and no task."""
+
+from __future__ import annotations
+
+import queue
+from collections.abc import Callable, Iterator
+from contextvars import copy_context
+from typing import TYPE_CHECKING, Any
+
+from ..tasks.loop_thread import in_daemon_thread, running_loop
+from .context import current_sink
+from .job import Job, Result
+from .updates import Part, Progress, Rows
+
+if TYPE_CHECKING:
+    from ..transcript.batches import Batch
+
+
+class _Unheard:
+    """An outlet that keeps only rows, which may be the result. Bars go to the tool that called, if any."""
+
+    def __init__(self, on_parts: Callable[[list[Part]], object] = lambda parts: None) -> None:
+        self.batches: list[Batch] = []
+        self.stopped = False
+        self._on_parts = on_parts
+        self._outer = current_sink.get()
+
+    @property
+    def cancelled(self) -> bool:
+        return self.stopped or (self._outer is not None and self._outer.cancelled)
+
+    def partial(self, value: object) -> None:
+        if isinstance(value, Rows):
+            self.batches.append(value.data)
+        elif isinstance(value, Progress) and self._outer is not None:
+            self._outer.partial(value)
+
+    def chunk(self, parts: list[Part]) -> None:
+        self._on_parts(parts)
+
+    def notify(self, text: str) -> None:
+        if self._outer is not None:
+            self._outer.notify(text)
+
+
+def call_here(job: Job) -> Any:
+    sink = _Unheard()
+    context = copy_context()
+    if job.is_async and running_loop():
+        try:
+            value = in_daemon_thread(lambda: context.run(job.run_inline, sink), "nbtools-call").result()
+        finally:
+            sink.stopped = True
+    else:
+        value = job.run_inline(sink)
+    if value is not Result.WHOLE_TABLE:
+        return value
+    from ..transcript.table import Table
+
+    table = Table()
+    for batch in sink.batches:
+        table.append(batch)
+    return table.frame()
+
+
+def chunks(job: Job) -> Iterator[Part]:
+    """The parts as they are sent. Leaving early cancels the tool."""
+    sent: queue.SimpleQueue[list[Part] | None] = queue.SimpleQueue()
+    sink = _Unheard(sent.put)
+    context = copy_context()
+    work = in_daemon_thread(lambda: context.run(job.run_inline, sink), "nbtools-call")
+    work.add_done_callback(lambda _: sent.put(None))
+    try:
+        for parts in iter(sent.get, None):
+            yield from parts
+        work.result()
+    finally:
+        sink.stopped = True

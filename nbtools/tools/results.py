@@ -1,0 +1,51 @@
+"""Tool results in Strands' own form: `{"status": …, "content": […]}`."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from .summary import summarise, whole_text
+
+if TYPE_CHECKING:
+    from strands.types.tools import ToolResult, ToolUse
+
+
+def is_result(value: object) -> bool:
+    return (
+        isinstance(value, dict)
+        and isinstance(value.get("status"), str)
+        and value["status"] in ("success", "error")
+        and isinstance(value.get("content"), list)
+        and all(_is_block(block) for block in value["content"])
+    )
+
+
+def _is_block(block: object) -> bool:
+    return isinstance(block, dict) and len(block) == 1 and set(block) <= {"text", "json", "image", "document"}
+
+
+def result_value(result: Any) -> Any:
+    """What a result says: its one JSON value, or its text."""
+    content = result["content"]
+    if len(content) == 1 and "json" in content[0]:
+        return content[0]["json"]
+    return "\n".join(
+        whole_text(block.get("text", block.get("json", f"({', '.join(block)})")), 10**9) for block in content
+    )
+
+
+def plain(value: object) -> object:
+    return result_value(value) if is_result(value) else value
+
+
+def result_for(tool_use: ToolUse, value: Any, budget: int, task_id: str | None = None) -> ToolResult:
+    """A tool's return value as its answer to the model. One in Strands' form keeps its status and media."""
+    status, media = "success", []
+    if is_result(value):
+        media = [block for block in value["content"] if "image" in block or "document" in block]
+        status = value["status"]
+    text = summarise(plain(value), budget, task_id)
+    # Providers refuse an empty text block.
+    content = [{"text": text if text.strip() else "(empty text)"}, *media]
+    result: Any = {"toolUseId": tool_use["toolUseId"], "status": status, "content": content}
+    return result  # type: ignore[no-any-return]

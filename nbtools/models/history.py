@@ -1,0 +1,82 @@
+"""A conversation as the demo and replay models read it: prompts, tool results and task reports."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass, field
+from typing import Any
+
+from strands.types.content import Message, Messages
+from strands.types.tools import ToolResult
+
+from ..agent.envelopes import Report, read_report, read_variable
+from ..tools.wording import acknowledged_task
+from .local import Call
+
+
+@dataclass(frozen=True)
+class Result:
+    """The answer to a tool call. `task_id` is set where it only acknowledges a background task."""
+
+    call: Call
+    text: str
+    failed: bool
+    task_id: str | None
+
+
+@dataclass
+class Incoming:
+    """What one user message holds. `variables` maps each attached name to its summary."""
+
+    results: list[Result] = field(default_factory=list)
+    reports: list[Report] = field(default_factory=list)
+    variables: dict[str, str] = field(default_factory=dict)
+    prompt: str | None = None
+
+
+def read_history(messages: Messages) -> list[Incoming]:
+    """The user messages, oldest first. There is always at least one."""
+    calls: dict[str, Call] = {}
+    history = []
+    for message in messages:
+        if message["role"] == "user":
+            history.append(_read(message, calls))
+            continue
+        for use in (block["toolUse"] for block in message["content"] if "toolUse" in block):
+            calls[use["toolUseId"]] = call_of(use)
+    return history or [Incoming()]
+
+
+def call_of(use: Any) -> Call:
+    return Call(use["name"], use["input"] if isinstance(use["input"], dict) else {}, use["toolUseId"])
+
+
+def _read(message: Message, calls: dict[str, Call]) -> Incoming:
+    incoming = Incoming()
+    for block in message["content"]:
+        if "toolResult" in block:
+            ref, text = block["toolResult"]["toolUseId"], _text_of(block["toolResult"])
+            failed = block["toolResult"].get("status") == "error"
+            call = calls.get(ref, Call("tool", {}, ref))
+            incoming.results.append(Result(call, text, failed, acknowledged_task(text)))
+        elif "text" not in block:
+            continue
+        elif report := read_report(block["text"]):
+            incoming.reports.append(report)
+        elif name := read_variable(block["text"]):
+            incoming.variables[name] = "\n".join(block["text"].split("\n")[1:-1])
+        else:
+            incoming.prompt = block["text"]
+    return incoming
+
+
+def _text_of(result: ToolResult) -> str:
+    pieces = []
+    for part in result["content"]:
+        if "text" in part:
+            pieces.append(part["text"])
+        elif "json" in part:
+            pieces.append(json.dumps(part["json"], ensure_ascii=False, default=str))
+        else:
+            pieces.extend(f"[{kind}]" for kind in part)
+    return "\n".join(pieces)

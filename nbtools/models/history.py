@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import json
+import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,6 +14,8 @@ from strands.types.tools import ToolResult
 from ..agent.envelopes import Report, read_report, read_variable
 from ..tools.wording import acknowledged_task
 from .local import Call
+
+TASK_ID = re.compile(r"\bt[0-9a-f]{8}\b")
 
 
 @dataclass(frozen=True)
@@ -49,6 +53,15 @@ def read_history(messages: Messages) -> list[Incoming]:
 
 def call_of(use: Any) -> Call:
     return Call(use["name"], use["input"] if isinstance(use["input"], dict) else {}, use["toolUseId"])
+
+
+def map_text(value: Any, change: Callable[[str], str]) -> Any:
+    """A JSON value with each of its strings changed."""
+    if isinstance(value, dict):
+        return {key: map_text(item, change) for key, item in value.items()}
+    if isinstance(value, list):
+        return [map_text(item, change) for item in value]
+    return change(value) if isinstance(value, str) else value
 
 
 def _read(message: Message, calls: dict[str, Call]) -> Incoming:

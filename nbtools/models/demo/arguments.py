@@ -8,10 +8,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from .plan import Clause
+from .plan import Clause, sentence
 from .quoting import code
 from .signatures import Parameter, Signature
-from .tokens import Token, literal, number
+from .tokens import Token, literal, number, tokenize
 from .words import FILLER, VAGUE_STEMS, parts, shared, stem, stems, with_synonyms, wordset
 
 MAX_CALLS = 50
@@ -20,6 +20,7 @@ _SEPARATORS = wordset(", and or &")
 _LINKS = wordset("of is to as at the a an called named :")
 _NEGATIONS = wordset("no not without don't never disable skip")
 _PROSE = wordset("text message sentence question query prompt phrase task request instructions input note")
+_DATES = wordset("date day time start end since until when")
 _VALUES = ("number", "quoted", "file", "date", "sum", "brackets")
 
 
@@ -90,7 +91,9 @@ class _Reading:
     def _open(self, *kinds: str) -> list[Parameter]:
         """The parameters that have no value yet, required ones first."""
         left = [one for one in self.tool.parameters if one.name not in self.found]
-        return sorted((one for one in left if not kinds or one.kind in kinds), key=lambda one: not one.required)
+        return sorted(
+            (one for one in left if not kinds or one.kind in kinds), key=lambda one: not one.required
+        )
 
     def _give(self, parameter: Parameter, values: list[Any], used: list[int]) -> bool:
         try:
@@ -114,13 +117,13 @@ class _Reading:
         return self.tokens[index].word if 0 <= index < len(self.tokens) else ""
 
     def _series(self, first: int, belongs: Callable[[int], bool]) -> list[int]:
-        """The items of "a, b and c", from its first one."""
+        """The items of "1, 2 and 3" or "1 2 3", from its first one."""
         series = [first]
         while True:
             at = series[-1] + 1
             while self._word(at) in _SEPARATORS:
                 at += 1
-            if at == series[-1] + 1 or at not in self.free or not belongs(at):
+            if at not in self.free or not belongs(at):
                 return series
             series.append(at)
 
@@ -140,7 +143,9 @@ class _Reading:
             before.append(before[-1] - 1)
         after = [index + 1] if self.tokens[index].kind != "word" else []
         if index + 2 in self.free and self.tokens[index + 2].kind == "number":
-            after = after if self._word(index + 1) in _SEPARATORS else []  # "size 5 seed 3": seed labels the 3.
+            after = (
+                after if self._word(index + 1) in _SEPARATORS else []
+            )  # "size 5 seed 3": seed labels the 3.
         for at in [*after, *before]:
             word = self._word(at)
             named = [one for one in self._open() if word and stem(word) in one.labels]
@@ -178,7 +183,9 @@ class _Reading:
         numeric = parameter.kind in ("integer", "number")
         if token.value == token.text and "," in token.text and parameter.many:
             return self._give(parameter, token.text.split(","), [])
-        series = self._series(index, lambda at: numeric and self.tokens[at].kind == "number" and not self._label(at))
+        series = self._series(
+            index, lambda at: numeric and self.tokens[at].kind == "number" and not self._label(at)
+        )
         return self._give_tokens(parameter, series) or self._give(parameter, token.text.split(","), [])
 
     def _frames(self) -> None:
@@ -271,7 +278,9 @@ class _Reading:
         for series in self._values():
             candidates = self._candidates(series)
             spread = [one for one in candidates if one.required or self._word(series[0] - 1) == "between"]
-            spread = [one for one in spread if one.kind == spread[0].kind or one.kind in ("integer", "number")]
+            spread = [
+                one for one in spread if one.kind == spread[0].kind or one.kind in ("integer", "number")
+            ]
             if 1 < len(series) <= len(spread) and not spread[0].many:
                 for parameter, at in zip(spread, series, strict=False):
                     self._give_tokens(parameter, [at])
@@ -285,14 +294,22 @@ class _Reading:
             near = stems(f"{self._word(series[0] - 1)} {self._word(series[-1] + 1)}")
             numeric = self._open("integer", "number", "any")
             numeric.sort(key=lambda one: not shared(near, stems(one.description)))
-            if self._word(series[0] - 1) == "to" and len(numeric) > 1 and not any(one.required for one in numeric):
+            if (
+                self._word(series[0] - 1) == "to"
+                and len(numeric) > 1
+                and not any(one.required for one in numeric)
+            ):
                 numeric.sort(key=lambda one: one.name in ("start", "low", "first", "begin"))
             return numeric
         if token.kind == "brackets":
             whole = [one for one in self._open() if one.many or one.kind in ("object", "any")]
             return whole or self._open("integer", "number", "string")
         texts = self._open("string", "any")
-        return sorted(texts, key=lambda one: one.takes_file != (token.kind == "file"))
+        if token.kind == "date":
+            return sorted(texts, key=lambda one: _DATES.isdisjoint(parts(one.name)))
+        if [one.kind for one in tokenize(token.value)][-1:] == ["file"]:
+            return sorted(texts, key=lambda one: not one.takes_file)
+        return sorted(texts, key=lambda one: (not one.required, one.takes_file))
 
     def _earlier_result(self) -> None:
         """In "double it", the latest result is the argument."""
@@ -304,14 +321,16 @@ class _Reading:
 
     def _loose_words(self) -> None:
         """What is left of the sentence is the text: the "Paris" of "what is the weather in Paris?"."""
-        for series in self._phrases():
-            parameters = [one for one in self._open("string", "any") if not one.choices and one.name != "code"]
+        for series in sorted(self._phrases(), key=lambda series: not self._is_introduced(series[0])):
+            parameters = [
+                one for one in self._open("string", "any") if not one.choices and one.name != "code"
+            ]
             label = self._label(series[0][0])
             if label in parameters:
                 parameters = [label]
             elif not self._stands_out(series[0]):
                 parameters = [one for one in parameters if one.required]
-            # A file is called so only where its name is plain to see, or nothing else is asked for.
+            # Several loose words are no file name.
             parameters.sort(key=lambda one: one.takes_file)
             if not parameters or (parameters[0].takes_file and len(series[0]) > 1):
                 continue
@@ -329,6 +348,11 @@ class _Reading:
             start -= 1
         rest = list(itertools.takewhile(self.free.__contains__, itertools.count(start)))
         self._give(parameter, [self._text(rest).rstrip(" ,;\n")], rest)
+
+    def _is_introduced(self, phrase: list[int]) -> bool:
+        """Whether words come after the request's verb, and so are likelier to be a value than to be the verb."""
+        before = stems(sentence(self.tokens[: phrase[0]][:50]))
+        return bool(shared(before, self.own_words)) or self._stands_out(phrase)
 
     def _stands_out(self, phrase: list[int]) -> bool:
         """Whether words look enough like a value to replace a default."""

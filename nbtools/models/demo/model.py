@@ -25,7 +25,11 @@ _ENDINGS = {
     "cancelled": "was cancelled.",
     "lost": "was lost when Python restarted.",
 }
-_LEADS = {"done": "has finished. It returned", "failed": "failed with", "running": "is still running, and says"}
+_LEADS = {
+    "done": "has finished. It returned",
+    "failed": "failed with",
+    "running": "is still running, and says",
+}
 
 
 @dataclass
@@ -77,17 +81,23 @@ class DemoModel(LocalModel):
 
     def _prompt(self, prompt: str, incoming: Incoming, draft: _Draft) -> None:
         if len(prompt) > MAX_PROMPT:
-            draft.paragraphs.append(f"That prompt has {len(prompt):,} characters; I read {MAX_PROMPT:,} at most.")
+            draft.paragraphs.append(
+                f"That prompt has {len(prompt):,} characters; I read {MAX_PROMPT:,} at most."
+            )
             return
         plan = make_plan(prompt, draft.tools)
         matched = any(clause.tool for step in plan.steps for clause in step)
         about_tasks = draft.supervises and not (matched and plan.stop_if is not None)
         calls = task_calls(prompt, draft.history, matched) if about_tasks else None
         if calls is not None and plan.stop_if is not None:
-            draft.paragraphs.append("I can follow such a rule only when it is in the prompt that starts the task.")
+            draft.paragraphs.append(
+                "I can follow such a rule only when it is in the prompt that starts the task."
+            )
         elif calls is not None:
             draft.calls += [replace(call, ref=new_ref()) for call in calls]
-            draft.paragraphs += [] if calls else ["I know of no running task that fits, so I cancelled nothing."]
+            draft.paragraphs += (
+                [] if calls else ["I know of no running task that fits, so I cancelled nothing."]
+            )
         elif matched:
             self._start(plan.steps, _context(draft.history), draft)
         elif incoming.variables:
@@ -140,7 +150,9 @@ class DemoModel(LocalModel):
             return
         fresh = [reference for text in outputs if (reference := frame_reference(text))]
         short = [text for text in outputs if not is_frame(text)]
-        self._start(step.later, replace(_context(draft.history), fresh_frames=fresh, last_results=short), draft)
+        self._start(
+            step.later, replace(_context(draft.history), fresh_frames=fresh, last_results=short), draft
+        )
 
 
 class _Draft:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from .signatures import Signature
 from .tokens import Token, tokenize
-from .words import PRONOUNS, VAGUE_STEMS, shared, stem, stems, with_synonyms, wordset
+from .words import FILLER, PRONOUNS, VAGUE_STEMS, shared, stem, stems, with_synonyms, wordset
 
 _JOINS = {*wordset(", ; . ? ! & and"), "\n"}
 _THEN = re.compile(
@@ -55,7 +55,9 @@ def make_plan(prompt: str, tools: list[Signature]) -> Plan:
         if _lead(piece) < len(piece):
             groups[-1].append(piece)
     steps = [step for group in groups if group for step in _steps(group, prompt, tools)]
-    return Plan(steps[:1] + [step for step in steps[1:] if step[0].tool or not _is_remark(step[0].tokens)], stop_if)
+    return Plan(
+        steps[:1] + [step for step in steps[1:] if step[0].tool or not _is_remark(step[0].tokens)], stop_if
+    )
 
 
 def sentence(tokens: list[Token]) -> str:
@@ -110,16 +112,16 @@ def _without_stop_rule(pieces: list[list[Token]]) -> tuple[list[list[Token]], se
 def _steps(pieces: list[list[Token]], prompt: str, tools: list[Signature]) -> list[list[Clause]]:
     """Join the pieces between two "then"s into clauses: a new one starts where another tool is named."""
     runs: list[list[Token]] = [[]]
-    named = False
+    named: Signature | None = None
     for piece in pieces:
-        names = _best(piece, tools)[1] >= _NAMED
-        if names and named:
-            runs.append([])
-        elif runs[-1] and not names and _is_remark(piece) and (named or _best(runs[-1][:50], tools)[0]):
+        tool, score = _best(piece, tools)
+        if tool and score >= _NAMED and (not named or _starts_anew(piece, tool, named)):
+            runs += [[]] if named else []
+            named = tool
+        elif runs[-1] and _is_remark(piece) and (named or _best(runs[-1][:50], tools)[0]):
             runs[-1] += [token for token in piece if token.kind == "named"]
             continue
         runs[-1] += piece
-        named = named or names
     steps: list[list[Clause]] = [[]]
     for run in runs:
         clause = Clause(_best(run, tools)[0], run[_lead(run) :], prompt)
@@ -129,6 +131,15 @@ def _steps(pieces: list[list[Token]], prompt: str, tools: list[Signature]) -> li
     return steps
 
 
+def _starts_anew(piece: list[Token], tool: Signature, current: Signature) -> bool:
+    """Whether a piece that names `tool` asks for a call, and does not just give `current` an argument."""
+    first = next((token for token in piece[_lead(piece) :] if token.word not in FILLER), piece[0])
+    if shared(with_synonyms(stems(first.word)), tool.name_stems):
+        return True
+    names = {stem(token.name or token.word) for token in piece}
+    return tool is not current and not any(one.labels & names for one in current.parameters)
+
+
 def _needs_result(clause: Clause, previous: Clause) -> bool:
     """Whether "and" means "then", as in "load a.csv and summarise it"."""
     if not clause.tool or not previous.tool or clause.tool is previous.tool:
@@ -136,7 +147,8 @@ def _needs_result(clause: Clause, previous: Clause) -> bool:
     if previous.tool.takes_frame or previous.refers_back:
         return False
     attached = any(token.kind == "variable" for token in clause.tokens)
-    return clause.refers_back or (clause.tool.takes_frame and not attached)
+    needs = any(one.required for one in clause.tool.parameters)
+    return (needs and clause.refers_back) or (clause.tool.takes_frame and not attached)
 
 
 def _best(tokens: list[Token], tools: list[Signature]) -> tuple[Signature | None, float]:

@@ -13,7 +13,16 @@ from ...tools.wording import BACKGROUND_NOTE
 from .tokens import number
 from .words import parts, stem, stems, wordset
 
-_TRUTHS = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
+_TRUTHS = {
+    "true": True,
+    "yes": True,
+    "on": True,
+    "1": True,
+    "false": False,
+    "no": False,
+    "off": False,
+    "0": False,
+}
 _FILES = wordset("path file filename filepath csv url folder dir directory source")
 _KINDS = {
     "integer": ("a whole number", "10"),

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from ...agent.envelopes import Report
-from ..history import Incoming
+from ..history import TASK_ID, Incoming
 from ..local import Call
 from .plan import make_plan, sentence
 from .tokens import tokenize
@@ -13,7 +13,6 @@ from .words import shared, stems
 
 TASK_TOOLS = ("list_tasks", "inspect_task", "read_task_result", "cancel_task")
 
-_TASK_ID = re.compile(r"\bt[0-9a-f]{8}\b")
 _POLITE = r"(?:(?:please|now|ok|okay|actually|just|no|so|and|(?:can|could|would) you) )*"
 _CANCEL = re.compile(rf"{_POLITE}(?:cancel|stop|abort|kill|halt|cancel_task) ")
 _LIST = re.compile(
@@ -27,7 +26,9 @@ _INSPECT = re.compile(
 _STATUS = re.compile(r"\b(?:status|progress|inspect|check on) ")
 _READ = re.compile(r"\b(?:read_task_result|(?:read|show|see) (?:me )?(?:more|the rest) )")
 _NEXT_OFFSET = re.compile(r'read_task_result\(task_id="(\w+)", offset=(\d+)\)')
-_UNSPECIFIC = stems("please actually task job run background work thing last latest current all both everything")
+_UNSPECIFIC = stems(
+    "please actually task job run background work thing last latest current all both everything"
+)
 # "Something goes wrong" names no event, so any notice counts.
 _ANY_EVENT = stems("anything something goes wrong happens bad problem trouble notifies notice warns warning")
 _NOT_AN_EVENT = stems("starts begins gets becomes seems looks see hear run task")
@@ -54,7 +55,7 @@ def task_calls(prompt: str, history: list[Incoming], matches_a_tool: bool) -> li
     """The calls of task tools that a prompt asks for: none if no task fits, and None if it is not about tasks."""
     said, running = sentence(tokenize(prompt)), running_tasks(history)
     subject = stems(said) - _UNSPECIFIC
-    ids = _TASK_ID.findall(prompt)
+    ids = TASK_ID.findall(prompt)
     meant = ids or [task for task, tool in running.items() if shared(stems(tool), subject)]
     if verb := _CANCEL.match(said):
         rest = said[verb.end() :]
@@ -70,7 +71,9 @@ def task_calls(prompt: str, history: list[Incoming], matches_a_tool: bool) -> li
     if (_INSPECT.search(said) and (meant or not matches_a_tool)) or (
         _STATUS.search(said) and (ids or (running and not matches_a_tool))
     ):
-        return [Call("inspect_task", {"task_id": task}) for task in meant or running] or [Call("list_tasks", {})]
+        return [Call("inspect_task", {"task_id": task}) for task in meant or running] or [
+            Call("list_tasks", {})
+        ]
     return None
 
 

@@ -73,7 +73,9 @@ def with_synonyms(words: set[str]) -> set[str]:
 
 def related(one: str, other: str) -> bool:
     """Whether two stems are the same, or one is the other with an ending, as "divergenc" is of "diverg"."""
-    return one == other or (min(len(one), len(other)) >= 5 and (one.startswith(other) or other.startswith(one)))
+    return one == other or (
+        min(len(one), len(other)) >= 5 and (one.startswith(other) or other.startswith(one))
+    )
 
 
 def shared(these: set[str], those: set[str]) -> set[str]:

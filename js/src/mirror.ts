@@ -1,0 +1,110 @@
+import morphdom from "morphdom";
+import type { Fragment } from "./protocol";
+
+/** The elements of one fragment. An update touches only what differs, so the reader keeps their place. */
+export class Mirror {
+  element: HTMLElement;
+  #fragment: Fragment;
+  #children = new Map<string, Mirror>();
+  /** Whether a `data-follow` scroller is at its end, and so stays there as it grows. */
+  #following = true;
+
+  /** `onDrawn` hears of each element that is made or changed. */
+  constructor(
+    fragment: Fragment,
+    private readonly onDrawn: (element: HTMLElement) => void,
+  ) {
+    this.#fragment = fragment;
+    this.element = parse(fragment[1]);
+    this.#arrange(fragment[2]);
+    if (this.element.hasAttribute("data-follow")) this.#follow();
+    onDrawn(this.element);
+  }
+
+  update(fragment: Fragment): void {
+    const old = this.#fragment;
+    if (fragment === old) return;
+    this.#fragment = fragment;
+    if (fragment[1] !== old[1]) {
+      const next = parse(fragment[1]);
+      if (fragment[2]) {
+        this.element.className = next.className;
+      } else {
+        const morphed: unknown = morphdom(this.element, next, { onBeforeElUpdated });
+        this.element = morphed as HTMLElement;
+      }
+      this.onDrawn(this.element);
+    }
+    const follows = this.element.hasAttribute("data-follow");
+    // A scroll event comes only with the next paint, which may be after this frame.
+    if (follows) this.#noteScroll();
+    this.#arrange(fragment[2]);
+    if (follows) this.#stayAtEnd();
+  }
+
+  #arrange(fragments: readonly Fragment[] | undefined): void {
+    if (!fragments) return;
+    const old = this.#children;
+    this.#children = new Map();
+    for (const fragment of fragments) {
+      const child = old.get(fragment[0]);
+      child?.update(fragment);
+      old.delete(fragment[0]);
+      this.#children.set(fragment[0], child ?? new Mirror(fragment, this.onDrawn));
+    }
+    for (const gone of old.values()) gone.element.remove();
+    let next = this.element.firstElementChild;
+    for (const { element } of this.#children.values()) {
+      if (element === next) next = next.nextElementSibling;
+      else this.element.insertBefore(element, next);
+    }
+  }
+
+  #top = 0;
+
+  #follow(): void {
+    this.element.addEventListener("scroll", () => this.#noteScroll());
+    // Heights also change when the view is first shown, and as images load.
+    new ResizeObserver(() => this.#stayAtEnd()).observe(this.element);
+    this.element.addEventListener("load", () => this.#stayAtEnd(), true);
+  }
+
+  #noteScroll(): void {
+    const { scrollTop, scrollHeight, clientHeight } = this.element;
+    if (!clientHeight) return;
+    if (scrollHeight - scrollTop - clientHeight < 8) this.#following = true;
+    else if (scrollTop < this.#top) this.#following = false;
+    this.#top = scrollTop;
+  }
+
+  #stayAtEnd(): void {
+    if (!this.#following) return;
+    this.element.scrollTop = this.element.scrollHeight;
+    this.#top = this.element.scrollTop;
+  }
+}
+
+function parse(html: string): HTMLElement {
+  const template = document.createElement("template");
+  template.innerHTML = html;
+  for (const block of template.content.querySelectorAll(".nbt-code")) {
+    block.insertAdjacentHTML("beforeend", '<button type="button" class="nbt-button nbt-copy">Copy</button>');
+  }
+  return document.adoptNode(template.content.firstElementChild as HTMLElement);
+}
+
+function onBeforeElUpdated(from: HTMLElement, to: HTMLElement): boolean {
+  if (from.dataset.widget && from.dataset.widget === to.dataset.widget) return false;
+  if (from.classList.contains("nbt-copy") || from.isEqualNode(to)) return false;
+  if (from instanceof HTMLDetailsElement) to.toggleAttribute("open", from.open);
+  // morphdom would set each text whole, which drops a selection inside it.
+  from.childNodes.forEach((node, place) => {
+    const next = to.childNodes[place];
+    if (node instanceof Text && next instanceof Text && node.data !== next.data) {
+      let shared = 0;
+      while (shared < node.length && node.data[shared] === next.data[shared]) shared += 1;
+      node.replaceData(shared, node.length - shared, next.data.slice(shared));
+    }
+  });
+  return true;
+}

@@ -1,0 +1,137 @@
+import { Bookmark } from "./bookmark";
+import { Composer } from "./composer";
+import { Mirror } from "./mirror";
+import { announce, reveal } from "./notice";
+import type { Fragment, ToKernel, WidgetManager, WidgetView } from "./protocol";
+
+/** One copy of a view on the page, with its controls. It can move from one output to the next. */
+export class Mount {
+  composer: Composer | undefined;
+  readonly #mirror: Mirror;
+  readonly #bookmark: Bookmark;
+  readonly #closed = new AbortController();
+  readonly #embedded = new Map<HTMLElement, Promise<WidgetView | undefined>>();
+  #host: HTMLElement | undefined;
+  /** The saved form that this stands in for. */
+  #saved: Node[] = [];
+  #updating = false;
+
+  constructor(
+    picture: Fragment,
+    private readonly send: (message: ToKernel) => void,
+    private readonly widgets: WidgetManager,
+  ) {
+    this.#mirror = new Mirror(picture, (element) => this.#equip(element));
+    this.#bookmark = new Bookmark(this.root, this.#closed.signal);
+    this.root.addEventListener("click", (event) => this.#click(event));
+  }
+
+  get root(): HTMLElement {
+    return this.#mirror.element;
+  }
+
+  /** Whether its output is the saved form, and not a widget. */
+  get isPlain(): boolean {
+    return this.#saved.length > 0;
+  }
+
+  moveTo(host: HTMLElement): void {
+    this.#leave();
+    this.#host = host;
+    this.#saved = [...host.childNodes];
+    host.replaceChildren(this.root);
+    this.#bookmark.restore();
+  }
+
+  update(picture: Fragment): void {
+    this.#updating = true;
+    this.#mirror.update(picture);
+    this.#updating = false;
+    for (const slot of this.#embedded.keys()) {
+      if (!this.root.contains(slot)) this.#unembed(slot);
+    }
+  }
+
+  /** Give way to the saved form or, where there is none, stay without controls. */
+  close(): void {
+    this.#closed.abort();
+    for (const slot of this.#embedded.keys()) this.#unembed(slot);
+    if (this.isPlain) this.#leave();
+    else this.root.classList.add("nbt-closed");
+    for (const control of this.root.querySelectorAll("button")) {
+      if (control.closest("th")) control.replaceWith(...control.childNodes);
+      else if (!control.matches(".nbt-copy")) control.remove();
+    }
+  }
+
+  #leave(): void {
+    if (this.#host?.contains(this.root)) this.#host.replaceChildren(...this.#saved);
+  }
+
+  #equip(element: HTMLElement): void {
+    if (element.matches(".nbt-composer")) this.composer = new Composer(element, this.send);
+    if (this.#updating && element.matches(".nbt-woken")) announce(element);
+    for (const slot of element.querySelectorAll<HTMLElement>("[data-widget]")) {
+      if (slot.dataset.widget === slot.dataset.embedded) continue;
+      this.#unembed(slot);
+      slot.dataset.embedded = slot.dataset.widget;
+      this.#embedded.set(slot, this.#embed(slot));
+    }
+  }
+
+  async #embed(slot: HTMLElement): Promise<WidgetView | undefined> {
+    try {
+      const view = await this.widgets.create_view(await this.widgets.get_model(slot.dataset.widget ?? ""));
+      view.luminoWidget?.processMessage({ type: "before-attach" });
+      slot.replaceChildren(view.el);
+      view.luminoWidget?.processMessage({ type: "after-attach" });
+      return view;
+    } catch {
+      slot.textContent = "This widget has been closed.";
+      return undefined;
+    }
+  }
+
+  #unembed(slot: HTMLElement): void {
+    this.#embedded
+      .get(slot)
+      ?.then((view) => view?.remove())
+      // Lumino objects to detaching an element that has already left the page.
+      .catch(() => {});
+    this.#embedded.delete(slot);
+  }
+
+  #click(event: MouseEvent): void {
+    const button = (event.target as Element).closest("button");
+    if (!button || button.closest(".nbt") !== this.root || button.ariaDisabled === "true") return;
+    const { action, record, table, goto } = button.dataset;
+    if (action) {
+      this.send({ record: Number(record), action });
+      // A blocking cell keeps the click waiting, so show that it was taken.
+      button.classList.add("nbt-pressed");
+    } else if (table) {
+      this.send({ call: Number(button.closest<HTMLElement>("[data-call]")?.dataset.call), table });
+    } else if (goto) {
+      const notebook = this.root.closest(".jp-Notebook") ?? document;
+      const turn = [...notebook.querySelectorAll<HTMLElement>(`[data-turn="${goto}"]`)].at(-1);
+      if (turn) reveal(turn);
+    } else if (button.matches(".nbt-copy")) {
+      void copy(button);
+    }
+  }
+}
+
+async function copy(button: HTMLElement): Promise<void> {
+  const code = button.parentElement?.querySelector("pre") as HTMLElement;
+  try {
+    await navigator.clipboard.writeText(code.textContent ?? "");
+    button.textContent = "Copied";
+  } catch {
+    // A page that is not secure has no clipboard.
+    getSelection()?.selectAllChildren(code);
+    button.textContent = "Selected";
+  }
+  setTimeout(() => {
+    button.textContent = "Copy";
+  }, 1500);
+}

@@ -1,0 +1,43 @@
+// What crosses the wire. The other side is nbtools/views/fragments.py, channel.py and live.py.
+
+/** One element. With children, its HTML is only its own empty tag. */
+export type Fragment = readonly [key: string, html: string, children?: readonly Fragment[]];
+export type Splice = [path: number[], start: number, end: number, insert: string | (Fragment | number)[]];
+export type Patch = [number: number, splices: Splice[]];
+export type Whole = [number: number, picture: Fragment];
+export type Receipt = { receipt: string; error: string };
+export type FromKernel = Patch | Receipt | { gone: true };
+
+export type ToKernel =
+  | { has: number; shown: boolean; revives: boolean; plain: boolean }
+  | { record: number; action: string }
+  | { call: number; table: string }
+  | { prompt: string; id: string };
+
+export interface WidgetView {
+  el: HTMLElement;
+  luminoWidget?: { processMessage(message: { type: string }): void };
+  trigger(event: string): void;
+  remove(): void;
+}
+
+export interface WidgetManager {
+  get_model(id: string): Promise<{ get(name: "source"): string; comm_live?: boolean }>;
+  create_view(model: unknown): Promise<WidgetView>;
+  /** Only in JupyterLab and Notebook 7. */
+  kernel?: {
+    status: string;
+    statusChanged: { connect(listener: () => void): void; disconnect(listener: () => void): void };
+    disposed: { connect(listener: () => void): void; disconnect(listener: () => void): void };
+  } | null;
+}
+
+export interface Model {
+  get(name: "_script" | "_view_id"): string;
+  get(name: "_picture"): Whole;
+  on(event: "msg:custom", listener: (message: FromKernel) => void): void;
+  on(event: "change:_picture", listener: () => void): void;
+  off(event: "msg:custom", listener: (message: FromKernel) => void): void;
+  send(message: ToKernel): void;
+  widget_manager: WidgetManager;
+}

@@ -1,0 +1,212 @@
+"""A tool call as a card."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from typing import TYPE_CHECKING, Literal
+
+from markupsafe import Markup
+
+from ..transcript.approval import Approval
+from ..transcript.call import Call
+from ..transcript.failures import describe
+from .fragments import Fragment, box, wrapped
+from .logs import render_log
+from .markdown import render_markdown
+from .partials import render_partial
+from .quantities import duration, read_bar
+from .tables import render_saved_table, render_table, table_of
+from .templating import macro
+from .values import fenced, in_full, signature
+
+if TYPE_CHECKING:
+    from .renderer import Renderer
+
+#: Seconds between looks at a `progress()` loop, and at a clock.
+LOOP_REFRESH = 0.04
+CLOCK_REFRESH = 0.25
+
+#: A card with no reply beside it shows its result; one on the board leaves out its output.
+Place = Literal["turn", "alone", "board"]
+
+
+def note(key: str, text: str) -> Fragment | None:
+    return Fragment(key, macro("card.note")(text)) if text else None
+
+
+def call_state(call: Call) -> str:
+    """As in `running · 3 s`."""
+    if call.approval and call.approval.is_open:
+        return "waiting for approval"
+    if call.started is None:
+        return call.status
+    return f"{call.status} · {duration(call.elapsed, exact=call.settled)}"
+
+
+def question(approval: Approval, renderer: Renderer) -> Markup:
+    """An open approval, with every argument in sight."""
+    fields = _arguments(approval.arguments)
+    return macro("card.question")(approval.name, approval.reason, fields, renderer.buttons(approval))
+
+
+class Card:
+    """Draws one call again and again, keeping the parts that are the same. It does not hold the call."""
+
+    def __init__(self, place: Place) -> None:
+        self._place = place
+        self._parts: dict[str, tuple[Hashable, Fragment | None]] = {}
+        self._signature: str | None = None
+
+    def draw(self, call: Call, renderer: Renderer) -> Fragment:
+        version, status = call.version, call.status
+        refresh = math.inf
+        if status == "running":
+            looping = any(bar.counter for bar in call.bars.values())
+            refresh = LOOP_REFRESH if looping else CLOCK_REFRESH
+        buttons = renderer.buttons(call)
+        fold = Fragment(
+            "fold",
+            Markup("<details></details>"),
+            [self._summary(call), self._part("facts", (status, len(call.told)), lambda: self._facts(call))],
+        )
+        shell = Markup('<div class="nbt-call{}" data-call="{}"></div>')
+        return Fragment(
+            str(call.number),
+            shell.format(" nbt-acting" if buttons else "", call.number),
+            [
+                fold,
+                Fragment("buttons", buttons) if buttons else None,
+                box("body", "nbt-body", self._body(call, version, renderer)),
+            ],
+            refresh=refresh,
+        )
+
+    def _part(self, key: str, stamp: Hashable, draw: Callable[[], Fragment | None]) -> Fragment | None:
+        """What `draw` gave when the stamp was last the same. A part that fails spoils only itself."""
+        if key not in self._parts or self._parts[key][0] != stamp:
+            try:
+                self._parts[key] = stamp, draw()
+            except Exception as error:
+                self._parts[key] = stamp, note("no " + key, f"The {key} cannot be drawn. {describe(error)}")
+        return self._parts[key][1]
+
+    def _summary(self, call: Call) -> Fragment:
+        if self._signature is None:
+            self._signature = signature({k: v for k, v in call.arguments.items() if not _is_code(k, v)})
+        status = call.status
+        return Fragment("head", macro("card.summary")(call.name, self._signature, status, call_state(call)))
+
+    def _facts(self, call: Call) -> Fragment:
+        field = macro("card.field")
+        on_board = self._place == "board"
+        arguments = {k: v for k, v in call.arguments.items() if on_board or not _is_code(k, v)}
+        fields = {"arguments": Markup().join(_arguments(arguments))}
+        if call.task_id:
+            fields["id"] = field("Task id", call.task_id)
+        if (
+            self._place != "alone"
+            and has_plain_result(call)
+            and (result := in_full(call.value)) not in call.told
+        ):
+            fields["result"] = field("Result", result)
+        if on_board and call.traceback:
+            fields["traceback"] = field("Traceback", in_full(call.traceback))
+        for place, text in enumerate(list(call.told)):
+            fields[f"told {place}"] = field("What the model was told", text)
+        parts = [wrapped(key, html) for key, html in fields.items()]
+        return box("facts", "nbt-facts", parts if any(parts) else [note("none", "No arguments.")])
+
+    def _body(self, call: Call, version: int, renderer: Renderer) -> Iterator[Fragment | None]:
+        approval, on_board = call.approval, self._place == "board"
+        if approval and approval.is_open:
+            yield self._part(
+                "approval", approval.version, lambda: Fragment("ask", question(approval, renderer))
+            )
+        elif not on_board:
+            yield self._part("code", None, lambda: _code(call))
+        if call.bars:
+            yield self._part("bars", version if call.settled else object(), lambda: _bars(call))
+        if not on_board:
+            yield from self._output(call, version, renderer)
+        if call.error:
+            traceback = "" if on_board else call.traceback
+            yield Fragment("error", macro("card.failure")(call.error, traceback, call.status == "failed"))
+
+    def _output(self, call: Call, version: int, renderer: Renderer) -> Iterator[Fragment | None]:
+        if call.nested:
+            yield box("nested", "nbt-nested", [renderer.turn(call.nested)])
+        yield self._part("log", version, lambda: _log(call))
+        stamp = (call.partial_count, call.status, len(call.table or ()), renderer.window(call))
+        yield self._part("table", stamp, lambda: _table(call, renderer))
+        yield self._part("output", version, lambda: wrapped("partial", render_partial(call)))
+        if self._place == "alone":
+            yield self._part("result", call.status, lambda: _result(call))
+
+
+def _is_code(name: str, value: object) -> bool:
+    return name == "code" and isinstance(value, str) and ("\n" in value or "(" in value or "=" in value)
+
+
+def _highlighted(code: object) -> Markup:
+    return Markup('<div class="nbt-md">{}</div>').format(render_markdown(fenced(in_full(code), "python")))
+
+
+def _arguments(arguments: Mapping[str, object]) -> list[Markup]:
+    return [
+        _highlighted(value) if _is_code(name, value) else macro("card.field")(name, in_full(value))
+        for name, value in arguments.items()
+    ]
+
+
+def _code(call: Call) -> Fragment | None:
+    code = call.arguments.get("code")
+    return Fragment("code", _highlighted(code)) if _is_code("code", code) else None
+
+
+def _bars(call: Call) -> Fragment:
+    succeeded = call.status not in ("failed", "cancelled")
+    rows = (
+        Fragment(
+            f"{bar.key[1]} {bar.label}",
+            macro("card.bar")(bar.label, bar.depth, read_bar(bar, succeeded=succeeded), bar.ended),
+        )
+        for bar in call.bars.values()
+    )
+    return box("bars", "nbt-bars", rows)
+
+
+def _log(call: Call) -> Fragment | None:
+    blocks: dict[str, Fragment | None] = {}
+    for block in render_log(call):
+        # Known by its opening tag, so that a block keeps its key while it grows and older ones go.
+        key = format(hash(block.partition(">")[0]) & 0xFFFFFFFF, "x")
+        while key in blocks:
+            key = format(hash(key) & 0xFFFFFFFF, "x")
+        blocks[key] = wrapped(key, block)
+    shell = Markup('<div class="nbt-log" data-follow role="group" aria-label="Output" tabindex="0"></div>')
+    return Fragment("log", shell, blocks.values()) if blocks else None
+
+
+def _table(call: Call, renderer: Renderer) -> Fragment | None:
+    table = table_of(call)
+    if table is None:
+        return None
+    if not renderer.live:
+        return wrapped("table", render_saved_table(table))
+    return wrapped("table", render_table(table, renderer.window(call), controls=True))
+
+
+def has_plain_result(call: Call) -> bool:
+    """Whether there is a result that is not already drawn as the table or the partial."""
+    if call.status != "done" or call.value is None:
+        return False
+    if hasattr(type(call.value), "columns") and table_of(call) is not None:
+        return False
+    return not (render_partial(call) and (call.partial is None or call.partial is call.value))
+
+
+def _result(call: Call) -> Fragment | None:
+    if not has_plain_result(call):
+        return None
+    return Fragment("result", macro("card.field")("Result", in_full(call.value)))

@@ -1,0 +1,72 @@
+"""Views as plain text, for the saved notebook's `text/plain`."""
+
+from __future__ import annotations
+
+import textwrap
+from collections.abc import Iterable, Iterator
+
+from ..events import Notice
+from ..transcript.call import Call
+from ..transcript.conversation import Conversation
+from ..transcript.turn import Text, TurnRecord
+from .cards import call_state, has_plain_result
+from .quantities import read_bar
+from .renderer import MAX_FOLLOW_UPS, cause
+from .selection import choose_calls, tally
+from .tables import table_of, table_text
+from .values import clipped, in_full, signature
+
+
+def record_text(record: TurnRecord | Call) -> str:
+    if isinstance(record, TurnRecord):
+        first, *follow_ups = sorted(record.thread(), key=lambda turn: turn.number)
+        return turns_text([first, *follow_ups[-MAX_FOLLOW_UPS:]], prompts=False)
+    return call_text(record, result=True)
+
+
+def turns_text(turns: Iterable[TurnRecord], *, prompts: bool = True) -> str:
+    return "\n\n".join(part for turn in turns for part in _turn_parts(turn, prompts) if part)
+
+
+def board_text(conversation: Conversation) -> str:
+    tasks = list(conversation.tasks)
+    calls, omission = choose_calls(tasks)
+    lines = [f"Tasks: {', '.join(tally(tasks)) or 'none yet'}", *map(_call_line, calls), omission]
+    return "\n".join(lines).rstrip()
+
+
+def call_text(call: Call, *, result: bool = False) -> str:
+    """A call's line, with its bars, log, table and error under it."""
+    parts = [f"{bar.label} {read_bar(bar, succeeded=True).count}".strip() for bar in call.bars.values()]
+    if call.nested:
+        parts.append(turns_text([call.nested], prompts=False))
+    parts.append(clipped("\n".join(line.text for line in call.log.lines() if line.text)))
+    if (table := table_of(call)) is not None:
+        parts.append(table_text(table))
+    if result and has_plain_result(call):
+        parts.append(in_full(call.value))
+    parts.append(clipped(call.traceback or call.error))
+    return "\n".join([_call_line(call), *(textwrap.indent(part.rstrip(), "  ") for part in parts if part)])
+
+
+def _call_line(call: Call) -> str:
+    return f"{call.name}({signature(call.arguments)}): {call_state(call)}"
+
+
+def _turn_parts(turn: TurnRecord, prompts: bool) -> Iterator[str]:
+    if turn.prompt is None:
+        yield f"[{cause(turn)}]"
+    elif prompts:
+        yield textwrap.indent(turn.prompt, "> ")
+    segments = list(turn.segments)
+    calls, omission = choose_calls([segment for segment in segments if isinstance(segment, Call)])
+    drawn = set(calls)
+    for segment in segments:
+        match segment:
+            case Text(reasoning=False):
+                yield "".join(segment.pieces).strip()
+            case Call() if segment in drawn:
+                yield call_text(segment)
+            case Notice(text):
+                yield f"[{text}]"
+    yield from (omission, turn.error, "[Stopped]" if turn.status == "cancelled" else "", turn.hold)

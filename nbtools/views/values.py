@@ -1,0 +1,57 @@
+"""Arguments and results as text of a bounded length."""
+
+from __future__ import annotations
+
+import re
+import reprlib
+from collections.abc import Mapping
+
+#: The most characters drawn of one argument, result, error or traceback.
+MAX_CHARACTERS = 20_000
+MAX_SIGNATURE = 160
+
+
+class _Repr(reprlib.Repr):
+    def __init__(self, *, characters: int, items: int, levels: int) -> None:
+        super().__init__()
+        self.maxstring = self.maxother = self.maxlong = characters
+        self.maxlist = self.maxtuple = self.maxset = self.maxfrozenset = self.maxdeque = self.maxdict = items
+        self.maxlevel = levels
+
+    def repr_DataFrame(self, frame: object, level: int) -> str:
+        rows, columns = getattr(frame, "shape")  # noqa: B009
+        return f"<DataFrame, {rows:,} × {columns:,}>"  # noqa: RUF001
+
+    def repr1(self, x: object, level: int) -> str:
+        try:
+            return super().repr1(x, level)
+        except Exception:
+            return f"<{type(x).__name__}>"
+
+
+_BRIEF = _Repr(characters=60, items=4, levels=2)
+_FULL = _Repr(characters=MAX_CHARACTERS, items=200, levels=6)
+
+
+def clipped(text: str) -> str:
+    """`text`, less its middle if it is too long."""
+    if len(text) <= MAX_CHARACTERS:
+        return text
+    half = MAX_CHARACTERS // 2
+    return f"{text[:half]}\n[{len(text) - 2 * half:,} characters are not shown]\n{text[-half:]}"
+
+
+def in_full(value: object) -> str:
+    return clipped(value if isinstance(value, str) else _FULL.repr(value))
+
+
+def signature(arguments: Mapping[str, object]) -> str:
+    """The arguments on one line, as in `path='flights.csv', top=5`."""
+    line = ", ".join(f"{name}={_BRIEF.repr(value)}" for name, value in arguments.items())
+    return line if len(line) <= MAX_SIGNATURE else f"{line[: MAX_SIGNATURE - 1]}…"
+
+
+def fenced(text: str, language: str = "") -> str:
+    """A Markdown code block that nothing in `text` can close."""
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}{language}\n{text.rstrip()}\n{fence}"

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from ..tools.context import Sink, current_sink
 from ..transcript.log import Displayed, Printed
+from . import capture_pyplot, capture_threads
+from .capture_threads import acting_for
 
 if TYPE_CHECKING:
     from IPython.core.interactiveshell import InteractiveShell
@@ -22,36 +24,45 @@ def install(shell: InteractiveShell) -> None:
     _installed = True
     from ipykernel.iostream import OutStream
 
-    # The class is patched, because logging handlers keep the streams that they were made with, and
-    # IPython puts a `write` of its own on each stream while a cell runs.
     _capture_streams(OutStream)
     _capture_displays(shell.display_pub)
-
-
-def _sink() -> Sink | None:
-    """The call on whose behalf this code runs."""
-    if (sink := current_sink.get()) is not None:
-        return sink
-    return None
+    capture_threads.install()
+    capture_pyplot.install()
 
 
 def _capture_streams(stream_type: Any) -> None:
-    write, flush = stream_type.write, stream_type.flush
+    """Change the streams' class, because logging handlers keep the streams that they were made with.
 
-    @functools.wraps(write)
-    def captured_write(stream: Any, string: str) -> Any:
-        sink = _sink()
-        if sink is None or not isinstance(string, str):
-            return write(stream, string)
-        sink.write(Printed(stream.name, string))
-        return len(string)
+    `write` becomes a property: around each cell IPython sets a `write` on the stream itself, which would
+    hide a method of the class, and which keeps all that passes through it in the history.
+    """
+    plain_write, plain_flush = stream_type.write, stream_type.flush
 
-    @functools.wraps(flush)
-    def captured_flush(stream: Any) -> None:
-        if _sink() is None:
-            flush(stream)
+    def usual_write(stream: Any) -> Callable[[str], Any]:
+        return vars(stream).get("write") or functools.partial(plain_write, stream)
 
-    stream_type.write, stream_type.flush = captured_write, captured_flush
+    def captured_write(stream: Any, text: str) -> Any:
+        sink = acting_for()
+        if sink is None or not isinstance(text, str):
+            return usual_write(stream)(text)
+        sink.write(Printed(stream.name, text))
+        return len(text)
+
+    def get_write(stream: Any) -> Callable[[str], Any]:
+        return usual_write(stream) if acting_for() is None else functools.partial(captured_write, stream)
+
+    def set_write(stream: Any, write: Callable[[str], Any]) -> None:
+        restored = isinstance(write, functools.partial) and write.func is captured_write
+        vars(stream)["write"] = None if restored else write
+
+    @functools.wraps(plain_flush)
+    def flush(stream: Any) -> None:
+        # A real flush waits for the kernel's I/O thread, and logging asks for one after each record.
+        if acting_for() is None:
+            plain_flush(stream)
+
+    stream_type.write = property(get_write, set_write, lambda stream: vars(stream).pop("write", None))
+    stream_type.flush = flush
 
 
 def _capture_displays(publisher: Any) -> None:
@@ -59,15 +70,16 @@ def _capture_displays(publisher: Any) -> None:
 
     @functools.wraps(publish)
     def captured_publish(data: dict[str, Any], metadata: Any = None, *args: Any, **options: Any) -> None:
-        if (sink := _sink()) is None:
+        if (sink := acting_for()) is None:
             publish(data, metadata, *args, **options)
         else:
             display_id = (options.get("transient") or {}).get("display_id")
-            sink.write(Displayed(dict(data), metadata or {}, display_id, bool(options.get("update"))))
+            update = bool(options.get("update"))
+            sink.write(Displayed(dict(data) or {"text/plain": ""}, metadata or {}, display_id, update))
 
     @functools.wraps(clear_output)
     def captured_clear_output(wait: bool = False) -> None:
-        if (sink := _sink()) is None:
+        if (sink := acting_for()) is None:
             clear_output(wait)
         else:
             sink.write(Displayed({}, update=wait))

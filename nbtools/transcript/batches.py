@@ -2,16 +2,129 @@
 
 from __future__ import annotations
 
+import copy
+import sys
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 if TYPE_CHECKING:
+    import narwhals as nw
     import pandas as pd
 
 Batch: TypeAlias = "pd.DataFrame | list[dict[Any, Any]]"
 
+_ATOMS = frozenset({str, int, float, bool, type(None)})
+_TAKES = "Rows takes a pandas, Polars or Arrow frame, or a list of dicts"
+
 
 def snapshot(data: Any) -> Batch:
     """A copy of the rows that later changes to `data` leave alone."""
+    if type(data) is list:
+        return _records(data)
+    if _is(data, "pandas", "DataFrame"):
+        return _copy_frame(data)
+    if is_frame(data):
+        return _from_narwhals(data)
+    name = type(data).__name__
+    if isinstance(data, Mapping):
+        raise TypeError(f"{_TAKES}, not one dict. Write Rows([row]), or Rows(pd.DataFrame(columns)).")
+    if hasattr(type(data), "to_frame"):
+        raise TypeError(f"{_TAKES}, not a {name}. Call .to_frame() on it.")
+    if hasattr(type(data), "collect") or hasattr(type(data), "compute"):
+        raise TypeError(f"{_TAKES}, not a lazy {name}. Collect or compute it first.")
+    if isinstance(data, str | bytes) or not isinstance(data, Iterable):
+        raise TypeError(f"{_TAKES}, not {name}.")
+    return _records(data)
+
+
+def is_frame(value: object) -> bool:
+    """Whether `value` is a pandas, Polars or Arrow frame. It imports none of them."""
+    return (
+        _is(value, "pandas", "DataFrame")
+        or _is(value, "polars", "DataFrame")
+        or _is(value, "pyarrow", "Table")
+        or _is(value, "pyarrow", "RecordBatch")
+    )
+
+
+def copy_cells(cells: Any) -> Any:
+    """An array of objects with its lists, dicts, sets and arrays copied; the same one if it has none."""
+    import numpy as np
+
+    if not any(issubclass(kind, (list, dict, set, bytearray, np.ndarray)) for kind in set(map(type, cells))):
+        return cells
+    return np.fromiter(map(_copy_cell, cells), dtype=object, count=len(cells))
+
+
+def _is(value: object, module: str, name: str) -> bool:
+    return isinstance(value, getattr(sys.modules.get(module), name, ()))
+
+
+def _copy_cell(cell: Any) -> Any:
+    if isinstance(cell, list | dict | set | bytearray) or _is(cell, "numpy", "ndarray"):
+        try:
+            return copy.deepcopy(cell)
+        except Exception:  # It holds something like a lock or an open file.
+            return copy.copy(cell)
+    return cell
+
+
+def _records(rows: Iterable[Any]) -> list[dict[Any, Any]]:
+    records: list[dict[Any, Any]] = []
+    for row in rows:
+        if type(row) is not dict and not isinstance(row, Mapping):
+            raise TypeError(f"{_TAKES}, but item {len(records)} is of type {type(row).__name__}.")
+        plain = _ATOMS.issuperset(map(type, row.values()))
+        records.append(dict(row) if plain else {name: _copy_cell(cell) for name, cell in row.items()})
+    return records
+
+
+def _copy_frame(frame: pd.DataFrame) -> pd.DataFrame:
     import pandas as pd
 
-    return data.copy() if isinstance(data, pd.DataFrame) else [dict(row) for row in data]
+    # A subclass, or `attrs`, could make the joining of batches slow or fail.
+    rows = (frame if type(frame) is pd.DataFrame else pd.DataFrame(frame)).copy()
+    rows.attrs = {}
+    for position, dtype in enumerate(dtypes_of(rows)):
+        if dtype.kind == "O" and dtype.name == "object":
+            cells = rows.iloc[:, position].to_numpy()
+            if (copied := copy_cells(cells)) is not cells:
+                rows.isetitem(position, pd.Series(copied, rows.index, object))  # type: ignore[arg-type]
+    return rows
+
+
+def dtypes_of(frame: pd.DataFrame) -> list[Any]:
+    # `frame.dtypes` wraps this in a Series, which costs more than copying a small batch.
+    return list(frame._mgr.get_dtypes())  # type: ignore[operator]
+
+
+def _from_narwhals(native: Any) -> pd.DataFrame:
+    import narwhals as nw
+    import pandas as pd
+
+    if _is(native, "pyarrow", "RecordBatch"):
+        native = sys.modules["pyarrow"].table(native)
+    frame = nw.from_native(native, eager_only=True)
+    return pd.DataFrame({series.name: _column(series) for series in frame.iter_columns()})
+
+
+def _column(series: nw.Series[Any]) -> Any:
+    """Narwhals' own `to_pandas` needs pyarrow, and rounds integers to floats where one is missing."""
+    import narwhals as nw
+    import pandas as pd
+
+    dtype = series.dtype
+    if dtype in (nw.Int128, nw.UInt128):
+        return pd.Series(series.to_list(), dtype=object)
+    if dtype.is_integer() or dtype == nw.Boolean:
+        nullable = "boolean" if dtype == nw.Boolean else str(dtype)
+        return pd.array(series.to_list(), dtype=nullable) if series.null_count() else series.to_numpy()
+    if isinstance(dtype, nw.Datetime) and dtype.time_zone:
+        return pd.Series(series.to_numpy()).dt.tz_localize("UTC").dt.tz_convert(dtype.time_zone)
+    if dtype.is_float() or dtype in (nw.Datetime, nw.Duration):
+        return series.to_numpy()
+    if isinstance(dtype, nw.Enum):
+        return pd.Categorical(series.to_list(), categories=list(dtype.categories), ordered=True)
+    if dtype == nw.Categorical:
+        return pd.Categorical(series.to_list())
+    return pd.Series(series.to_list(), dtype=None if dtype == nw.String else object)

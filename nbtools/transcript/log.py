@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import threading
 from collections import deque
 from dataclasses import dataclass, field
@@ -14,6 +15,9 @@ MAX_LINES = 1000
 MAX_LINE_LENGTH = 2000
 #: For the images and other displays of one log together.
 MAX_BYTES = 10_000_000
+
+_BACKSPACES = re.compile("\b{2,}")
+_GOES_ON = re.compile(r" (?! )|[\r\n]|[.,;:!?)]+(?!\S)")
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,6 +77,7 @@ class Log:
         self._unfinished: dict[str, Line] = {}
         self._returned: set[str] = set()
         self._clear_next = False
+        self._running_text = False
 
     def __len__(self) -> int:
         return len(self._lines)
@@ -84,7 +89,7 @@ class Log:
                 case Printed(stream, text):
                     self._write(stream, text)
                 case Part(text=str(text)):
-                    self._write("chunk", text)
+                    self._chunk(text)
                 case Part():
                     self._show(Displayed({str(entry.media_type): entry.data}), "chunk")
                 case Displayed(bundle=bundle) if not bundle:
@@ -106,6 +111,17 @@ class Log:
             for line in self.lines()
         ]
 
+    def _chunk(self, text: str) -> None:
+        """Give each chunk a line of its own, unless the chunks are the words of a running text."""
+        line = self._unfinished.get("chunk")
+        if line is not None and text:
+            self._running_text = line is self._lines[-1] and bool(
+                line.text.endswith(" ") or _GOES_ON.match(text) or (self._running_text and " " not in text)
+            )
+            if not self._running_text:
+                del self._unfinished["chunk"]
+        self._write("chunk", text)
+
     def _write(self, source: str, text: str) -> None:
         if self._clear_next and text and source != "chunk":
             self._clear()
@@ -116,7 +132,7 @@ class Log:
             self._unfinished.pop(source, None)
         for piece in islice(ended, skipped, None):
             self._extend(source, piece)
-            del self._unfinished[source]
+            self._unfinished.pop(source, None)
         if rest:
             self._extend(source, rest)
 
@@ -124,6 +140,8 @@ class Log:
         line = self._unfinished.get(source)
         if line is None:
             line = self._unfinished[source] = self._add(source)
+        # Keras rubs its bar out with backspaces, and then starts the line again.
+        text = _BACKSPACES.sub("\r", text) if "\b" in text else text
         # After a carriage return the line stays as it is until there is something to put in its place.
         visible = text.rstrip("\r")
         if visible:

@@ -2,23 +2,245 @@
 
 from __future__ import annotations
 
+import threading
+from array import array
+from bisect import bisect_right
+from collections import Counter, deque
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, groupby
+from typing import Any
+
+import numpy as np
 import pandas as pd
 
-from .batches import Batch
+from .batches import Batch, dtypes_of
+from .column import Column
+from .dtypes import typed
+from .ranking import Ranking
+
+# A waiting batch takes far more room than its rows do in the columns.
+_MAX_WAITING_FRAMES = 256
+_MAX_WAITING_RECORDS = 2048
+_MAX_RANKINGS = 4
+
+
+@dataclass(frozen=True)
+class Excerpt:
+    """Some cells of one column or index level, with what is known of all of it."""
+
+    #: Counts the index levels first, then the columns.
+    position: int
+    name: Any
+    type_name: str
+    kind: str
+    missing: int
+    #: None stands for every kind of missing value.
+    cells: list[Any]
 
 
 class Table:
-    """Rows in the order in which they came. Any thread may use it."""
+    """Rows in the order in which they came. Any thread may use it.
+
+    A batch waits in a queue until somebody reads, or until enough of them make joining worth while.
+    """
 
     def __init__(self) -> None:
-        self._batches: list[Batch] = []
+        #: Rises with each batch.
+        self.version = 0
+        #: Whether it is a result that came in one piece, and so has no newest rows to follow.
+        self.whole = False
+        self._length = 0
+        self._waiting: deque[Batch] = deque()
+        self._waiting_share = 0.0
+        self._append_lock = threading.Lock()
+        self._lock = threading.RLock()
+        self._stored = 0
+        self._columns: dict[Hashable, Column] = {}
+        self._levels: dict[Hashable, Column] = {}
+        self._header: pd.Index[Any] | None = None
+        #: The rows at which batches with no index of their own began to count from 0 again.
+        self._restarts = array("q", [0])
+        self._rankings: dict[tuple[Column, bool], Ranking] = {}
 
     def __len__(self) -> int:
-        return sum(map(len, self._batches))
+        return self._length
 
     def append(self, batch: Batch) -> None:
-        self._batches.append(batch)
+        """Add rows, which the caller leaves alone from now on."""
+        rows = len(batch)
+        with self._append_lock:
+            self._waiting.append(batch)
+            self._length += rows
+            self.version += 1
+            is_records = isinstance(batch, list)
+            self._waiting_share += (
+                (rows or 1) / _MAX_WAITING_RECORDS if is_records else 1 / _MAX_WAITING_FRAMES
+            )
+        # A reader that is sorting must not hold up the tool.
+        if self._waiting_share >= 1 and self._lock.acquire(blocking=False):
+            try:
+                self._store_waiting()
+            finally:
+                self._lock.release()
 
     def frame(self) -> pd.DataFrame:
-        """All rows so far."""
-        return pd.concat([pd.DataFrame(batch) for batch in self._batches or [[]]], ignore_index=True)
+        """All rows so far, in a frame that the caller may change."""
+        with self._lock:
+            self._store_waiting()
+            columns = {at: column.whole(self._stored) for at, column in enumerate(self._columns.values())}
+            frame = pd.DataFrame(columns, index=pd.RangeIndex(self._stored), copy=False)
+            frame.columns = self._column_names()
+            if self._levels:
+                frame.index = self._index()
+            return frame
+
+    def shape(self) -> tuple[int, int, int]:
+        """The numbers of rows, of index levels that mean something, and of columns."""
+        with self._lock:
+            self._store_waiting()
+            return self._stored, len(self._levels), len(self._columns)
+
+    def ranked(self, position: int, start: int, stop: int, *, descending: bool) -> list[int]:
+        """The numbers of the rows that stand from `start` to `stop` when sorted by one column."""
+        with self._lock:
+            key = (self._all()[position], descending)
+            ranking = self._rankings.pop(key, None) or Ranking(key[0], descending=descending)
+            self._rankings[key] = ranking
+            if len(self._rankings) > _MAX_RANKINGS:
+                del self._rankings[next(iter(self._rankings))]
+            return ranking.rows(start, stop, self._stored)
+
+    def excerpts(self, positions: Iterable[int], rows: Sequence[int]) -> list[Excerpt]:
+        """The cells where these columns meet these rows, both as `shape` counts them."""
+        with self._lock:
+            columns = self._all()
+            return [self._excerpt(position, columns[position], rows) for position in positions]
+
+    def _all(self) -> list[Column]:
+        return [*self._levels.values(), *self._columns.values()]
+
+    def _excerpt(self, position: int, column: Column, rows: Sequence[int]) -> Excerpt:
+        length, cells = self._stored, [column.cell(row) for row in rows]
+        if self._is_counted(column):
+            counted = (row - self._restarts[bisect_right(self._restarts, row) - 1] for row in rows)
+            cells = [count if cell is None else cell for cell, count in zip(cells, counted, strict=True)]
+            return Excerpt(position, None, "", "i", 0, cells)
+        kind = column.dtype(length).kind
+        return Excerpt(position, column.name, column.type_name(length), kind, length - column.count, cells)
+
+    def _is_counted(self, column: Column) -> bool:
+        """Whether this is an index of plain row labels, which the batches without one have as well."""
+        is_index = len(self._levels) == 1 and column in self._levels.values()
+        return is_index and column.name is None and column.dtype(column.count).kind == "i"
+
+    def _index(self) -> pd.Index[Any]:
+        levels = list(self._levels.values())
+        labels = [level.whole(self._stored) for level in levels]
+        if len(levels) > 1:
+            return pd.MultiIndex.from_arrays(labels, names=[level.name for level in levels])
+        if self._is_counted(levels[0]) and levels[0].count < self._stored:
+            starts = np.array(self._restarts)
+            counted = np.arange(self._stored) - np.repeat(starts, np.diff(starts, append=self._stored))
+            labels = [labels[0].astype("Int64").fillna(pd.Series(counted)).astype("int64")]
+        index: pd.Index[Any] = pd.Index(labels[0], dtype=labels[0].dtype, tupleize_cols=False)
+        return index.set_names([levels[0].name])
+
+    def _column_names(self) -> pd.Index[Any]:
+        names, header = [column.name for column in self._columns.values()], self._header
+        if header is not None and list(_keys(header)) == list(self._columns):
+            return header.copy()
+        if isinstance(header, pd.MultiIndex) and all(
+            isinstance(name, tuple) and len(name) == header.nlevels for name in names
+        ):
+            return pd.MultiIndex.from_tuples(names, names=header.names)
+        alike = len(set(map(type, names))) == 1
+        return pd.Index(names, dtype=None if alike else object, tupleize_cols=False)
+
+    def _store_waiting(self) -> None:
+        with self._append_lock:
+            batches, self._waiting, self._waiting_share = self._waiting, deque(), 0.0
+        for is_records, group in groupby(batches, lambda batch: isinstance(batch, list)):
+            if is_records:
+                self._store_records(list(chain.from_iterable(group)))  # type: ignore[arg-type]
+            else:
+                for frames, labelled in self._runs(group):  # type: ignore[arg-type]
+                    self._store_frames(frames, labelled=labelled)
+
+    def _store_records(self, records: list[dict[Any, Any]]) -> None:
+        names = list(dict.fromkeys(chain.from_iterable(records)))
+        for name, key in zip(names, _keys(names), strict=True):
+            values, dtypes = typed([record.get(name) for record in records])
+            _column(self._columns, key, name).add(self._stored, values, dtypes)
+        self._stored += len(records)
+
+    def _runs(self, frames: Iterable[pd.DataFrame]) -> list[tuple[list[pd.DataFrame], bool]]:
+        """Neighbours that pandas joins without changing a value, and whether their index means something."""
+        runs: list[tuple[list[pd.DataFrame], bool]] = []
+        row, last = self._stored, None
+        for frame in frames:
+            index = frame.index
+            labelled = not self._only_counts(index, row)
+            levels = index.levels if isinstance(index, pd.MultiIndex) else [index]
+            form = (dtypes_of(frame), labelled and [(level.name, level.dtype) for level in levels])
+            if form == last and _same_names(frame.columns, runs[-1][0][0].columns):
+                runs[-1][0].append(frame)
+            else:
+                runs.append(([frame], labelled))
+            row, last = row + len(index), form
+        return runs
+
+    def _only_counts(self, index: pd.Index[Any], row: int) -> bool:
+        """Whether `index` numbers its rows from 0, or goes on from the batch before."""
+        if index.name is not None or isinstance(index, pd.MultiIndex):
+            return False
+        if not len(index):
+            return True
+        if index.dtype != np.int64 or (first := index[0]) not in (0, row - self._restarts[-1]):
+            return False
+        if not (index.step == 1 if isinstance(index, pd.RangeIndex) else (np.diff(index) == 1).all()):
+            return False
+        if first == 0 and row:
+            self._restarts.append(row)
+        return True
+
+    def _store_frames(self, frames: list[pd.DataFrame], *, labelled: bool) -> None:
+        frame = pd.concat(frames, ignore_index=not labelled) if len(frames) > 1 else frames[0]
+        if self._header is None and len(frame.columns):
+            self._header = frame.columns
+        if labelled:
+            for at, (name, key) in enumerate(zip(frame.index.names, _keys(frame.index.names), strict=True)):
+                labels = _level(frame.index, at)
+                _column(self._levels, key, name).add(self._stored, labels, [labels.dtype])
+        for (name, values), key in zip(frame.items(), _keys(frame.columns), strict=True):
+            values.index = pd.RangeIndex(len(values)) if labelled else values.index
+            _column(self._columns, key, name).add(self._stored, values, [values.dtype])
+        self._stored += len(frame)
+
+
+def _column(columns: dict[Hashable, Column], key: Hashable, name: Any) -> Column:
+    if key not in columns:
+        columns[key] = Column(name)
+    return columns[key]
+
+
+def _keys(names: Iterable[Any]) -> Iterator[Hashable]:
+    """Keys that match the second "a" of one batch with the second "a" of another, and part True from 1."""
+    seen: Counter[Hashable] = Counter()
+    for name in names:
+        key = (isinstance(name, bool), "nan") if isinstance(name, float) and name != name else name
+        key = (isinstance(name, bool), key)
+        seen[key] += 1
+        yield key, seen[key]
+
+
+def _same_names(one: pd.Index[Any], other: pd.Index[Any]) -> bool:
+    return one.is_(other) or one.tolist() == other.tolist()
+
+
+def _level(index: pd.Index[Any], at: int) -> pd.Series[Any]:
+    if isinstance(index, pd.MultiIndex) and index.levels[at].dtype.kind in "iu" and -1 in index.codes[at]:
+        # `get_level_values` goes through floats where an integer is missing.
+        return pd.Series(pd.array(index.levels[at].to_numpy()).take(index.codes[at], allow_fill=True))
+    labels = index.get_level_values(at)
+    return pd.Series(labels, dtype=labels.dtype)

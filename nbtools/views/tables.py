@@ -1,34 +1,132 @@
-"""Tables as HTML."""
+"""Tables as HTML and as plain text. Only the rows on screen ever leave Python."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import sys
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+from weakref import WeakKeyDictionary
 
 from markupsafe import Markup
 
-from ..transcript.call import Call
-from ..transcript.table import Table
+from ..transcript.batches import is_frame, snapshot
+from .tables_cells import MAX_COLUMNS, end_strips, full_text, preview, size_in_words, strips
+from .tables_window import MAX_SORTED_ROWS, PAGE_SIZES, TableWindow
 
+if TYPE_CHECKING:
+    from ..transcript.call import Call
+    from ..transcript.table import Table
 
-@dataclass(frozen=True)
-class TableWindow:
-    start: int | None = None
+__all__ = ["TableWindow", "render_saved_table", "render_table", "table_of", "table_text"]
 
-    def after(self, command: str, table: Table) -> TableWindow:
-        return self
+MAX_OPENED_LENGTH = 100_000
+_SAVED_ROWS = 20
+
+_from_frames: WeakKeyDictionary[Call, tuple[object, Table | None]] = WeakKeyDictionary()
 
 
 def table_of(call: Call) -> Table | None:
-    return call.table
+    """The rows that the call sent; failing that, its result or newest partial, if that is a frame."""
+    return call.table if call.table is not None else frame_table(call)
+
+
+def frame_table(call: Call) -> Table | None:
+    """The call's result or newest partial as a table, if it is a frame or a Series."""
+    value, key = call.value, "result"
+    if not is_tabular(value):
+        key, value = str(call.partial_count), call.partial
+    if not is_tabular(value):
+        return None
+    known, table = _from_frames.get(call, (None, None))
+    if known != key:
+        try:
+            table = _as_table(value, whole=key == "result")
+        except Exception:  # The tool was changing the frame; its next update brings another chance.
+            return table
+        _from_frames[call] = (key, table)
+    return table
+
+
+def is_tabular(value: object) -> bool:
+    from .partials_registry import renderer_for
+
+    is_series = isinstance(value, getattr(sys.modules.get("pandas"), "Series", ()))
+    return (is_series or is_frame(value)) and renderer_for(value) is None
 
 
 def render_table(table: Table, window: TableWindow, *, controls: bool) -> Markup:
-    return Markup(table.frame().tail(10).to_html())
+    length, levels, width = table.shape()
+    top = window.top(table, length)
+    stop = min(top + window.size, length)
+    sortable = length <= MAX_SORTED_ROWS
+    sort = window.sort if sortable and window.sort is not None and window.sort < levels + width else None
+    rows = range(top, stop) if sort is None else table.ranked(sort, top, stop, descending=window.descending)
+    first = window.first_column if window.first_column < width else 0
+    columns = range(first, min(first + MAX_COLUMNS, width))
+    opened = None
+    if window.opened and window.opened[0] < length and window.opened[1] < levels + width:
+        text = full_text(table.excerpts([window.opened[1]], [window.opened[0]])[0].cells[0])
+        opened = (text[:MAX_OPENED_LENGTH].encode(errors="replace").decode(), len(text) - MAX_OPENED_LENGTH)
+    return Markup(
+        _template().live(
+            strips(table, levels, columns, rows),
+            rows,
+            window=window,
+            controls=controls,
+            sort=sort,
+            sort_limit=None if sortable else MAX_SORTED_ROWS,
+            top=top,
+            length=length,
+            columns=columns,
+            width=width,
+            summary=size_in_words(length, width),
+            following=window.start is None and not table.whole,
+            sizes=PAGE_SIZES,
+            opened=opened,
+        )
+    )
 
 
 def render_saved_table(table: Table) -> Markup:
-    return Markup(table.frame().to_html(max_rows=10))
+    """The first and last rows, with no controls, and readable where styles are stripped."""
+    return Markup(_template().saved(*end_strips(table, _SAVED_ROWS if len(table) <= _SAVED_ROWS else 10)))
 
 
 def table_text(table: Table) -> str:
-    return table.frame().to_string(max_rows=10)
+    from rich.cells import cell_len
+
+    grid = preview(table)
+    rows = [grid.names, grid.types, *grid.rows]
+    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+
+    def padded(text: str, width: int, numeric: bool) -> str:
+        room = " " * (width - cell_len(text))
+        return room + text if numeric else text + room
+
+    lines = ("  ".join(map(padded, row, widths, grid.numeric)).rstrip() for row in rows)
+    return "\n".join([*lines, grid.summary])
+
+
+def _as_table(value: Any, *, whole: bool) -> Table:
+    import pandas as pd
+
+    from ..transcript.table import Table
+
+    frame = value.to_frame() if isinstance(value, pd.Series) else value
+    table = Table()
+    table.whole = whole
+    # Nobody is still writing a result, so it needs no second copy.
+    table.append(frame.copy(deep=False) if whole and type(frame) is pd.DataFrame else snapshot(frame))
+    return table
+
+
+@cache
+def _template() -> Any:
+    from jinja2 import Environment
+
+    environment = Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
+    environment.filters["commas"] = "{:,}".format
+    source = Path(__file__).with_name("tables.html").read_text(encoding="utf-8")
+    # The template is indented for its readers; the page gets none of that.
+    return environment.from_string("".join(line.strip() for line in source.splitlines())).module

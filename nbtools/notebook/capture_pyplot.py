@@ -1,0 +1,81 @@
+"""Gives each task its own list of pyplot figures.
+
+pyplot keeps one list for the process. At the end of every cell, matplotlib-inline would show a task's
+figures there and close them; and `plt.plot` in a task would draw on the figure of whichever cell runs.
+"""
+
+from __future__ import annotations
+
+import sys
+from collections import OrderedDict
+from collections.abc import Iterator, MutableMapping
+from importlib.machinery import ModuleSpec, PathFinder
+from types import ModuleType
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from ..tools.context import Sink
+from .capture_threads import acting_for
+
+_REGISTRY = "matplotlib._pylab_helpers"
+
+
+class _Figures(MutableMapping[Any, Any]):
+    """Stands in for pyplot's ordered dict of open figures. Any thread may use it."""
+
+    def __init__(self, of_cells: OrderedDict[Any, Any]) -> None:
+        self._of_cells = of_cells
+        self._of_calls: WeakKeyDictionary[Sink, OrderedDict[Any, Any]] = WeakKeyDictionary()
+
+    def _own(self) -> OrderedDict[Any, Any]:
+        sink = acting_for()
+        return self._of_cells if sink is None else self._of_calls.setdefault(sink, OrderedDict())
+
+    def __getitem__(self, number: Any) -> Any:
+        return self._own()[number]
+
+    def __setitem__(self, number: Any, manager: Any) -> None:
+        self._own()[number] = manager
+
+    def __delitem__(self, number: Any) -> None:
+        del self._own()[number]
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._own())
+
+    def __len__(self) -> int:
+        return len(self._own())
+
+    def values(self) -> Any:
+        return self._own().values()
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._own(), name)
+
+
+class _OnImport:
+    """An import hook, because a task may be the first to import matplotlib, which takes too long to preload."""
+
+    def find_spec(self, name: str, path: Any, target: ModuleType | None = None) -> ModuleSpec | None:
+        spec = PathFinder.find_spec(name, path) if name == _REGISTRY else None
+        if spec is not None:
+            loader: Any = spec.loader
+            execute = loader.exec_module
+
+            def execute_and_divide(module: ModuleType) -> None:
+                execute(module)
+                _divide(module)
+
+            loader.exec_module = execute_and_divide
+        return spec
+
+
+def install() -> None:
+    if _REGISTRY in sys.modules:
+        _divide(sys.modules[_REGISTRY])
+    else:
+        sys.meta_path.insert(0, _OnImport())
+
+
+def _divide(registry: ModuleType) -> None:
+    registry.Gcf.figs = _Figures(registry.Gcf.figs)

@@ -1,0 +1,156 @@
+"""One column of a table, kept in the pieces in which it came."""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .batches import copy_cells
+from .dtypes import LARGEST_EXACT_INTEGER, OBJECT, common_dtype
+
+COPY_ON_WRITE = int(pd.__version__.partition(".")[0]) >= 3
+_SMALL_PIECE = 2048
+
+
+class Column:
+    """Values by row number; a row that no piece covers has none. Its table's lock guards it.
+
+    Pieces keep their own types, so a value is never rounded by what came before or after it.
+    """
+
+    def __init__(self, name: Any) -> None:
+        self.name = name
+        #: How many values are not missing.
+        self.count = 0
+        self._starts: list[int] = []
+        self._pieces: list[pd.Series[Any]] = []
+        self._dtypes: list[Any] = []
+        #: The type to report for as long as there are no values.
+        self._declared: Any = None
+        self._huge = False
+        self._python_types: set[type] = set()
+
+    def add(self, start: int, values: pd.Series[Any], dtypes: Iterable[Any]) -> None:
+        if self._declared is None:
+            self._declared = values.dtype
+        missing = np.asarray(values.array.isna())
+        count = len(values) - int(missing.sum())
+        if not count:
+            return
+        self.count += count
+        for dtype in dtypes:
+            self._note(dtype)
+        if values.dtype == OBJECT:
+            cells = values.to_numpy()[~missing]
+            self._python_types |= (kinds := set(map(type, cells)))
+            if any(issubclass(kind, int | np.integer) for kind in kinds):
+                integers = (int(cell) for cell in cells if isinstance(cell, int | np.integer))
+                self._huge |= max(map(abs, integers)) > LARGEST_EXACT_INTEGER
+        elif values.dtype.kind in "iu" and not self._huge:
+            self._huge = max(-int(values.min()), int(values.max())) > LARGEST_EXACT_INTEGER
+        last = self._pieces[-1] if self._pieces else None
+        if (
+            last is not None
+            and len(last) + len(values) <= _SMALL_PIECE
+            and self._starts[-1] + len(last) == start
+            and last.dtype == values.dtype
+        ):
+            self._pieces[-1] = _join([last, values])
+        else:
+            self._starts.append(start)
+            self._pieces.append(values)
+
+    def dtype(self, length: int) -> Any:
+        """The type of the column in a table of `length` rows."""
+        dtypes = self._dtypes or [OBJECT if self._declared is None else self._declared]
+        return common_dtype(dtypes, gaps=self.count < length, huge=self._huge)
+
+    def type_name(self, length: int) -> str:
+        """The type as the user sees it, which says more than "object" where it can."""
+        dtype = self.dtype(length)
+        if dtype != OBJECT or not self.count:
+            return str(dtype)
+        names = {_python_name(kind) for kind in self._python_types}
+        names |= {_python_name(other.type) for other in self._dtypes if other != OBJECT}
+        return names.pop() if len(names) == 1 else "mixed"
+
+    def cell(self, row: int) -> Any:
+        """The value as it was sent, or None if it is missing."""
+        at = bisect_right(self._starts, row) - 1
+        if at < 0 or row - self._starts[at] >= len(self._pieces[at]):
+            return None
+        value = self._pieces[at].array[row - self._starts[at]]
+        return None if pd.api.types.is_scalar(value) and pd.isna(value) else value
+
+    def between(self, start: int, stop: int) -> pd.Series[Any]:
+        """The rows from `start` to the end of a table of `stop` rows, in the column's type."""
+        try:
+            return self._between(start, stop, self.dtype(stop))
+        except (ValueError, TypeError, OverflowError):  # Such as the year 9999 among nanoseconds.
+            self._note(OBJECT)
+            return self._between(start, stop, OBJECT)
+
+    def whole(self, length: int) -> pd.Series[Any]:
+        """All rows, in a Series that the caller may change."""
+        series = self.between(0, length)
+        if series.dtype == OBJECT:
+            return pd.Series(copy_cells(series.to_numpy()), dtype=object, copy=True)
+        if self._pieces and all(piece.dtype == series.dtype for piece in self._pieces):
+            # With copy-on-write, the table and every frame made from it now share one copy.
+            self._starts, self._pieces = [0], [series]
+        return series.copy(deep=not COPY_ON_WRITE)
+
+    def _between(self, start: int, stop: int, dtype: Any) -> pd.Series[Any]:
+        parts, reached = [], start
+        first = max(bisect_right(self._starts, start) - 1, 0)
+        for begins, piece in zip(self._starts[first:], self._pieces[first:], strict=True):
+            if begins + len(piece) <= start:
+                continue
+            if begins > reached:
+                parts.append(_missing(begins - reached, dtype))
+            parts.append(_as(piece.iloc[start - begins :] if begins < start else piece, dtype))
+            reached = begins + len(piece)
+        if reached < stop or not parts:
+            parts.append(_missing(stop - reached, dtype))
+        return _join(parts)
+
+    def _note(self, dtype: Any) -> None:
+        if dtype not in self._dtypes:
+            self._dtypes.append(dtype)
+            # Batches that each bring their own categories would make this list as long as the table.
+            if len(self._dtypes) > 1 and all(isinstance(one, pd.CategoricalDtype) for one in self._dtypes):
+                self._dtypes = [common_dtype(self._dtypes, gaps=False, huge=False)]
+
+
+def _join(parts: list[pd.Series[Any]]) -> pd.Series[Any]:
+    if len(parts) == 1:
+        return parts[0].reset_index(drop=True)
+    if parts[0].dtype == OBJECT:  # `concat` would infer a type for them.
+        return pd.Series(np.concatenate([part.to_numpy() for part in parts]), dtype=object, copy=False)
+    return pd.concat(parts, ignore_index=True)
+
+
+def _as(piece: pd.Series[Any], dtype: Any) -> pd.Series[Any]:
+    if piece.dtype == dtype:
+        return piece
+    if piece.dtype == OBJECT:
+        return pd.Series(piece.where(piece.notna(), None).tolist(), dtype=dtype)
+    if dtype == OBJECT and isinstance(piece.dtype, pd.CategoricalDtype):
+        # `astype` goes through floats where an integer is missing.
+        piece = pd.Series(piece.array.categories.astype(object), dtype=object).reindex(piece.cat.codes)  # type: ignore[attr-defined]
+    return piece.astype(dtype)
+
+
+def _missing(length: int, dtype: Any) -> pd.Series[Any]:
+    if dtype == OBJECT:
+        return pd.Series(np.full(length, None), dtype=object)
+    return pd.Series(dtype=dtype).reindex(range(length))
+
+
+def _python_name(kind: type) -> str:
+    name = kind.__name__.rstrip("0123456789_") if kind.__module__ == "numpy" else kind.__name__
+    return {"uint": "int", "Timestamp": "datetime", "CategoricalDtypeType": "category"}.get(name, name)

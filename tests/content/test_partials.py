@@ -1,0 +1,167 @@
+"""Any partial is drawn, safely, and none can break its view."""
+
+import base64
+import io
+import re
+import threading
+
+import pandas as pd
+import pytest
+from IPython.display import HTML, SVG, Image, Markdown, Math
+from ipywidgets import IntSlider
+from matplotlib.figure import Figure
+from PIL import Image as Picture
+
+from nbtools import Rows, register_renderer
+from nbtools.events import ToolPartial
+from nbtools.transcript.call import Call
+from nbtools.views.bundles import MAX_SIZE
+from nbtools.views.partials import draws_result, render_partial
+from nbtools.views.tables import table_of
+
+
+def sent(*values, call=None):
+    call = call or Call("ref", "tool", {})
+    for value in values:
+        call.apply(ToolPartial("ref", "tool", value))
+    return call
+
+
+def colour_of(call):
+    png = base64.b64decode(re.search('base64,(.*?)"', render_partial(call))[1])
+    return Picture.open(io.BytesIO(png)).convert("RGB").getpixel((0, 0))
+
+
+@pytest.fixture
+def figure():
+    figure = Figure((2, 1), facecolor="red")
+    figure.add_subplot().xaxis.set_major_formatter(lambda value, _: f"{value}%")
+    return figure
+
+
+@pytest.mark.parametrize(
+    ("value", "expected"),
+    [
+        ("a <b>", "a &lt;b&gt;</pre>"),
+        ({"loss": 0.5}, "loss&#39;: 0.5"),
+        (HTML("<b>bold</b>"), "<b>bold</b>"),
+        (Markdown("*it*"), "<em>it</em>"),
+        (Math("x^2"), "<msup>"),
+        (SVG('<svg xmlns="http://www.w3.org/2000/svg"/>'), "data:image/svg+xml;base64,"),
+        (Picture.new("RGB", (1, 1)), "data:image/png;base64,"),
+        (HTML("<div id=plot></div><script>draw()</script>"), "display.HTML"),
+        (HTML, "display.HTML"),
+    ],
+)
+def test_a_partial_is_drawn_in_its_richest_form(value, expected):
+    assert expected in render_partial(sent(value))
+
+
+def test_a_widget_is_left_for_the_page_to_mount():
+    slider = IntSlider()
+    assert render_partial(sent(slider)) == f'<div data-widget="{slider.model_id}"></div>'
+
+
+@pytest.mark.parametrize(
+    "html",
+    [
+        "<script>alert(1)</script><style>@import 'http://127.0.0.1:9'</style><iframe src=x></iframe>",
+        '<img src="http://127.0.0.1:9/a" srcset="http://127.0.0.1:9/b" onerror="alert(1)">',
+        '<a href="javascript:alert(1)">a</a><a href=" data:text/html,alert">b</a>',
+        r'<p style="background:url(//127.0.0.1:9)"><p style="background:u\72l(//127.0.0.1:9)">',
+        '<svg><image href="http://127.0.0.1:9"/><rect fill="url(http://127.0.0.1:9)"/></svg>',
+        '<button data-table="alert">a</button><div data-widget="alert" style="position:fixed">',
+    ],
+)
+def test_a_tools_html_is_never_active(html):
+    drawn = render_partial(sent(HTML("kept" + html)))
+    assert "kept" in drawn
+    assert not re.search("alert|127|iframe|fixed|<button", drawn)
+
+
+def test_an_image_by_address_is_not_fetched():
+    assert "127.0.0.1" not in render_partial(sent(Image(url="http://127.0.0.1:9/a.png")))
+
+
+@pytest.mark.parametrize("method", ["__repr__", "_repr_html_", "_repr_mimebundle_"])
+@pytest.mark.parametrize("error", [ValueError, SystemExit])
+def test_a_broken_repr_is_named_in_the_card(method, error):
+    def fail(*_, **__):
+        raise error("no luck")
+
+    assert f"{error.__name__}: no luck" in render_partial(sent(type("Odd", (), {method: fail})()))
+
+
+def test_past_the_size_limit_the_card_says_so():
+    assert "a card draws up to 2 MB" in render_partial(sent(HTML("x" * (MAX_SIZE + 1))))
+    assert "more characters" in render_partial(sent("x" * MAX_SIZE))
+
+
+def test_a_partial_is_drawn_once_however_often_it_is_asked_for():
+    call = sent(HTML("one"))
+    assert render_partial(call) is render_partial(call)
+    assert "two" in render_partial(sent(HTML("two"), call=call))
+
+
+def test_a_registered_renderer_draws_its_type_and_subclasses():
+    class Scores(pd.DataFrame):
+        pass
+
+    class Best(Scores):
+        pass
+
+    register_renderer(Scores, lambda scores: f'<meter value="{scores.iloc[0, 0]}" onclick="x()"></meter>')
+    call = sent(Best([[0.5]]))
+    assert '<meter value="0.5"></meter>' in render_partial(call)
+    assert table_of(call) is None
+    with pytest.raises(TypeError, match="a class first"):
+        register_renderer(Best(), str)
+
+
+def test_a_rich_result_replaces_the_partial_and_a_plain_one_does_not():
+    for result, expected in ((HTML("final"), "final"), (42, "so far")):
+        call = sent("so far")
+        call.end("done", result)
+        assert expected in render_partial(call)
+        assert draws_result(call) == (expected == "final")
+
+
+def test_a_frame_beside_rows_is_drawn_unless_it_is_those_rows():
+    call = sent(Rows([{"a": 1}]), pd.DataFrame({"mean": [1, 2]}))
+    assert "mean" in render_partial(call)
+    call = sent(Rows([{"a": 1}]))
+    call.end("done", call.table.frame())
+    assert not render_partial(call)
+
+
+def test_a_figure_is_drawn_as_it_was_when_sent(figure):
+    call = sent(figure.axes[0])
+    figure.set_facecolor("blue")
+    assert colour_of(call) == (255, 0, 0)
+
+
+def test_a_burst_of_sends_draws_few_pictures_and_ends_on_the_last(figure):
+    draws = []
+    figure.canvas.mpl_connect("draw_event", draws.append)
+    call = sent(*[figure] * 500)
+    figure.set_facecolor("blue")
+    sent(figure, call=call).end("done")
+    assert colour_of(call) == (0, 0, 255)
+    assert len(draws) < 50
+
+
+def test_the_picture_catches_up_when_the_tool_goes_quiet(figure):
+    call, changed = sent(figure), threading.Event()
+    call.watch(changed.set)
+    figure.set_facecolor("blue")
+    sent(figure, call=call)
+    while colour_of(call) != (0, 0, 255):
+        assert changed.wait(60)
+        changed.clear()
+
+
+def test_a_failure_in_mid_redraw_leaves_the_last_whole_picture(figure):
+    call = sent(figure, figure)
+    figure.set_facecolor("blue")
+    call.end("failed")
+    assert colour_of(call) == (255, 0, 0)

@@ -12,7 +12,7 @@ async function load(model: Model): Promise<Script> {
 export default () => {
   let view: Promise<InstanceType<Script["View"]>>;
   return {
-    // Not async: anywidget drops a model's messages for good if this takes two seconds.
+    // Not async: anywidget gives this two seconds.
     initialize({ model, signal }: { model: Model; signal: AbortSignal }) {
       const early: FromKernel[] = [];
       const keep = (message: FromKernel) => early.push(message);

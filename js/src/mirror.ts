@@ -90,12 +90,14 @@ function parse(html: string): HTMLElement {
   for (const block of template.content.querySelectorAll(".nbt-code")) {
     block.insertAdjacentHTML("beforeend", '<button type="button" class="nbt-button nbt-copy">Copy</button>');
   }
+  for (const input of template.content.querySelectorAll("input")) input.dataset.lmSuppressShortcuts = "true";
   return document.adoptNode(template.content.firstElementChild as HTMLElement);
 }
 
 function onBeforeElUpdated(from: HTMLElement, to: HTMLElement): boolean {
   if (from.dataset.widget && from.dataset.widget === to.dataset.widget) return false;
   if (from.classList.contains("nbt-copy") || from.isEqualNode(to)) return false;
+  if (from instanceof HTMLInputElement && from === document.activeElement) return false;
   if (from instanceof HTMLDetailsElement) to.toggleAttribute("open", from.open);
   // morphdom would set each text whole, which drops a selection inside it.
   from.childNodes.forEach((node, place) => {

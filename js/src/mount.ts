@@ -2,11 +2,12 @@ import { Bookmark } from "./bookmark";
 import { Composer } from "./composer";
 import { Mirror } from "./mirror";
 import { announce, reveal } from "./notice";
-import type { Fragment, ToKernel, WidgetManager, WidgetView } from "./protocol";
+import type { Fragment, Receipt, ToKernel, WidgetManager, WidgetView } from "./protocol";
 
 /** One copy of a view on the page, with its controls. It can move from one output to the next. */
 export class Mount {
-  composer: Composer | undefined;
+  #composer: Composer | undefined;
+  readonly #pressed = new Map<string, HTMLElement>();
   readonly #mirror: Mirror;
   readonly #bookmark: Bookmark;
   readonly #closed = new AbortController();
@@ -24,6 +25,7 @@ export class Mount {
     this.#mirror = new Mirror(picture, (element) => this.#equip(element));
     this.#bookmark = new Bookmark(this.root, this.#closed.signal);
     this.root.addEventListener("click", (event) => this.#click(event));
+    this.root.addEventListener("keydown", (event) => this.#goToRow(event));
   }
 
   get root(): HTMLElement {
@@ -52,24 +54,35 @@ export class Mount {
     }
   }
 
+  confirm(receipt: Receipt): void {
+    this.#composer?.confirm(receipt);
+    this.#pressed.get(receipt.receipt)?.classList.remove("nbt-pressed");
+    this.#pressed.delete(receipt.receipt);
+  }
+
   /** Give way to the saved form or, where there is none, stay without controls. */
   close(): void {
     this.#closed.abort();
     for (const slot of this.#embedded.keys()) this.#unembed(slot);
     if (this.isPlain) this.#leave();
     else this.root.classList.add("nbt-closed");
-    for (const control of this.root.querySelectorAll("button")) {
-      if (control.closest("th")) control.replaceWith(...control.childNodes);
+    for (const control of this.root.querySelectorAll("button, input[data-table]")) {
+      if (control.closest("table")) control.replaceWith(...control.childNodes);
       else if (!control.matches(".nbt-copy")) control.remove();
     }
   }
 
   #leave(): void {
-    if (this.#host?.contains(this.root)) this.#host.replaceChildren(...this.#saved);
+    if (!this.#host?.contains(this.root)) return;
+    const folds = this.root.querySelectorAll("details");
+    this.#host.replaceChildren(...this.#saved);
+    const savedFolds = this.#host.querySelectorAll("details");
+    if (savedFolds.length !== folds.length) return;
+    for (const [place, fold] of savedFolds.entries()) fold.open = folds[place]?.open ?? false;
   }
 
   #equip(element: HTMLElement): void {
-    if (element.matches(".nbt-composer")) this.composer = new Composer(element, this.send);
+    if (element.matches(".nbt-composer")) this.#composer = new Composer(element, this.send);
     if (this.#updating && element.matches(".nbt-woken")) announce(element);
     for (const slot of element.querySelectorAll<HTMLElement>("[data-widget]")) {
       if (slot.dataset.widget === slot.dataset.embedded) continue;
@@ -101,16 +114,31 @@ export class Mount {
     this.#embedded.delete(slot);
   }
 
+  #goToRow({ key, target }: KeyboardEvent): void {
+    if (key !== "Enter" || !(target instanceof HTMLInputElement) || !target.dataset.table) return;
+    const row = target.value.replace(/[\s,_]/g, "");
+    target.setCustomValidity(/^\d+$/.test(row) ? "" : "Type the number of a row, such as 500.");
+    if (!target.reportValidity()) return;
+    this.#moveTable(target, `${target.dataset.table}:${row}`);
+    target.value = "";
+  }
+
+  #moveTable(control: HTMLElement, table: string): void {
+    this.send({ call: Number(control.closest<HTMLElement>("[data-call]")?.dataset.call), table });
+  }
+
   #click(event: MouseEvent): void {
     const button = (event.target as Element).closest("button");
     if (!button || button.closest(".nbt") !== this.root || button.ariaDisabled === "true") return;
     const { action, record, table, goto } = button.dataset;
     if (action) {
-      this.send({ record: Number(record), action });
+      const id = Math.random().toString(36).slice(2);
+      this.send({ record: Number(record), action, id });
+      this.#pressed.set(id, button);
       // A blocking cell keeps the click waiting, so show that it was taken.
       button.classList.add("nbt-pressed");
     } else if (table) {
-      this.send({ call: Number(button.closest<HTMLElement>("[data-call]")?.dataset.call), table });
+      this.#moveTable(button, table);
     } else if (goto) {
       const notebook = this.root.closest(".jp-Notebook") ?? document;
       const turn = [...notebook.querySelectorAll<HTMLElement>(`[data-turn="${goto}"]`)].at(-1);

@@ -9,20 +9,26 @@ export type Receipt = { receipt: string; error: string };
 export type FromKernel = Patch | Receipt | { gone: true };
 
 export type ToKernel =
-  | { has: number; shown: boolean; revives: boolean; plain: boolean }
-  | { record: number; action: string }
+  | { has: number; shown: boolean; revives: boolean; stuck: boolean }
+  | { record: number; action: string; id: string }
   | { call: number; table: string }
   | { prompt: string; id: string };
 
 export interface WidgetView {
   el: HTMLElement;
   luminoWidget?: { processMessage(message: { type: string }): void };
-  trigger(event: string): void;
   remove(): void;
 }
 
+/** A model as ipywidgets has it, without anywidget's wrapper. */
+export interface BareModel {
+  get(name: "source"): string;
+  comm?: { on_msg(listener: (message: unknown) => unknown): void };
+  _handle_comm_msg?(message: unknown): Promise<void>;
+}
+
 export interface WidgetManager {
-  get_model(id: string): Promise<{ get(name: "source"): string; comm_live?: boolean }>;
+  get_model(id: string): Promise<BareModel>;
   create_view(model: unknown): Promise<WidgetView>;
   /** Only in JupyterLab and Notebook 7. */
   kernel?: {

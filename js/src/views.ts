@@ -1,7 +1,7 @@
 // The script that all views of a kernel share.
 import { Mount } from "./mount";
 import { Picture } from "./picture";
-import type { FromKernel, Model, ToKernel } from "./protocol";
+import type { BareModel, FromKernel, Model, ToKernel } from "./protocol";
 import style from "./views.css?text";
 
 /** Milliseconds of quiet before each check that no last patch was lost. Then the page is silent. */
@@ -56,6 +56,7 @@ export class View {
     }
     signal.addEventListener("abort", () => this.#close());
     this.#closeWithKernel();
+    void this.#recoverFromSlowStart();
   }
 
   render(element: HTMLElement): void {
@@ -91,8 +92,8 @@ export class View {
       this.#picture.patch(message);
       this.#draw();
     } else if ("receipt" in message) {
-      for (const mount of this.#mounts) mount.composer?.confirm(message);
-    } else {
+      for (const mount of this.#mounts) mount.confirm(message);
+    } else if (this.#mounts.some((mount) => mount.root.querySelector("[data-table], [data-send]"))) {
       this.#close();
     }
   }
@@ -110,24 +111,36 @@ export class View {
     clearTimeout(this.#timer);
     if (round >= CHECKS.length) return;
     this.#timer = setTimeout(() => {
-      this.#report();
+      this.#report({ quiet: true });
       // The saved form comes after the last patch, so a view that has it needs no second check.
       if (!this.#mounts.every((mount) => mount.isPlain)) this.#checkLater(round + 1);
     }, CHECKS[round]);
   }
 
-  #report(): void {
+  #report({ quiet = false } = {}): void {
     const shown = this.#mounts.filter((mount) => mount.root.isConnected);
     this.#send({
       has: this.#picture.number,
       shown: shown.length > 0,
       revives: shown.some((mount) => mount.root.closest(".jp-OutputArea-output")),
-      plain: shown.some((mount) => mount.isPlain),
+      stuck: quiet && !shown.some((mount) => mount.isPlain),
     });
   }
 
   #send(message: ToKernel): void {
     if (!this.#closed.signal.aborted) this.model.send(message);
+  }
+
+  /** If a busy page took two seconds to start a model, anywidget refuses all of its messages from then on. */
+  async #recoverFromSlowStart(): Promise<void> {
+    const bare = await this.model.widget_manager.get_model(this.#id);
+    try {
+      await bare._handle_comm_msg?.({ content: { data: { method: "none" } } });
+    } catch {
+      const inherited: BareModel = Object.getPrototypeOf(Object.getPrototypeOf(bare));
+      bare.comm?.on_msg((message) => inherited._handle_comm_msg?.call(bare, message));
+      this.#report();
+    }
   }
 
   #closeWithKernel(): void {

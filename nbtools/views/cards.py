@@ -18,7 +18,7 @@ from .partials import render_partial
 from .quantities import duration, read_bar
 from .tables import render_saved_table, render_table, table_of
 from .templating import macro
-from .values import fenced, in_full, signature
+from .values import fenced, for_approval, in_full, signature
 
 if TYPE_CHECKING:
     from .renderer import Renderer
@@ -46,7 +46,7 @@ def call_state(call: Call) -> str:
 
 def question(approval: Approval, renderer: Renderer) -> Markup:
     """An open approval, with every argument in sight."""
-    fields = _arguments(approval.arguments)
+    fields = _arguments(approval.arguments, for_approval)
     return macro("card.question")(approval.name, approval.reason, fields, renderer.buttons(approval))
 
 
@@ -101,7 +101,7 @@ class Card:
         field = macro("card.field")
         on_board = self._place == "board"
         arguments = {k: v for k, v in call.arguments.items() if on_board or not _is_code(k, v)}
-        fields = {"arguments": Markup().join(_arguments(arguments))}
+        fields = {"arguments": Markup().join(_arguments(arguments, in_full))}
         if call.task_id:
             fields["id"] = field("Task id", call.task_id)
         if (
@@ -148,20 +148,20 @@ def _is_code(name: str, value: object) -> bool:
     return name == "code" and isinstance(value, str) and ("\n" in value or "(" in value or "=" in value)
 
 
-def _highlighted(code: object) -> Markup:
-    return Markup('<div class="nbt-md">{}</div>').format(render_markdown(fenced(in_full(code), "python")))
+def _highlighted(code: str) -> Markup:
+    return Markup('<div class="nbt-md">{}</div>').format(render_markdown(fenced(code, "python")))
 
 
-def _arguments(arguments: Mapping[str, object]) -> list[Markup]:
+def _arguments(arguments: Mapping[str, object], as_text: Callable[[object], str]) -> list[Markup]:
     return [
-        _highlighted(value) if _is_code(name, value) else macro("card.field")(name, in_full(value))
+        _highlighted(as_text(value)) if _is_code(name, value) else macro("card.field")(name, as_text(value))
         for name, value in arguments.items()
     ]
 
 
 def _code(call: Call) -> Fragment | None:
     code = call.arguments.get("code")
-    return Fragment("code", _highlighted(code)) if _is_code("code", code) else None
+    return Fragment("code", _highlighted(in_full(code))) if _is_code("code", code) else None
 
 
 def _bars(call: Call) -> Fragment:

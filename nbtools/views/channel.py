@@ -51,7 +51,8 @@ class Channel(anywidget.AnyWidget):
         script = _Script.shared()
         # Each layout is a widget, and costs a message.
         layout = {} if own_layout else {"layout": script.layout}
-        super().__init__(_script=script.model_id, _view_id=uuid.uuid4().hex[:12], **layout)
+        view_id = uuid.uuid4().hex
+        super().__init__(model_id=view_id, _view_id=view_id, _script=script.model_id, **layout)
 
     def __repr__(self) -> str:
         return "<nbtools view>"

@@ -7,6 +7,7 @@ import textwrap
 from collections.abc import Iterator
 
 from markdown_it import MarkdownIt
+from markdown_it.token import Token
 
 from ..events import Notice
 from ..transcript.call import Call
@@ -23,6 +24,8 @@ from .text import call_text
 from .values import fenced
 
 _PARSER = MarkdownIt("commonmark").enable("table")
+_PARSER.validateLink = lambda url: True  # type: ignore[method-assign]
+_SAFE_LINK = re.compile(r"(https?|mailto):|[^:]*$", re.IGNORECASE)
 _ACTIVE = re.compile(r"\\.|(?<!`)(`+)(?!`).+?(?<!`)\1(?!`)|(?P<mark>!(?=\[)|<(?=[A-Za-z/!?]))")
 
 
@@ -84,9 +87,14 @@ def _inert(text: str) -> str:
         escaped += f"\n{tokens[-1].markup}"
     # Escaping line by line can be misled, by code spans that cross lines for one, so the parser has the say.
     inline = (child for token in tokens for child in token.children or [token])
-    if any(token.type in ("html_block", "html_inline", "image") for token in inline):
+    if any(map(_is_active, inline)):
         return fenced(text, "text")
     return escaped
+
+
+def _is_active(token: Token) -> bool:
+    address = str(token.attrs.get("href", ""))
+    return token.type in ("html_block", "html_inline", "image") or not _SAFE_LINK.match(address)
 
 
 def _escape(match: re.Match[str]) -> str:

@@ -108,13 +108,15 @@ class LiveView(Generic[Subject]):
     def _receive(self, _: object, message: dict[str, Any], buffers: object) -> None:
         LiveView.page_seen = True
         match message:
-            case {"has": int(number), "shown": bool(shown), "revives": bool(revives), "plain": bool(plain)}:
+            case {"has": int(number), "shown": bool(shown), "revives": bool(revives), "stuck": bool(stuck)}:
                 self._on_page = shown
                 self._wants_whole |= number != self.widget._latest[0]
-                if revives and not plain and self._displayed:
-                    self._revives, self._saved, self._saved_number = True, None, None
-            case {"record": int(number), "action": str(action)}:
+                self._revives |= revives
+                if stuck and revives and self._displayed:
+                    self._saved = self._saved_number = None
+            case {"record": int(number), "action": str(action), "id": str(receipt)}:
                 self._renderer.press(number, action)
+                self.widget.send({"receipt": receipt, "error": ""})
             case {"call": int(number), "table": str(command)}:
                 self._next_frame = 0.0
                 self._renderer.move_table(number, command)
@@ -165,7 +167,7 @@ class LiveView(Generic[Subject]):
     def _save(self, subject: Subject, flushing: bool) -> int:
         """Leave the settled picture where the notebook will keep it. Returns the number of messages."""
         number, scene = self.widget._latest[0], self._scene
-        if number == self._saved_number:
+        if number == self._saved_number or (scene.prompts and not self._displayed):
             return 0
         if scene.ongoing:
             if not self._revives and (LiveView.page_seen or scene.prompts):
@@ -215,5 +217,5 @@ class LiveView(Generic[Subject]):
 
 
 def _current_request() -> str:
-    shell = get_ipython()  # type: ignore[no-untyped-call]
+    shell = get_ipython()
     return str(getattr(getattr(shell, "display_pub", None), "parent_header", {}).get("msg_id"))

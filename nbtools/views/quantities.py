@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
-import time
 from dataclasses import dataclass
+from time import monotonic
 
 from ..events import Usage
 from ..transcript.bars import Bar
@@ -50,8 +50,8 @@ def read_bar(bar: Bar, *, succeeded: bool) -> Reading:
     total = bar.total if bar.total is not None and 0 <= bar.total < math.inf else None
     if not math.isfinite(done):
         done = 0
-    seconds = (ended or time.monotonic()) - bar.started
-    rate = done / seconds if done > 0 and seconds > 0.05 else 0
+    seconds = (ended or monotonic()) - bar.started
+    rate = done / seconds if done > 1e-9 and seconds > 0.05 else 0
     pace = [_rate(rate)] if rate else []
     if total is None:
         value = None if ended is None else str(int(succeeded))

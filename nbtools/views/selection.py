@@ -17,7 +17,7 @@ def choose_calls(calls: Sequence[Call]) -> tuple[Sequence[Call], str]:
     """The calls to draw, in their order, and a sentence about the others if there are any."""
     if len(calls) <= MAX_CARDS:
         return calls, ""
-    ranked = sorted(reversed(calls), key=_urgency)
+    ranked = sorted(calls, key=lambda call: (_urgency(call), -call.number))
     drawn, others = ranked[:MAX_CARDS], ranked[MAX_CARDS:]
     sentence = f"{len(others):,} more not shown: {', '.join(tally(others))}."
     return sorted(drawn, key=lambda call: call.number), sentence

@@ -5,9 +5,11 @@ from __future__ import annotations
 import re
 import reprlib
 from collections.abc import Mapping
+from typing import Any
 
 #: The most characters drawn of one argument, result, error or traceback.
 MAX_CHARACTERS = 20_000
+MAX_APPROVED = 1_000_000
 MAX_SIGNATURE = 160
 
 
@@ -18,8 +20,8 @@ class _Repr(reprlib.Repr):
         self.maxlist = self.maxtuple = self.maxset = self.maxfrozenset = self.maxdeque = self.maxdict = items
         self.maxlevel = levels
 
-    def repr_DataFrame(self, frame: object, level: int) -> str:
-        rows, columns = getattr(frame, "shape")  # noqa: B009
+    def repr_DataFrame(self, frame: Any, level: int) -> str:
+        rows, columns = frame.shape
         return f"<DataFrame, {rows:,} × {columns:,}>"  # noqa: RUF001
 
     def repr1(self, x: object, level: int) -> str:
@@ -31,18 +33,24 @@ class _Repr(reprlib.Repr):
 
 _BRIEF = _Repr(characters=60, items=4, levels=2)
 _FULL = _Repr(characters=MAX_CHARACTERS, items=200, levels=6)
+_APPROVED = _Repr(characters=MAX_APPROVED, items=10_000, levels=20)
 
 
-def clipped(text: str) -> str:
+def clipped(text: str, limit: int = MAX_CHARACTERS) -> str:
     """`text`, less its middle if it is too long."""
-    if len(text) <= MAX_CHARACTERS:
+    if len(text) <= limit:
         return text
-    half = MAX_CHARACTERS // 2
+    half = limit // 2
     return f"{text[:half]}\n[{len(text) - 2 * half:,} characters are not shown]\n{text[-half:]}"
 
 
 def in_full(value: object) -> str:
     return clipped(value if isinstance(value, str) else _FULL.repr(value))
+
+
+def for_approval(value: object) -> str:
+    """Nobody can approve what they cannot see, so this leaves out far less."""
+    return clipped(value if isinstance(value, str) else _APPROVED.repr(value), MAX_APPROVED)
 
 
 def signature(arguments: Mapping[str, object]) -> str:

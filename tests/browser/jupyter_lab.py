@@ -91,7 +91,7 @@ class Notebook:
                 const {{ content, model }} = {_PANEL};
                 const blank = model.cells.length === 1 && !model.cells.get(0).sharedModel.source;
                 if (blank) model.cells.get(0).sharedModel.setSource(source);
-                else model.sharedModel.addCell({{ cell_type: "code", source, metadata: {{ trusted: true }} }});
+                else model.sharedModel.addCell({{ cell_type: "code", source }});
                 content.deselectAll();
                 return (content.activeCellIndex = model.cells.length - 1);
             }}""",

@@ -27,13 +27,16 @@ class Host(Protocol):
     captures_output: bool
 
     def wait(self, future: Future[Any], timeout: float | None, *, needs_loop: bool) -> bool:
-        """Block until `future` is done and the views show it; False if the time ran out first.
+        """Block until `future` is done; False if the time ran out first.
 
         With `needs_loop`, the future depends on `loop`, which must keep turning meanwhile.
         """
 
     async def wait_async(self, future: Future[Any], timeout: float | None) -> bool:
         """The same, awaited. Being cancelled leaves `future` as it is."""
+
+    def place(self) -> object:
+        """Where `show` would draw now; two results are equal if it is the same place."""
 
     def show(self, record: TurnRecord) -> None:
         """Start drawing a turn, with its tasks and follow-ups, where the user is now."""
@@ -56,9 +59,6 @@ class Host(Protocol):
     def ask(self, approval: Approval) -> None:
         """See that the user is asked, or deny where nobody can be. Returns at once."""
 
-    def welcome(self, agent: object) -> None:
-        """Learn of a new agent."""
-
 
 _lock = threading.RLock()
 _choose: Callable[[], Host]
@@ -66,9 +66,9 @@ _current: Host | None = None
 
 
 def choose_with(choose: Callable[[], Host]) -> None:
-    """Say how the host is picked, the next time that one is needed."""
-    global _choose, _current
-    _choose, _current = choose, None
+    """Say how the host is picked when one is first needed."""
+    global _choose
+    _choose = choose
 
 
 def current_host() -> Host:

@@ -66,7 +66,9 @@ def read_report(text: str) -> Report | None:
     outcome = match and next((known for known in _SENTENCES if known == match["outcome"]), None)
     if not match or not outcome:
         return None
-    tool, call, request, output = (_unescape(match[key] or "") for key in ("tool", "call", "request", "output"))
+    tool, call, request, output = (
+        _unescape(match[key] or "") for key in ("tool", "call", "request", "output")
+    )
     return Report(match["task_id"], tool, outcome, call, request, output)
 
 

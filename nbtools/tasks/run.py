@@ -141,7 +141,9 @@ class Run:
         loop = shared_loop("timeouts")
         error = TimedOut(f"{self.call.name} timed out after {seconds:g} s.")
         # Ending calls the user's `on_complete`, which must not delay other tasks' timeouts.
-        clock = loop.call_later(seconds, loop.run_in_executor, None, self._end, "cancelled", None, error)
+        clock = loop.call_later(
+            seconds, loop.run_in_executor, None, partial(self._end, "cancelled", None, error)
+        )
         self.when_ended(lambda _: loop.call_soon_threadsafe(clock.cancel))
 
     def _update(self, event: ToolChunk | ToolPartial) -> None:

@@ -73,7 +73,7 @@ def _statistics(name: object, column: pd.Series) -> list[object]:
 
 
 def _table(header: list[object], rows: Iterable[Iterable[object]], cell: int = _CELL) -> str:
-    lines = [header, ["---"] * len(header), *rows]
+    lines: list[Iterable[object]] = [header, ["---"] * len(header), *rows]
     return "\n".join(f"| {' | '.join(_cell(value, cell) for value in line)} |" for line in lines)
 
 

@@ -85,7 +85,7 @@ def _send(value: object, last: object, sink: Outlet) -> object:
     return Result.WHOLE_TABLE if isinstance(value, Rows) else value
 
 
-def _drain(generator: Generator[Any, None, Any], sink: Outlet) -> object:
+def _drain(generator: Generator[Any, Any, Any], sink: Outlet) -> object:
     last = None
     with closing(generator):
         try:
@@ -103,7 +103,7 @@ async def _finish(outcome: Any, sink: Outlet) -> object:
     return _result(await outcome, sink)
 
 
-async def _drain_async(generator: AsyncGenerator[Any, None], sink: Outlet) -> object:
+async def _drain_async(generator: AsyncGenerator[Any, Any], sink: Outlet) -> object:
     last = None
     async with aclosing(generator):
         try:

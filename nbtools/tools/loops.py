@@ -65,7 +65,7 @@ class _Loop:
     def __init__(self, sink: Sink, start: Progress) -> None:
         self._loops = _loops_of(sink)
         twin = sum(loop._bar.label == start.label for loop in self._loops)
-        self._bar = Bar(start.label, start.total, depth=len(self._loops), twin=twin)
+        self._bar: Bar = Bar(start.label, start.total, depth=len(self._loops), twin=twin)
         self._tickets: list[bool] = []
         self._issued: tuple[int, Iterator[bool]] = (0, iter(self._tickets))
         self._bar.counter = lambda: max(self._begun() - 1, 0)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import traceback
 
-_PLUMBING = {"nbtools", "strands", "asyncio", "concurrent", "threading", "contextlib"}
+_PLUMBING = {"nbtools", "strands", "asyncio", "concurrent", "threading", "contextlib", "IPython"}
 
 
 def describe(error: BaseException) -> str:

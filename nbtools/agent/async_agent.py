@@ -1,0 +1,337 @@
+"""`AsyncAgent`: a Strands agent that background results can wake."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+from collections.abc import AsyncIterator, Callable, Iterator
+from concurrent.futures import Future
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, Self
+
+import strands
+
+from ..host import current_host
+from ..models.names import default_notice, resolve_model
+from ..tasks import watching
+from ..tasks.manager import AsyncToolManager
+from ..tasks.relay import Relay
+from ..tasks.task import Task
+from ..tools.summary import RESULT_BUDGET, SMALLEST_BUDGET
+from ..waiting import Bell
+from . import recent
+from .holds import MAX_CHAIN
+from .inbox import BATCH_BUDGET
+from .service import Service
+
+if TYPE_CHECKING:
+    from strands.models import Model
+    from strands.session import SessionManager
+
+    from ..events import Event, Usage
+    from .approvals import Decide
+    from .turn import Turn
+
+#: Seconds that `close` and an interrupt give the running turn to unwind.
+_GRACE = 2.0
+_EXPORTS = {".md": "markdown", ".markdown": "markdown", ".html": "html", ".htm": "html"}
+
+
+class AsyncAgent:
+    """An agent whose slow tools run in the background, and wake it with their results.
+
+    Any thread may use it. Callbacks and listeners are called on the loop that turns run on.
+
+    Args:
+        agent: A Strands `Agent` to wrap. Without one, one is built from `model`, `tools` and `agent_options`.
+        manager: Runs the background tools that have no manager of their own.
+        on_response: Called with the text of each finished reply.
+        on_status: Called with a kind (`thinking`, `callback`, `queued`, `draining`, `done`) and a message.
+        model: A Strands model, or a name such as `"openai:gpt-4o"` or `"demo"`.
+        tools: nbtools and Strands tools.
+        loop: `"thread"` runs turns on a thread of their own, and so also during a blocking cell.
+        show: Whether turns draw themselves.
+        on_approval: Decides for the user: given a request with `name`, `arguments` and `reason`, it returns
+            True, False, or None to ask after all. It may be async.
+        session_manager: A Strands session manager. With it, a new process resumes the conversation and
+            hears of the results and tasks that the old one left.
+        record: A file in which to record the model's side, for `model="replay:FILE"`.
+        result_budget: How many characters of one result the model is told.
+        batch_budget: How many characters of results go into one turn.
+        max_chain: How many woken turns may follow from one prompt before the agent pauses.
+        max_tokens: Pause woken turns once the agent has used this many tokens.
+        max_cost: Pause woken turns once the agent has spent this many US dollars.
+        agent_options: Passed to `strands.Agent`, such as `system_prompt`.
+    """
+
+    def __init__(
+        self,
+        agent: strands.Agent | None = None,
+        manager: AsyncToolManager | None = None,
+        on_response: Callable[[str], object] | None = None,
+        on_status: Callable[[str, str], object] | None = None,
+        *,
+        model: Model | str | None = None,
+        tools: list[Any] | None = None,
+        loop: Literal["thread"] | asyncio.AbstractEventLoop | None = None,
+        show: bool = True,
+        on_approval: Decide | None = None,
+        session_manager: SessionManager[Any] | None = None,
+        record: str | os.PathLike[str] | None = None,
+        result_budget: int = RESULT_BUDGET,
+        batch_budget: int = BATCH_BUDGET,
+        max_chain: int = MAX_CHAIN,
+        max_tokens: int | None = None,
+        max_cost: float | None = None,
+        **agent_options: Any,
+    ) -> None:
+        _at_least(SMALLEST_BUDGET, result_budget=result_budget, batch_budget=batch_budget)
+        _at_least(1, max_chain=max_chain)
+        _at_least(0, max_tokens=max_tokens or 0, max_cost=max_cost or 0)
+        if not (loop is None or loop == "thread" or isinstance(loop, asyncio.AbstractEventLoop)):
+            raise ValueError(f"loop is None, 'thread' or an asyncio event loop, not {loop!r}.")
+        if not isinstance(manager, AsyncToolManager | None):
+            raise TypeError(f"manager is an AsyncToolManager, not {type(manager).__name__}.")
+        notice = None
+        if agent is None:
+            notice = default_notice(model)
+            agent = _build(resolve_model(model), tools or [], session_manager, agent_options)
+        else:
+            _check_wrapped(agent, {"model": model, "tools": tools} | agent_options)
+        if record is not None:
+            from ..models.recording import record_to
+
+            record_to(agent, record)
+
+        host = current_host()
+        self._owns_manager = manager is None
+        self._service = service = Service(
+            agent,
+            manager or AsyncToolManager(),
+            host.loop if loop is None else None if isinstance(loop, str) else loop,
+            show=show,
+            on_response=on_response,
+            on_status=on_status,
+            on_approval=on_approval,
+            session_manager=session_manager,
+            result_budget=result_budget,
+            batch_budget=batch_budget,
+            limits={"max_chain": max_chain, "max_tokens": max_tokens, "max_cost": max_cost},
+        )
+        service.notices += [notice] if notice else []
+        self.manager._adopt = service.adopt
+        recent.remember(self)
+
+    @property
+    def agent(self) -> strands.Agent:
+        """The Strands agent; its `messages` are the history."""
+        return self._service.consumer.agent
+
+    @property
+    def manager(self) -> AsyncToolManager:
+        """Runs the background tools that have no manager of their own."""
+        return self._service.desk.manager
+
+    @property
+    def tasks(self) -> dict[str, Task]:
+        """This agent's background tasks by id, oldest first."""
+        return {run.id: run.task for run in self._service.ledger.tasks}
+
+    @property
+    def turns(self) -> list[Turn]:
+        """Typed and woken turns, oldest first."""
+        return list(self._service.consumer.turns)
+
+    @property
+    def is_busy(self) -> bool:
+        """Whether a turn is running."""
+        return self._service.consumer.running is not None
+
+    @property
+    def usage(self) -> Usage:
+        """Tokens, seconds and cost of all the turns that have ended."""
+        return self._service.conversation.usage
+
+    def submit(self, prompt: str, on_event: Callable[[Event], object] | None = None) -> Turn:
+        """Queue a prompt, and return its turn at once. `@name` in it attaches that variable.
+
+        `on_event` gets the turn's events. If it raises on a `ToolFinished`, the turn fails.
+        """
+        return self._service.submit(prompt, on_event)
+
+    def send(self, prompt: str, on_event: Callable[[Event], object] | None = None) -> Turn:
+        """Block until the reply is whole, though not for its background tasks. Raises if the turn fails."""
+        self._service.check_can_wait("send()", blocking=True)
+        return self._finish(self.submit(prompt, on_event))
+
+    async def send_async(self, prompt: str, on_event: Callable[[Event], object] | None = None) -> Turn:
+        """`send`, awaited. Cancelling it stops the turn."""
+        self._service.check_can_wait("send_async()", blocking=False)
+        return await self._finish_async(self.submit(prompt, on_event))
+
+    async def send_stream(self, prompt: str) -> AsyncIterator[Event]:
+        """Send a prompt, and iterate over its turn's events. If you leave early, the turn goes on."""
+        self._service.check_can_wait("send_stream()", blocking=False)
+        bell, listening = Bell(), True
+        relay = Relay(bell.ring)
+        turn = self.submit(prompt, lambda event: relay.put(event) if listening else None)
+        turn._ended.add_done_callback(lambda _: bell.ring())
+        try:
+            while True:
+                rung, ended = bell.next_ring(), turn._ended.done()
+                for event in relay.take():
+                    yield event
+                if ended:
+                    break
+                with self._stopping(turn):
+                    await current_host().wait_async(rung, None)
+        finally:
+            listening = False
+        turn._outcome()
+
+    def subscribe(self, listener: Callable[[Event], object]) -> Callable[[], None]:
+        """Call `listener` with every event, of woken turns and tasks too. Returns what unsubscribes it."""
+        return self._service.listeners.subscribe(listener)
+
+    def wait(self, timeout: float | None = None) -> None:
+        """Block until no task is pending and every result is answered, or the agent has paused.
+
+        Raises `TimeoutError` after `timeout` seconds, and the model's error if a woken turn keeps failing.
+        """
+        self._service.check_can_wait("wait()", blocking=True, for_tasks=True)
+        idle = self._service.when_idle()
+        with self._stopping(None):
+            self._block(idle, timeout)
+        self._check_idle(idle, timeout)
+
+    async def wait_async(self, timeout: float | None = None) -> None:
+        """`wait`, awaited."""
+        self._service.check_can_wait("wait_async()", blocking=False, for_tasks=True)
+        idle = self._service.when_idle()
+        await current_host().wait_async(idle, timeout)
+        self._check_idle(idle, timeout)
+
+    def watch(self, future_or_awaitable: Any, name: str | None = None) -> Task:
+        """Adopt work that was started elsewhere as a task, whose end wakes the agent."""
+        work = future_or_awaitable
+        if isinstance(work, Task):
+            if work.id not in self._service.ledger.runs:
+                self._service.adopt(work._run)
+            return work
+        run = watching.run_for(work, name)
+        self._service.adopt(run)
+        watching.follow(work, run)
+        return run.task
+
+    def cancel(self) -> None:
+        """Stop the running turn. Background tasks go on."""
+        self._service.stop(self._service.consumer.running)
+
+    def close(self) -> None:
+        """Stop the turn, drop queued prompts and cancel this agent's tasks. It never waits for a worker."""
+        service = self._service
+        closing = service.close()
+        if closing is None:
+            return
+        if self.manager._adopt == service.adopt:
+            self.manager._adopt = None
+        if self._owns_manager:
+            self.manager.shutdown(wait=False)
+        with suppress(RuntimeError):  # From inside the agent, the closing goes on after this returns.
+            service.check_can_wait("close()", blocking=True)
+            self._block(closing, _GRACE)
+
+    def chat(self) -> Any:
+        """A panel with the whole conversation, and an input that stays usable while the agent works."""
+        return current_host().chat(self._service.conversation)
+
+    def board(self) -> Any:
+        """A panel with all of this agent's tasks."""
+        return current_host().board(self._service.conversation)
+
+    def export(self, path: str | os.PathLike[str]) -> Path:
+        """Write the conversation as Markdown (`.md`) or as one HTML file (`.html`)."""
+        path = Path(path).expanduser()
+        if path.suffix.lower() not in _EXPORTS:
+            raise ValueError(f"Cannot tell the form from the name {path.name!r}. End it with .md or .html.")
+        text = current_host().export(self._service.conversation, _EXPORTS[path.suffix.lower()])
+        path.write_text(text, encoding="utf-8", errors="backslashreplace")
+        return path
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        service = self._service
+        state = "closed" if service.closed else "busy" if self.is_busy else "idle"
+        return f"<AsyncAgent {state}: {len(self.turns)} turns, {len(service.ledger.pending)} pending tasks>"
+
+    def _block(self, future: Future[Any], timeout: float | None) -> None:
+        host = current_host()
+        host.wait(future, timeout, needs_loop=self._service.consumer.loop is host.loop)
+
+    def _finish(self, turn: Turn) -> Turn:
+        with self._stopping(turn):
+            self._block(turn._ended, None)
+        return turn._outcome()
+
+    async def _finish_async(self, turn: Turn) -> Turn:
+        with self._stopping(turn):
+            return await turn
+
+    @contextmanager
+    def _stopping(self, turn: Turn | None) -> Iterator[None]:
+        """Cancelling a wait stops the turn that it is for; an interrupt stops the running one as well."""
+        try:
+            yield
+        except asyncio.CancelledError:
+            self._service.stop(turn)
+            raise
+        except KeyboardInterrupt:
+            running = self._service.consumer.running
+            self._service.stop(turn)
+            self._service.stop(running)
+            if stopped := turn or running:
+                self._block(stopped._ended, _GRACE)
+            raise
+
+    def _check_idle(self, idle: Future[BaseException | None], timeout: float | None) -> None:
+        if not idle.done():
+            pending = len(self._service.ledger.pending)
+            raise TimeoutError(
+                f"After {timeout:g} s the agent is still at work, with {pending} pending tasks."
+            )
+        if error := idle.result():
+            raise error
+
+
+def _at_least(least: int, **values: float) -> None:
+    for name, value in values.items():
+        if not isinstance(value, int | float) or value < least:
+            raise ValueError(f"{name} is a number, {least} or more, not {value!r}.")
+
+
+def _build(
+    model: Model, tools: list[Any], session_manager: SessionManager[Any] | None, options: dict[str, Any]
+) -> strands.Agent:
+    for tool in tools:
+        # Strands would drop it with a line in its log.
+        if callable(tool) and not hasattr(tool, "tool_spec") and not isinstance(tool, strands.Agent):
+            name = getattr(tool, "__name__", repr(tool))
+            raise TypeError(f"{name} is not a tool. Put @tool or @tool_async above its definition.")
+    options = {"callback_handler": None, **options}
+    return strands.Agent(model=model, tools=tools, session_manager=session_manager, **options)
+
+
+def _check_wrapped(agent: object, options: dict[str, Any]) -> None:
+    if not isinstance(agent, strands.Agent):
+        raise TypeError(
+            f"The first argument is a strands.Agent, not {type(agent).__name__}. "
+            "To have one built, write AsyncAgent(model=…, tools=[…])."
+        )
+    if given := [name for name, value in options.items() if value is not None]:
+        raise TypeError(f"With agent=…, give {', '.join(given)} to that Strands agent instead.")

@@ -1,0 +1,104 @@
+"""When news is held back from the model, and how the user lets it go on."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable
+
+from ..events import Usage
+from ..transcript.conversation import Conversation
+from ..transcript.failures import describe
+from ..transcript.turn import TurnRecord
+from .inbox import Inbox, News
+
+MAX_CHAIN = 10
+
+
+class Holds:
+    """Holds news after a failure, at the end of a long chain, and past a budget. Any thread may use it."""
+
+    def __init__(
+        self,
+        inbox: Inbox,
+        conversation: Conversation,
+        *,
+        max_chain: int = MAX_CHAIN,
+        max_tokens: int | None = None,
+        max_cost: float | None = None,
+    ) -> None:
+        #: Why the last woken turn was given up, while its news is still held.
+        self.error: BaseException | None = None
+        #: Told the reason for each pause.
+        self.on_pause: Callable[[str], object] = lambda why: None
+        self._inbox = inbox
+        self._conversation = conversation
+        self._max_chain = max_chain
+        self._max_tokens = max_tokens
+        self._max_cost = max_cost
+        self._lock = threading.RLock()
+        self._allowed_from = Usage()
+        self._marked: set[TurnRecord] = set()
+
+    def post(self, news: News) -> None:
+        """Put news into the inbox, held if the turn that it would wake is one too many in its chain."""
+        if news.quiet or news.asker._depth < self._max_chain:
+            self._inbox.put_news(news)
+            return
+        with self._lock:
+            self._pause([news], f"Paused after {self._max_chain} woken turns in a row.")
+            self._inbox.put_news(news, held=True)
+
+    def depth_after(self, news: list[News]) -> int:
+        """The depth of the turn that this news wakes. A chain that the user let go on counts afresh."""
+        return max(item.asker._depth % self._max_chain for item in news) + 1
+
+    def check_budget(self) -> None:
+        if self._inbox.has_fresh_news and (spent := self._overspent()):
+            with self._lock:
+                self._pause(self._inbox.hold_fresh(), f"Paused, because the budget of {spent} is spent.")
+
+    def give_up(self, news: list[News], error: BaseException) -> None:
+        with self._lock:
+            self.error = error
+            self._inbox.give_back(news, held=True)
+            why = f"The model could not be told the result ({describe(error)})."
+            self._mark(news, f"{why} Retry, or send any prompt and the result goes with it.", "Retry")
+
+    def clear(self) -> None:
+        """A turn has taken the held news."""
+        with self._lock:
+            self.error = None
+            for record in self._marked:
+                record.hold = ""
+                record.offer()
+            self._marked.clear()
+
+    def go_on(self) -> None:
+        with self._lock:
+            if self._overspent():
+                self._allowed_from = self._conversation.usage
+            self.clear()
+            self._inbox.release()
+
+    def _overspent(self) -> str:
+        now, then = self._conversation.usage, self._allowed_from
+        if self._max_tokens is not None and now.tokens - then.tokens >= self._max_tokens:
+            return f"{self._max_tokens:,} tokens"
+        if self._max_cost is not None and (now.cost or 0) - (then.cost or 0) >= self._max_cost:
+            return f"${self._max_cost:g}"
+        return ""
+
+    def _pause(self, news: list[News], why: str) -> None:
+        why += " To go on, click Continue or send any prompt; the waiting results go with it."
+        if not self._marked:
+            self.on_pause(why)
+        self._mark(news, why, "Continue")
+
+    def _mark(self, news: list[News], why: str, button: str) -> None:
+        for record in {item.asker._record for item in news if not item.quiet}:
+            self._marked.add(record)
+            record.hold = why
+            if record.status != "running":
+                record.offer(**{button: self.go_on})
+            else:
+                record.offer(**record.actions | {button: self.go_on})

@@ -1,0 +1,90 @@
+"""What a restart must not lose, kept in the Strands session beside the conversation.
+
+The stored form, under the key "nbtools" in the agent's state:
+
+    {"version": 1, "reports": {KEY: {"task_id", "tool", "outcome", "call", "request", "output"}}}
+
+A pending task is stored as its own "lost" report, which its real report then replaces.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import logging
+import threading
+from concurrent.futures import Future
+from typing import TYPE_CHECKING, Any
+
+from ..tasks.loop_thread import in_daemon_thread
+from . import history
+from .envelopes import Report
+
+if TYPE_CHECKING:
+    from strands import Agent
+    from strands.session import SessionManager
+
+logger = logging.getLogger("nbtools")
+
+VERSION = 1
+_KEY = "nbtools"
+
+
+class Journal:
+    """Any thread may use it. It saves on a thread of its own, so also while a cell blocks."""
+
+    def __init__(self, agent: Agent, session_manager: SessionManager[Any]) -> None:
+        self._agent = agent
+        self._session_manager = session_manager
+        self._lock = threading.Lock()
+        self._reports: dict[str, Report] = {}
+        self._dirty = False
+        self._saving: Future[None] | None = None
+
+    def restore(self, *, can_retract: bool) -> dict[str, Report]:
+        """The reports that the last process did not get answered."""
+        stored = self._agent.state.get(_KEY) or {"version": VERSION, "reports": {}}
+        if stored.get("version") != VERSION:
+            raise ValueError(
+                f"This session was saved by a newer nbtools (format {stored.get('version')!r}; this one reads "
+                f"{VERSION}). Upgrade nbtools, or use another session id."
+            )
+        reports = {key: Report(**fields) for key, fields in stored["reports"].items()}
+        envelopes = {report.envelope() for report in reports.values()}
+        messages = self._agent.messages
+        if can_retract and messages and envelopes.intersection(history.texts(messages[-1:])):
+            messages.pop()
+        told = set(history.texts(messages))
+        return {key: report for key, report in reports.items() if report.envelope() not in told}
+
+    def keep(self, key: str, report: Report) -> None:
+        with self._lock:
+            self._reports[key] = report
+        self.save()
+
+    def forget(self, key: str) -> None:
+        with self._lock:
+            self._reports.pop(key, None)
+        self.save()
+
+    def save(self) -> Future[None]:
+        """Done once everything so far is stored. Changes that come close together share a write."""
+        with self._lock:
+            self._dirty = True
+            if self._saving is None:
+                self._saving = in_daemon_thread(self._write, "nbtools-session")
+            return self._saving
+
+    def _write(self) -> None:
+        while True:
+            with self._lock:
+                if not self._dirty:
+                    self._saving = None
+                    return
+                self._dirty = False
+                reports = dict(self._reports)
+            try:
+                fields = {key: dataclasses.asdict(report) for key, report in reports.items()}
+                self._agent.state.set(_KEY, {"version": VERSION, "reports": fields})
+                self._session_manager.sync_agent(self._agent)
+            except Exception:
+                logger.exception("The session could not be saved. The next change tries again.")

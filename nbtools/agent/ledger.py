@@ -1,0 +1,153 @@
+"""An agent's tasks, and the news that each of them owes the model."""
+
+from __future__ import annotations
+
+import itertools
+import threading
+from collections import Counter
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING
+
+from ..events import TaskFinished
+from ..tasks.run import Run, TimedOut
+from ..tools.results import is_result, plain
+from ..tools.summary import call_text, clip, summarise
+from ..transcript.call import Call
+from ..transcript.conversation import Conversation
+from ..transcript.log import Printed
+from .envelopes import Outcome, Report
+from .inbox import Inbox, News
+from .listeners import Listeners
+from .turn import Turn
+
+if TYPE_CHECKING:
+    from .journal import Journal
+
+#: How many of one task's notices may wait for the model at once.
+MAX_NOTICES = 1_000
+_REQUEST_BUDGET = 400
+
+
+class Ledger:
+    """Turns the end of each task into one piece of news. Any thread may use it."""
+
+    def __init__(
+        self,
+        inbox: Inbox,
+        post: Callable[[News], None],
+        conversation: Conversation,
+        listeners: Listeners,
+        budget: int,
+    ) -> None:
+        """`post` puts news into `inbox`, as fresh or as held."""
+        self.budget = budget
+        self.journal: Journal | None = None
+        #: Foreground calls too, since the model may read on in their results and pass them by reference.
+        self.runs: dict[str, Run] = {}
+        self._inbox = inbox
+        self._post = post
+        self._conversation = conversation
+        self._listeners = listeners
+        self._lock = threading.Lock()
+        self._pending: set[Run] = set()
+        self._untold: set[str] = set()
+        self._notices: Counter[str] = Counter()
+        self._numbers = itertools.count(1)
+
+    @property
+    def tasks(self) -> list[Run]:
+        return [run for run in list(self.runs.values()) if run.call.task_id]
+
+    @property
+    def pending(self) -> list[Run]:
+        return list(self._pending)
+
+    def adopt(self, run: Run, asker: Turn) -> None:
+        """Take on a run that `asker` started. One in the background will owe it a follow-up."""
+        self.runs[run.id] = run
+        run.on_notify = partial(self._notified, run, asker)
+        if run.call.task_id is None:
+            return
+        asker._tasks.append(run.task)
+        asker._record.owed.add(run.id)
+        self._conversation.add(run.call)
+        self._pending.add(run)
+        self._inbox.expect(1)
+        if self.journal:
+            self.journal.keep(run.id, _report(run, asker, "lost", "Start it again if it is still needed."))
+        run.listener = self._listeners.emit
+        run.when_ended(partial(self._ended, asker))
+
+    def cancel(self, run: Run) -> bool:
+        """Cancel a task without a report, because the model knows already or has forgotten it."""
+        self._untold.add(run.id)
+        return run.cancel()
+
+    def post(self, key: str, report: Report, call: Call, asker: Turn) -> None:
+        quiet = report.outcome == "cancelled"
+        if quiet:
+            self.forgive(key, asker)
+        else:
+            asker._record.owed.add(key)
+        if self.journal:
+            self.journal.keep(key, report)
+        self._post(News(key, report.envelope(), call, asker, urgent=report.outcome == "running", quiet=quiet))
+
+    def answered(self, news: list[News]) -> None:
+        """The model has had this news, for good."""
+        for item in news:
+            self.forgive(item.key, item.asker)
+            if item.urgent:
+                with self._lock:
+                    self._notices[item.key.partition("/")[0]] -= 1
+            if self.journal:
+                self.journal.forget(item.key)
+
+    def forgive(self, key: str, asker: Turn) -> None:
+        asker._record.owed.discard(key)
+        asker._record.touch()
+
+    def _notified(self, run: Run, asker: Turn, text: str) -> None:
+        with self._lock:
+            refused = self._notices[run.id] >= MAX_NOTICES
+            self._notices[run.id] += not refused
+        if refused:
+            run.write(Printed("stderr", f"Not sent: {MAX_NOTICES:,} notices already wait for the model.\n"))
+        else:
+            report = _report(run, asker, "running", clip(text, self.budget))
+            self.post(f"{run.id}/{next(self._numbers)}", report, run.call, asker)
+
+    def _ended(self, asker: Turn, run: Run) -> None:
+        try:
+            if run.error is None:
+                asker._value = run.call.value
+            self._listeners.emit(TaskFinished(run.task))
+            if run.id in self._untold and run.cancelled:
+                self.forgive(run.id, asker)
+                if self.journal:
+                    self.journal.forget(run.id)
+            else:
+                self.post(run.id, _report(run, asker, *self._outcome(run)), run.call, asker)
+        finally:
+            self._pending.discard(run)
+            self._inbox.expect(-1)
+
+    def _outcome(self, run: Run) -> tuple[Outcome, str]:
+        value = run.call.value
+        if run.error is None:
+            failed = is_result(value) and value["status"] == "error"  # type: ignore[index]
+            text = "It returned no value." if value is None else summarise(plain(value), self.budget, run.id)
+            return "failed" if failed else "done", text
+        rows = len(run.call.table) if run.call.table is not None else 0
+        kept = f"\nIt had sent {rows:,} rows by then, which the user still has." if rows else ""
+        outcome: Outcome = "cancelled" if run.cancelled else "failed"
+        return (
+            "timed out" if isinstance(run.error, TimedOut) else outcome,
+            clip(run.call.error, self.budget - len(kept)) + kept,
+        )
+
+
+def _report(run: Run, asker: Turn, outcome: Outcome, output: str) -> Report:
+    call = call_text(run.call.name, run.call.arguments)
+    return Report(run.id, run.call.name, outcome, call, clip(asker._request, _REQUEST_BUDGET), output)

@@ -1,0 +1,121 @@
+"""The model's built-in tools for its own tasks."""
+
+from __future__ import annotations
+
+import asyncio
+from typing import Any
+
+from strands import ToolContext, tool
+from strands.types.tools import AgentTool
+
+from ..tasks.run import Run
+from ..tools.caller import caller_in
+from ..tools.frame_summary import rows_text
+from ..tools.results import plain
+from ..tools.summary import as_frame, call_text, clip, summarise, whole_text
+from .ledger import Ledger
+
+_LISTED = 50
+_PAGE_ROWS = 200
+
+
+@tool(context=True)
+async def list_tasks(tool_context: ToolContext) -> str:
+    """List your background tasks and their states. Results arrive by themselves, so never poll with this."""
+    ledger = _ledger(tool_context)
+    runs = ledger.tasks
+    shown = sorted(reversed(runs), key=lambda run: run.call.settled)[:_LISTED]
+    heading = f"{len(runs):,} background tasks, {len(ledger.pending):,} of them pending."
+    return clip("\n".join([heading, *(f"- {headline(run)}" for run in shown)]), ledger.budget)
+
+
+@tool(context=True)
+async def inspect_task(task_id: str, tool_context: ToolContext) -> str:
+    """Look at a background task's progress and its latest rows or output. Use it only when the user asks.
+
+    Args:
+        task_id: The task's id.
+    """
+    ledger = _ledger(tool_context)
+    return await asyncio.to_thread(_inspect, _find(ledger, task_id), ledger.budget)
+
+
+@tool(context=True)
+async def read_task_result(task_id: str, tool_context: ToolContext, offset: int = 0) -> str:
+    """Read on in a finished task's result that was cut short.
+
+    Args:
+        task_id: The task's id.
+        offset: Where to begin: a row of a table, or a character of any other result.
+    """
+    ledger = _ledger(tool_context)
+    run = _find(ledger, task_id)
+    if run.call.status != "done":
+        raise ValueError(f"Task {task_id} has no result: it is {run.call.status}.")
+    return await asyncio.to_thread(_read, plain(run.call.value), max(offset, 0), ledger.budget)
+
+
+@tool(context=True)
+async def cancel_task(task_id: str, tool_context: ToolContext) -> str:
+    """Cancel a background task that is queued or running.
+
+    Args:
+        task_id: The task's id.
+    """
+    ledger = _ledger(tool_context)
+    run = _find(ledger, task_id)
+    if ledger.cancel(run):
+        return f"Task {run.id} ({run.call.name}) is cancelled. No result will come."
+    return f"Task {run.id} ({run.call.name}) had already ended: it is {run.call.status}."
+
+
+TASK_TOOLS: list[AgentTool] = [list_tasks, inspect_task, read_task_result, cancel_task]
+
+
+def _ledger(context: ToolContext) -> Ledger:
+    caller = caller_in(context.invocation_state)
+    if caller is None:
+        raise ValueError("Background tasks are known only in a turn of an nbtools agent.")
+    ledger: Ledger = caller.ledger
+    return ledger
+
+
+def _find(ledger: Ledger, task_id: str) -> Run:
+    if task_id not in ledger.runs:
+        raise ValueError(f"You have no task {clip(task_id, 80)!r}. list_tasks gives the ids.")
+    return ledger.runs[task_id]
+
+
+def headline(run: Run) -> str:
+    call = run.call
+    return f"{run.id}: {call_text(call.name, call.arguments, 120)}, {call.status}, {call.elapsed:.1f} s"
+
+
+def _inspect(run: Run, budget: int) -> str:
+    call = run.call
+    lines = [headline(run), call.error]
+    for bar in call.bars.values():
+        total = "" if bar.total is None else f" of {bar.total:.12g}"
+        lines.append(f"{bar.label or 'Progress'}: {bar.done:.12g}{total}")
+    if call.table is not None:
+        frame = call.table.frame()
+        lines.append(f"{len(frame):,} rows so far. The latest:\n\n{rows_text(frame.iloc[-10:, :20])}\n")
+    if call.partial is not None:
+        lines.append(f"Output so far: {summarise(call.partial, budget // 2)}")
+    if log := [line.text for line in call.log.lines()[-10:] if line.text]:
+        lines += ["The end of its log:", *log]
+    return clip("\n".join(filter(None, lines)), budget)
+
+
+def _read(value: Any, offset: int, budget: int) -> str:
+    room = budget - 80  # for the last line
+    if (frame := as_frame(value)) is None:
+        text = whole_text(value, offset + budget + 1)
+        page = clip(text[offset : offset + budget], room, "")
+        end, length = offset + len(page), len(text)
+    else:
+        rows = frame.iloc[offset : offset + _PAGE_ROWS]
+        while len(page := rows_text(rows, cell=room)) > room and len(rows) > 1:
+            rows = rows.iloc[: len(rows) // 2]
+        page, end, length = clip(page, room), offset + len(rows), len(frame)
+    return f"{page}\n" + (f"[More follows, from offset={end}.]" if end < length else "[That is the end.]")

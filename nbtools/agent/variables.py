@@ -1,0 +1,86 @@
+"""The user's variables: attached to a prompt with `@name`, and passed to tools by reference."""
+
+from __future__ import annotations
+
+import io
+import re
+import sys
+import types
+from collections.abc import Mapping
+from typing import Any
+
+from ..tools.summary import as_frame, clip, summarise
+from ..transcript.turn import Attachment
+from .envelopes import variable_envelope
+from .ledger import Ledger
+
+MAX_ATTACHMENTS = 20
+_LONGEST_SIDE = 1200  # pixels
+
+_CODE_BLOCK = re.compile(r"^ *(```|~~~).*?(^ *\1|\Z)", re.MULTILINE | re.DOTALL)
+# Not in an e-mail address or a URL.
+_MENTION = re.compile(r"(?<![\w@/.+%-])@([^\W\d]\w*)(?![\w@])")
+
+
+class Variables:
+    """What one agent has been shown. Any thread may use it."""
+
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+        self._attached: dict[str, object] = {}
+
+    def attach(self, prompt: str, namespace: Mapping[str, Any]) -> list[Attachment]:
+        mentioned = dict.fromkeys(_MENTION.findall(_CODE_BLOCK.sub("", prompt)))
+        values = {
+            name: namespace[name]
+            for name in mentioned
+            if name in namespace and not isinstance(namespace[name], types.ModuleType)
+        }
+        if len(values) > MAX_ATTACHMENTS:
+            raise ValueError(f"The prompt attaches {len(values)} variables; the limit is {MAX_ATTACHMENTS}.")
+        attachments = [self._attachment(name, value) for name, value in values.items()]
+        self._attached.update(values)
+        return attachments
+
+    def clear(self) -> None:
+        self._attached.clear()
+
+    def resolve(self, reference: str) -> object:
+        """The very object that a model's reference names."""
+        known = {key: run.call.value for key, run in list(self._ledger.runs.items())} | self._attached
+        name = reference.strip().removeprefix("@")
+        if (frame := as_frame(known.get(name))) is not None:
+            return frame
+        if name in self._ledger.runs and (status := self._ledger.runs[name].call.status) != "done":
+            problem = f"Task {name} has no result: it is {status}"
+        elif name in known:
+            problem = f"{name} is a {type(known[name]).__name__}, not a DataFrame"
+        else:
+            problem = f"There is no DataFrame called {clip(reference, 80)!r}"
+        tables = [key for key, value in known.items() if as_frame(value) is not None][-20:]
+        advice = f"Use one of: {', '.join(tables)}. Or ask" if tables else "None is available yet. Ask"
+        raise ValueError(f"{problem}. {advice} the user to attach one by writing @name in a prompt.")
+
+    def _attachment(self, name: str, value: object) -> Attachment:
+        if (png := _as_png(value)) is not None:
+            return Attachment(name, variable_envelope(name, "A figure, attached as an image."), png)
+        if as_frame(value) is not None:
+            heading = f'To pass it to a tool, use the reference "{name}".\n'
+        else:
+            shape = getattr(value, "shape", None)
+            size = f" of shape {shape}" if isinstance(shape, tuple) else ""
+            if isinstance(value, list | tuple | dict | set):
+                size = f" of {len(value):,} items"
+            heading = f"Type: {type(value).__name__}{size}.\n"
+        summary = summarise(value, self._ledger.budget - len(heading))
+        return Attachment(name, variable_envelope(name, heading + summary))
+
+
+def _as_png(value: Any) -> bytes | None:
+    artists = sys.modules.get("matplotlib.artist")
+    if artists is None or not isinstance(value, artists.Artist) or value.figure is None:
+        return None
+    figure, image = value.figure.figure, io.BytesIO()
+    dpi = min(figure.dpi, _LONGEST_SIDE / max(figure.get_size_inches()))
+    figure.savefig(image, format="png", dpi=dpi, bbox_inches="tight")
+    return image.getvalue()

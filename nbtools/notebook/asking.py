@@ -1,0 +1,60 @@
+"""Getting an approval answered in a kernel: by a click if one can arrive, else through `input()`."""
+
+from __future__ import annotations
+
+import signal
+import time
+from typing import TYPE_CHECKING
+
+import ipykernel
+
+from ..views import widgets
+from ..waiting import Bell
+from .nesting import on_interrupt
+
+if TYPE_CHECKING:
+    from ..transcript.approval import Approval
+
+_CLICKS_ARRIVE_DURING_AWAIT = ipykernel.version_info >= (7, 4)
+#: Seconds that a page gets to show itself, before the front end is taken for one without widgets.
+_PATIENCE = 8.0
+_NOBODY = "It was denied, because there is nobody to ask: this notebook is running without a user."
+
+
+class Asking:
+    """The open approvals. Any thread may `add`; whoever holds the cell up calls `serve`."""
+
+    def __init__(self) -> None:
+        #: Whether the front end answers `input()`. nbclient and papermill do not.
+        self.has_stdin = False
+        self.bell = Bell()
+        self._open: dict[Approval, float] = {}
+
+    def add(self, approval: Approval) -> None:
+        if not self.has_stdin and not widgets.page_seen():
+            approval.deny(_NOBODY)
+            return
+        self._open[approval] = time.monotonic()
+        approval.denial.add_done_callback(lambda _: self._open.pop(approval))
+        self.bell.ring()
+
+    def serve(self, *, blocking: bool) -> float | None:
+        """Ask what no click can answer. Returns the seconds after which to look again."""
+        for approval, since in list(self._open.items()):
+            if not blocking and _CLICKS_ARRIVE_DURING_AWAIT:
+                if widgets.page_seen():
+                    return None
+                if (left := since + _PATIENCE - time.monotonic()) > 0:
+                    return left
+            if not self.has_stdin:
+                approval.deny(_NOBODY)
+            elif approval.is_open:
+                approval.offer()
+                # An awaiting cell's own handler only cancels its task, which cannot end an `input()`.
+                with on_interrupt(signal.default_int_handler):
+                    approval.ask_with(input)
+        return None
+
+    def deny_all(self, why: str) -> None:
+        for approval in list(self._open):
+            approval.deny(why)

@@ -1,0 +1,143 @@
+"""The host in a Jupyter kernel."""
+
+from __future__ import annotations
+
+import asyncio
+import signal
+import threading
+import time
+from concurrent import futures
+from typing import TYPE_CHECKING, Any
+from weakref import WeakSet
+
+from ..agent import recent
+from ..tasks.loop_thread import running_loop
+from ..transcript.call import Call
+from ..transcript.turn import TurnRecord
+from ..views import widgets
+from ..views.export import export
+from ..waiting import first_of, until_done
+from . import capture
+from .asking import Asking
+from .deadlock import wait_beside_kernel
+from .nesting import turn_until
+
+if TYPE_CHECKING:
+    from ..transcript.approval import Approval
+
+
+class KernelHost:
+    """Turns run on the kernel's loop, and are drawn as widgets. Any thread may use it."""
+
+    captures_output = True
+    view = staticmethod(widgets.view)
+    board = staticmethod(widgets.board)
+    chat = staticmethod(widgets.chat)
+    export = staticmethod(export)
+
+    def __init__(self, shell: Any) -> None:
+        self._loop: asyncio.AbstractEventLoop = shell.kernel.io_loop.asyncio_loop
+        self.loop: asyncio.AbstractEventLoop | None = self._loop
+        self.namespace: dict[str, Any] = shell.user_ns
+        self._kernel = shell.kernel
+        self._asking = Asking()
+        self._before_cell()
+        capture.install(shell)
+        shell.events.register("pre_run_cell", self._before_cell)
+        shell.events.register("post_run_cell", self._after_cell)
+
+    def wait(self, future: futures.Future[Any], timeout: float | None, *, needs_loop: bool) -> bool:
+        if future.done():
+            return True
+        if running_loop() is None or (running_loop() is not self._loop and not self._in_click()):
+            if needs_loop:
+                wait_beside_kernel(future, timeout)
+            else:
+                futures.wait([future], timeout)
+            return future.done()
+        deadline = _Deadline(timeout)
+        while not future.done() and not deadline.passed:
+            either = [future, self._asking.bell.next_ring()]
+            if self._in_click():
+                self._asking.deny_all("It was denied: nobody can be asked while a widget's callback blocks.")
+            elif self._cell_running:
+                self._asking.serve(blocking=True)
+            if needs_loop and running_loop() is self._loop:
+                turn_until(self._loop, either, deadline.left())
+            else:
+                futures.wait(either, deadline.left(), futures.FIRST_COMPLETED)
+        return future.done()
+
+    async def wait_async(self, future: futures.Future[Any], timeout: float | None) -> bool:
+        if running_loop() is not self._loop:
+            return await until_done(future, timeout)
+        deadline = _Deadline(timeout)
+        while not future.done() and not deadline.passed:
+            either = [future, self._asking.bell.next_ring()]
+            try:
+                again = self._asking.serve(blocking=False) if self._cell_running else None
+            except KeyboardInterrupt:
+                raise asyncio.CancelledError from None
+            await first_of(either, deadline.left(again), self._loop)
+        return future.done()
+
+    def place(self) -> object:
+        return self._cell
+
+    def show(self, record: TurnRecord) -> None:
+        self._shown.add(record)
+        widgets.show(record)
+
+    def display(self, record: TurnRecord | Call) -> None:
+        """A turn has shown itself already in the cell that sent it, and so has a watched task."""
+        shown = list(self._shown)
+        watched = isinstance(record, Call) and any(
+            turn.prompt is None and record.ref in turn.calls for turn in shown
+        )
+        if record not in shown and not watched:
+            widgets.show(record)
+
+    def ask(self, approval: Approval) -> None:
+        self._asking.add(approval)
+
+    def _in_click(self) -> bool:
+        """Whether this is a widget's callback, which holds up further clicks and cannot use `input()`."""
+        is_shell = running_loop() is self._loop or threading.current_thread().name.startswith("subshell")
+        kind = self._kernel.get_parent().get("header", {}).get("msg_type")
+        return is_shell and kind == "comm_msg"
+
+    def _before_cell(self, *_: object) -> None:
+        self._cell, self._cell_running = object(), True
+        self._shown: WeakSet[TurnRecord] = WeakSet()
+        self._asking.has_stdin = bool(self._kernel.get_parent().get("content", {}).get("allow_stdin"))
+        # A wait leaves a callback on the bell; ringing it lets go of them.
+        self._asking.bell.ring()
+
+    def _after_cell(self, result: Any) -> None:
+        self._cell_running = False
+        if result is None or isinstance(result.error_in_exec, KeyboardInterrupt | asyncio.CancelledError):
+            recent.stop_turns()
+        # nbclient stops listening when the cell ends, so no frame may be left for later.
+        widgets.flush()
+        self._loop.call_soon_threadsafe(self._loop.call_later, 0.01, self._hear_idle_interrupts)
+
+    def _hear_idle_interrupts(self) -> None:
+        """An idle kernel ignores interrupts, but a turn may be running. ipykernel keeps what is set here."""
+        if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
+            signal.signal(signal.SIGINT, lambda *_: self._loop.call_soon_threadsafe(recent.stop_turns))
+
+
+class _Deadline:
+    def __init__(self, timeout: float | None) -> None:
+        self._at = None if timeout is None else time.monotonic() + timeout
+        self._asked = False
+
+    @property
+    def passed(self) -> bool:
+        """Never before the first wait, so that a timeout of 0 still gives the loop one pass."""
+        return self._asked and self._at is not None and time.monotonic() >= self._at
+
+    def left(self, at_most: float | None = None) -> float | None:
+        self._asked = True
+        left = None if self._at is None else max(self._at - time.monotonic(), 0)
+        return min((limit for limit in (left, at_most) if limit is not None), default=None)

@@ -1,0 +1,49 @@
+"""The last cell that failed, for `%agent fix`."""
+
+from __future__ import annotations
+
+import linecache
+import re
+import sys
+import traceback
+from typing import Any
+
+from IPython.core.error import UsageError
+
+from ..transcript.failures import describe, user_traceback
+
+_BUDGET = 6_000
+
+
+class LastError:
+    """Holds text only, so that it keeps no frame's variables alive."""
+
+    def __init__(self) -> None:
+        self._cell = self._traceback = ""
+        # An error from before the extension was loaded.
+        error = getattr(sys, "last_value", None)
+        for frame, _ in traceback.walk_tb(error.__traceback__) if error else ():
+            if error and frame.f_globals.get("__name__") == "__main__":
+                self._keep("".join(linecache.getlines(frame.f_code.co_filename)), error)
+                break
+
+    def note(self, result: Any) -> None:
+        error = result and (result.error_before_exec or result.error_in_exec)
+        if isinstance(error, Exception) and not re.match(r"\s*%%?agent\b", result.info.raw_cell):
+            self._keep(result.info.raw_cell, error)
+
+    def prompt(self, remark: str) -> str:
+        if not self._traceback:
+            raise UsageError("No cell has failed yet, so there is nothing to fix.")
+        request = remark or "Say why in a few words, and give the corrected code."
+        return f"This cell failed. {request}\n\n{_fenced(self._cell, 'python')}\n\n{_fenced(self._traceback)}"
+
+    def _keep(self, cell: str, error: BaseException) -> None:
+        self._cell, self._traceback = cell, user_traceback(error) or describe(error)
+
+
+def _fenced(text: str, language: str = "") -> str:
+    if len(text) > _BUDGET:
+        text = f"{text[: _BUDGET // 2]}\n[…]\n{text[-_BUDGET // 2 :]}"
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}{language}\n{text.rstrip()}\n{fence}"

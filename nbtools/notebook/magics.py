@@ -1,0 +1,205 @@
+"""`%%agent` and `%agent`."""
+
+from __future__ import annotations
+
+import asyncio
+import keyword
+import re
+from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+from IPython.core.completer import CompletionContext, SimpleCompletion, context_matcher
+from IPython.core.error import UsageError
+from IPython.core.magic import Magics, cell_magic, line_magic, magics_class, no_var_expand
+from IPython.core.magic_arguments import MagicArgumentParser
+
+from ..transcript.failures import describe
+from .last_error import LastError
+
+if TYPE_CHECKING:
+    from ..agent.async_agent import AsyncAgent
+    from ..agent.turn import Turn
+
+_COMMANDS = ("model", "tools", "tasks", "cancel", "reset", "chat", "fix")
+_ASKING_CELL = re.compile(
+    r"\s*%%agent\b(?P<line>[^\n]*)\n(?P<cell>.*)|\s*%agent +(?P<fix>fix\b[^\n]*)\s*", re.S
+)
+
+
+@magics_class
+class AgentMagics(Magics):
+    def __init__(self, shell: Any) -> None:
+        super().__init__(shell)
+        self._shell = shell
+        self.last_error = LastError()
+
+    @no_var_expand
+    @cell_magic("agent")
+    def ask(self, line: str, cell: str) -> None:
+        """Send the cell, exactly as typed, to the agent. `@name` attaches a variable.
+
+        Usage::
+
+            %%agent [-o NAME] [--wait | --no-wait] [--agent NAME]
+
+        -o NAME       Store the Turn in the variable NAME.
+        --wait        Also wait for background tasks and their follow-ups, as Run All needs.
+        --no-wait     End the cell at once; the reply streams in afterwards.
+        --agent NAME  Talk to the AsyncAgent in that variable.
+
+        Without --agent it talks to the agent most recently created, or else to a default one that has the
+        tools defined in this notebook. See also %agent.
+        """
+        self._ask(_parse(line), cell)
+
+    @no_var_expand
+    @line_magic("agent")
+    def command(self, line: str) -> Any:
+        """Look at the agent, or change it.
+
+        Usage::
+
+            %agent model [NAME]    Show the model, or switch, as in `%agent model openai:gpt-4o`.
+            %agent tools [NAME…]   List the tools, after adding the ones in those variables.
+            %agent tasks           List the background tasks, of earlier agents too.
+            %agent cancel [ID…]    Cancel those tasks; or, with no id, every task and running turn.
+            %agent reset           Cancel the agent's work, and start the conversation afresh.
+            %agent chat            Show the chat panel.
+            %agent fix [REMARK]    Send the last error with its cell.
+
+        Each takes --agent NAME. To send a prompt, use %%agent.
+        """
+        options = _parse(line, with_command=True)
+        name, words = options.command, options.words
+        if name == "fix":
+            return self._ask(options, self.last_error.prompt(" ".join(words)))
+        if len(words) > {"model": 1, "tools": len(words), "cancel": len(words)}.get(name, 0):
+            raise UsageError(f"%agent {name} does not take {words[-1]!r}. See %agent?")
+
+        from . import commands
+        from .default_agent import current_agent
+
+        namespace = self._shell.user_ns
+        agent = current_agent(namespace, options.agent, words[0] if name == "model" and words else None)
+        services = commands.within_reach(agent, only=options.agent is not None)
+        match name:
+            case "model":
+                commands.show_model(agent)
+            case "tools":
+                commands.tools(agent, words, namespace)
+            case "tasks":
+                commands.tasks(services)
+            case "cancel":
+                commands.cancel(services, words)
+            case "reset":
+                commands.reset(agent)
+            case "chat":
+                return agent.chat()
+        return None
+
+    def await_agent_cell(self, lines: list[str]) -> list[str]:
+        """Make an asking cell a top-level `await`, during which Stop and Approve can be clicked.
+
+        Only the kernel's own request is rewritten: `%%time` and `%run` cannot await. Its text is taken
+        from the request, because IPython has by now stripped indents and `>>>` prompts from `lines`.
+        """
+        kernel = getattr(self._shell, "kernel", None)
+        request = kernel.get_parent() if kernel else {}
+        if request.get("header", {}).get("msg_type") != "execute_request" or not self._shell.autoawait:
+            return lines
+        match = _ASKING_CELL.fullmatch(request["content"]["code"])
+        if not match or not re.match(r"get_ipython\(\)\.run_(cell|line)_magic\('agent'", "".join(lines[:1])):
+            return lines
+        magics = f"get_ipython().magics_manager.registry[{type(self).__name__!r}]"
+        return [f"await {magics}.ask_async({match['fix'] or match['line']!r}, {match['cell']!r})\n"]
+
+    async def ask_async(self, line: str, cell: str | None) -> None:
+        options = _parse(line, with_command=cell is None)
+        prompt = self.last_error.prompt(" ".join(options.words)) if cell is None else cell
+        agent, turn = self._submit(options, prompt)
+        with _in_one_line():
+            if not options.no_wait:
+                await agent._finish_async(turn)
+            if options.wait:
+                await agent.wait_async()
+
+    @context_matcher(priority=1)  # type: ignore[untyped-decorator]
+    def complete(self, context: CompletionContext) -> dict[str, Any]:
+        """Complete `@name` in a prompt, and the commands of `%agent`."""
+        before = context.text_until_cursor
+        mention = re.search(r"(?<![\w@/.+%-])@(\w*)$", before)
+        command = re.fullmatch(r"\s*%agent +(\w*)", before)
+        names: list[str] = []
+        if mention and context.full_text.lstrip().startswith("%%agent"):
+            hidden = self._shell.user_ns_hidden
+            names = [name for name in self._shell.user_ns if name not in hidden and not name.startswith("_")]
+        elif command:
+            names = list(_COMMANDS)
+        typed = match[1] if (match := mention or command) else ""
+        completions = [SimpleCompletion(name) for name in sorted(names) if name.startswith(typed)]
+        return {"completions": completions, "matched_fragment": typed, "suppress": bool(completions)}
+
+    def _ask(self, options: Namespace, prompt: str) -> None:
+        agent, turn = self._submit(options, prompt)
+        with _in_one_line():
+            if not options.no_wait:
+                agent._finish(turn)
+            if options.wait:
+                agent.wait()
+
+    def _submit(self, options: Namespace, prompt: str) -> tuple[AsyncAgent, Turn]:
+        from .default_agent import current_agent
+
+        if not prompt.strip():
+            raise UsageError("The prompt is empty. Write it on the lines below %%agent.")
+        agent = current_agent(self._shell.user_ns, options.agent)
+        try:
+            if not options.no_wait:
+                agent._service.check_can_wait("%%agent", blocking=True)
+            # The `@` in a failed cell's code is a decorator or a product, not a request to attach.
+            turn = agent._service.submit(prompt.strip("\r\n"), attach=not hasattr(options, "command"))
+        except (RuntimeError, ValueError) as error:
+            raise UsageError(str(error)) from error
+        if options.output:
+            self._shell.user_ns[options.output] = turn
+        return agent, turn
+
+
+def _parse(line: str, *, with_command: bool = False) -> Namespace:
+    parser = MagicArgumentParser(add_help=False)
+    parser.add_argument("-o", dest="output", metavar="NAME")
+    parser.add_argument("--agent", metavar="NAME")
+    waiting = parser.add_mutually_exclusive_group()
+    waiting.add_argument("--wait", action="store_true")
+    waiting.add_argument("--no-wait", action="store_true")
+    # A name or a file may be in quotes; an apostrophe in a remark is no quote.
+    words = [quoted or bare for _, quoted, bare in re.findall(r"""(["'])(.+?)\1(?!\S)|(\S+)""", line)]
+    options, rest = parser.parse_known_args(words)
+    if with_command:
+        if not rest or rest[0] not in _COMMANDS:
+            problem = f"%agent has no command {rest[0]!r}" if rest else "%agent needs a command"
+            raise UsageError(f"{problem}. It has {', '.join(_COMMANDS)}. To send a prompt, use %%agent.")
+        options.command, options.words = rest[0], rest[1:]
+    elif rest:
+        raise UsageError(
+            f"%%agent does not take {rest[0]!r}. It takes -o NAME, --wait, --no-wait and --agent NAME; "
+            "the prompt goes on the lines below."
+        )
+    if options.output and (not options.output.isidentifier() or keyword.iskeyword(options.output)):
+        raise UsageError(f"-o takes a variable's name, and {options.output!r} is none.")
+    return options
+
+
+@contextmanager
+def _in_one_line() -> Iterator[None]:
+    """End the cell with the error, so that Run All halts, but without a traceback through our own code."""
+    try:
+        yield
+    except BaseException as error:
+        line = (
+            "Stopped." if isinstance(error, KeyboardInterrupt | asyncio.CancelledError) else describe(error)
+        )
+        vars(error)["_render_traceback_"] = lambda: [line]
+        raise

@@ -1,0 +1,1 @@
+"""Agents outside a notebook: the host for scripts, and the chat of `python -m nbtools`."""

@@ -1,0 +1,70 @@
+"""Runs benchmarks, prints their figures as a Markdown table, and can put them in the manual."""
+
+import argparse
+import os
+import platform
+import sys
+from importlib import import_module
+from importlib.metadata import version
+from pathlib import Path
+
+from . import ROOT
+from .figures import Figure
+
+PAGE = ROOT / "docs" / "performance.md"
+START, END = "<!-- figures -->\n", "<!-- end of figures -->\n"
+HEADER = ["| Benchmark | Work | nbtools | Peer | Target |", "|---|---|---|---|---|"]
+
+
+def available() -> list[str]:
+    modules = sorted(Path(__file__).parent.glob("[a-z]*.py"))
+    return [path.stem for path in modules if "\ndef run(" in path.read_text(encoding="utf-8")]
+
+
+def row(name: str, figure: Figure) -> str:
+    verdict = {True: ": met", False: ": **missed**", None: ""}[figure.met]
+    cells = (f"`{name}`", figure.work, figure.ours, figure.peer, figure.target + verdict)
+    return f"| {' | '.join(cell.replace('|', '/') for cell in cells)} |"
+
+
+def machine() -> str:
+    packages = ", ".join(f"{name} {version(name)}" for name in ("ipykernel", "pandas", "strands-agents"))
+    computer = f"{platform.system()} {platform.machine()} with {os.cpu_count()} cores"
+    return f"Measured on {computer}; Python {platform.python_version()}, {packages}."
+
+
+def write(rows: dict[str, list[str]]) -> None:
+    """Replace the rows of the benchmarks that ran, and keep the others."""
+    before, _, rest = PAGE.read_text(encoding="utf-8").partition(START)
+    old, _, after = rest.partition(END)
+    table = list(HEADER)
+    for name in available():
+        table += rows.get(name) or [line for line in old.splitlines() if line.startswith(f"| `{name}` |")]
+    PAGE.write_text("\n".join([before + START, *table, "", machine(), "", END + after]), encoding="utf-8")
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument(
+        "names", nargs="*", metavar="name", help=f"any of {', '.join(available())}; all if none"
+    )
+    parser.add_argument("--write", action="store_true", help="put the figures in docs/performance.md")
+    options = parser.parse_args()
+    if unknown := set(options.names) - set(available()):
+        parser.error(f"No benchmark named {', '.join(sorted(unknown))}. Pick from {', '.join(available())}.")
+    print(*HEADER, sep="\n")
+    missed = 0
+    for name in options.names or available():
+        rows = []
+        for figure in import_module(f".{name}", __package__).run():
+            rows.append(row(name, figure))
+            print(rows[-1], flush=True)
+            missed += figure.met is False
+        if options.write:
+            write({name: rows})
+    print(f"\n{machine()}" + f"\nTargets missed: {missed}." * bool(missed))
+    return bool(missed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,58 @@
+"""A real kernel, with a stopwatch and a count of what it sends."""
+
+import json
+from dataclasses import dataclass
+from tempfile import TemporaryDirectory
+
+import kernels
+
+_BOOKKEEPING = ("status", "execute_input", "execute_reply")
+
+
+@dataclass(frozen=True)
+class Measured:
+    seconds: float
+    messages: list[dict]
+    #: The HTML that the cell's outputs are left with.
+    html: str
+
+    @property
+    def size(self) -> int:
+        """Bytes on the wire, headers included."""
+        parts = ("header", "parent_header", "metadata", "content")
+        texts = (json.dumps(message[part], default=str) for message in self.messages for part in parts)
+        return sum(map(len, texts)) + sum(
+            len(data) for message in self.messages for data in message["buffers"]
+        )
+
+
+class Kernel(kernels.Kernel):
+    def __init__(self) -> None:
+        self._folder = TemporaryDirectory()
+        self._heard: list[dict] = []
+        super().__init__(self._folder.name)
+        receive = self.client.get_iopub_msg
+
+        def overhear(**options):
+            self._heard.append(message := receive(**options))
+            return message
+
+        self.client.get_iopub_msg = overhear
+
+    def __exit__(self, *error) -> None:
+        super().__exit__(*error)
+        self._folder.cleanup()
+
+    def measure(self, code: str) -> Measured:
+        """Time `code` inside the kernel, and collect all that any of its threads sends meanwhile."""
+        self.run("import gc, time; gc.collect()")
+        self._heard.clear()
+        self.cells.clear()
+        cell = self.run(f"_began = time.perf_counter()\n{code}\n_took = time.perf_counter() - _began")
+        messages = [message for message in self._heard if message["msg_type"] not in _BOOKKEEPING]
+        html = "".join(output["data"].get("text/html", "") for output in cell.outputs)
+        return Measured(self.value("_took"), messages, html)
+
+    def median(self, code: str, runs: int = 5) -> Measured:
+        """The run that took the median time."""
+        return sorted((self.measure(code) for _ in range(runs)), key=lambda run: run.seconds)[runs // 2]

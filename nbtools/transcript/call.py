@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..events import ToolChunk, ToolPartial
 from ..tools.updates import Progress, Rows, as_progress
+from . import stills
 from .bars import Bar
 from .log import Entry, Log
 from .watched import ENDED, Status, Watched
@@ -70,6 +71,7 @@ class Call(Watched):
             case ToolPartial(output=dict() as output) if moved := as_progress(output):
                 self._move(moved)
             case ToolPartial(output=output):
+                stills.sent(self, output)
                 self.partial = output
                 self.partial_count += 1
             case ToolChunk(parts=parts):
@@ -100,6 +102,7 @@ class Call(Watched):
         self.touch()
 
     def end(self, status: Status, value: object = None, error: str = "", traceback: str = "") -> None:
+        stills.ended(self, value, finished=status == "done")
         for bar in self.bars.values():
             bar.close()
         self.value, self.error, self.traceback = value, error, traceback

@@ -14,9 +14,9 @@ from ..transcript.failures import describe
 from .fragments import Fragment, box, wrapped
 from .logs import render_log
 from .markdown import render_markdown
-from .partials import render_partial
+from .partials import draws_result, render_partial
 from .quantities import duration, read_bar
-from .tables import render_saved_table, render_table, table_of
+from .tables import is_tabular, render_saved_table, render_table, table_of
 from .templating import macro
 from .values import fenced, for_approval, in_full, signature
 
@@ -137,7 +137,12 @@ class Card:
         if call.nested:
             yield box("nested", "nbt-nested", [renderer.turn(call.nested)])
         yield self._part("log", version, lambda: _log(call))
-        stamp = (call.partial_count, call.status, len(call.table or ()), renderer.window(call))
+        stamp = (
+            call.partial_count,
+            call.status,
+            call.table is not None and (id(call.table), call.table.version),
+            renderer.window(call),
+        )
         yield self._part("table", stamp, lambda: _table(call, renderer))
         yield self._part("output", version, lambda: wrapped("partial", render_partial(call)))
         if self._place == "alone":
@@ -145,7 +150,7 @@ class Card:
 
 
 def _is_code(name: str, value: object) -> bool:
-    return name == "code" and isinstance(value, str) and ("\n" in value or "(" in value or "=" in value)
+    return name == "code" and isinstance(value, str) and any(sign in value for sign in "\n(=[")
 
 
 def _highlighted(code: str) -> Markup:
@@ -201,9 +206,7 @@ def has_plain_result(call: Call) -> bool:
     """Whether there is a result that is not already drawn as the table or the partial."""
     if call.status != "done" or call.value is None:
         return False
-    if hasattr(type(call.value), "columns") and table_of(call) is not None:
-        return False
-    return not (render_partial(call) and (call.partial is None or call.partial is call.value))
+    return not (is_tabular(call.value) or draws_result(call))
 
 
 def _result(call: Call) -> Fragment | None:

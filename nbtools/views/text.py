@@ -54,9 +54,9 @@ def _call_line(call: Call) -> str:
 
 
 def _turn_parts(turn: TurnRecord, prompts: bool) -> Iterator[str]:
-    if turn.prompt is None:
+    if turn.prompt is None and turn.answers:
         yield f"[{cause(turn)}]"
-    elif prompts:
+    elif turn.prompt and prompts:
         yield textwrap.indent(turn.prompt, "> ")
     segments = list(turn.segments)
     calls, omission = choose_calls([segment for segment in segments if isinstance(segment, Call)])

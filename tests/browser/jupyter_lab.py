@@ -21,7 +21,7 @@ import nbformat
 from playwright.sync_api import expect, sync_playwright
 
 #: Milliseconds. Only a failing test waits this long.
-PATIENCE = 60_000
+PATIENCE = int(os.environ.get("NBTOOLS_TEST_PATIENCE", 60_000))
 VIEWPORT = {"width": 1100, "height": 900}
 
 SETTINGS = {
@@ -131,6 +131,18 @@ class Notebook:
         """Run statements in the same way."""
         self.value(f"exec({code!r}, globals())")
 
+    def clear(self):
+        """Delete every cell. The kernel lives on."""
+        self.page.evaluate(
+            f"""() => {{
+                const cells = {_PANEL}.model.sharedModel;
+                cells.insertCell(0, {{ cell_type: "code", source: "" }});
+                cells.deleteCellRange(1, cells.cells.length);
+                document.querySelector(".nbt-notice [aria-label=Dismiss]")?.click();
+                finishedCells.clear();
+            }}"""
+        )
+
     def command(self, name, **arguments):
         """Run one of JupyterLab's commands."""
         script = "async ([name, options]) => { await jupyterapp.commands.execute(name, options); }"
@@ -177,6 +189,8 @@ class Lab:
 
     def __init__(self, root, url, token, browser):
         self.root, self.url, self.token, self.browser = root, url, token, browser
+        #: Kernelspecs written under this are offered.
+        self.data_dir = root.parent / "data"
         self._numbers = itertools.count(1)
         self._page = None
 
@@ -187,12 +201,6 @@ class Lab:
         page.set_default_timeout(PATIENCE)
         page.on("dialog", lambda dialog: dialog.accept())
         return page
-
-    def add_kernel(self, name, spec):
-        """Offer another kernel; `spec` is the content of its kernel.json."""
-        folder = self.root.parent / "data" / "kernels" / name
-        folder.mkdir(parents=True, exist_ok=True)
-        (folder / "kernel.json").write_text(json.dumps(spec))
 
     @contextmanager
     def open(self, *, kernel="python3", content=None, page=None, app="lab"):
@@ -277,7 +285,7 @@ def _server(folder, extra_env):
     with log.open("w") as output:
         server = subprocess.Popen(command, env=env, stdin=subprocess.DEVNULL, stdout=output, stderr=output)
     try:
-        deadline = time.monotonic() + 2 * PATIENCE / 1000
+        deadline = time.monotonic() + 120
         while "is running at" not in log.read_text():
             assert server.poll() is None and time.monotonic() < deadline, log.read_text()
             time.sleep(0.1)

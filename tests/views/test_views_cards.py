@@ -141,7 +141,9 @@ def test_thousands_of_calls_draw_a_limited_number_of_cards_and_the_urgent_ones_f
             call.end("failed" if number == 9 else "done")
     for page in html(turn), BOARD.draw(Renderer(live=True), conversation).to_html():
         assert page.count("data-call=") == MAX_CARDS
-        assert all(text in page for text in ("<b>call7</b>", "<b>call9</b>", "2,900 more not shown: 2,900 done"))
+        assert all(
+            text in page for text in ("<b>call7</b>", "<b>call9</b>", "2,900 more not shown: 2,900 done")
+        )
 
 
 def test_past_the_limit_the_newest_follow_ups_are_drawn():

@@ -27,7 +27,16 @@ def test_an_export_has_every_prompt_reply_and_table_in_order(form):
     conversation = conversation_of(asker, woken, *(finished_turn(f"Reply {n}.") for n in range(100)))
     conversation.usage = Usage(1000, 200)
     document = export(conversation, form)
-    texts = ["1,200 tokens", "How many", "I will", "Gentoo", "Biscoe", "Follow-up on count", "Reply 0", "Reply 99"]
+    texts = [
+        "1,200 tokens",
+        "How many",
+        "I will",
+        "Gentoo",
+        "Biscoe",
+        "Follow-up on count",
+        "Reply 0",
+        "Reply 99",
+    ]
     places = [document.index(text) for text in texts]
     assert places == sorted(places)
     assert "<button" not in document

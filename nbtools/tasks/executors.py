@@ -2,11 +2,22 @@
 
 from __future__ import annotations
 
+import sys
+from concurrent.futures import Executor
 from typing import Any, Protocol
 
 from ..tools.job import Job
+from .foreign import Foreign
 from .run import Run
 from .threads import Threads
+
+
+class _Default(int):
+    """A number that nobody chose."""
+
+
+#: It limits our own pools, but not a cluster or an executor that has a size of its own.
+DEFAULT_WORKERS: int = _Default(4)
 
 
 class Runner(Protocol):
@@ -15,11 +26,25 @@ class Runner(Protocol):
     def start(self, job: Job, run: Run) -> None:
         """Return at once; call `run.begin` when the work starts, and end the run whatever happens."""
 
-    def close(self) -> None:
-        """Release the workers, without waiting. Every run has ended."""
+    def release(self, wait: bool) -> None:
+        """Free what no pending run needs; a later `start` gets it anew. `wait` until it has gone."""
 
 
 def runner_for(executor: Any, max_workers: int) -> Runner:
+    limit = None if max_workers is DEFAULT_WORKERS else max_workers
     if executor is None or executor == "thread":
         return Threads(max_workers)
-    raise ValueError(f"No executor {executor!r}.")
+    if executor == "process":
+        from .remote.processes import Processes
+
+        return Processes(max_workers)
+    if isinstance(executor, getattr(sys.modules.get("distributed"), "Client", ())):
+        from .remote.dask import Dask
+
+        return Dask(executor, limit)
+    if isinstance(executor, Executor):
+        return Foreign(executor, limit)
+    raise (ValueError if isinstance(executor, str) else TypeError)(
+        f'No executor {executor!r}. Give "thread", "process", a concurrent.futures.Executor, or a '
+        "dask.distributed.Client (pip install 'nbtools-agent[dask]')."
+    )

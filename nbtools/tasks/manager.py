@@ -13,7 +13,7 @@ from ..tools.context import current_sink
 from ..tools.job import Job
 from ..tools.parameters import job_for
 from .coroutines import start_coroutine
-from .executors import runner_for
+from .executors import DEFAULT_WORKERS, runner_for
 from .loop_thread import shared_loop
 from .run import Run
 from .task import Task
@@ -37,7 +37,8 @@ class AsyncToolManager:
     """Runs background tools. Any thread may use it, and agents may share it.
 
     Args:
-        max_workers: How many functions or generators run at once. Coroutines are not counted.
+        max_workers: How many functions or generators run at once. Coroutines are not counted. A Dask
+            client or an executor of your own is limited only if you give this.
         on_complete: Called once for each task, however it ends, on the thread that ends it.
         executor: `"thread"` (the default), `"process"`, a `dask.distributed.Client`, or any
             `concurrent.futures.Executor`.
@@ -45,7 +46,7 @@ class AsyncToolManager:
 
     def __init__(
         self,
-        max_workers: int = 4,
+        max_workers: int = DEFAULT_WORKERS,
         on_complete: Callable[[AsyncTaskResult], object] | None = None,
         *,
         executor: Any = None,
@@ -89,14 +90,13 @@ class AsyncToolManager:
     def shutdown(self, wait: bool = True) -> None:
         """Take no more work. Pending tasks run to their end; with `wait`, block until they have."""
         with self._lock:
-            was_open, self._closed = not self._closed, True
+            self._closed = True
             pending = list(self._pending)
-        if was_open and not pending:
-            self._runner.close()
         if wait:
             if current_sink.get() in pending:
                 raise RuntimeError("A task cannot wait for its own manager. Use shutdown(wait=False).")
             futures.wait([run.finished for run in pending])
+        self._runner.release(wait)
 
     def _start(self, job: Job, run: Run, adopt: Callable[[Run], None] | None, *, listed: bool = True) -> None:
         """Take on a run, or raise. `adopt` sees it before it can start; a foreground call is not `listed`."""
@@ -131,7 +131,7 @@ class AsyncToolManager:
             self._pending.discard(run)
             last = self._closed and not self._pending
         if last:
-            self._runner.close()
+            self._runner.release(wait=False)
 
     def _complete(self, run: Run) -> None:
         if self.on_complete:

@@ -6,6 +6,7 @@ import itertools
 import logging
 import random
 import threading
+import time
 from collections.abc import Callable
 from concurrent.futures import Future
 from functools import partial
@@ -81,21 +82,35 @@ class Run:
         if self.cancelled:
             callback()
 
-    def begin(self) -> bool:
+    def begin(self, ago: float = 0.0) -> bool:
         """Mark the work as running and start its clock. False if it was cancelled while it waited."""
         with self._lock:
             if self.call.status == "queued":
                 self.call.begin()
+                self.call.started = time.monotonic() - ago
                 if self._timeout is not None:
                     # Not the tools' loop, which a coroutine that blocks would hold up.
                     shared_loop("timeouts").call_soon_threadsafe(self._start_clock, self._timeout)
             return not self.call.settled
 
     def partial(self, value: object) -> None:
-        self._update(ToolPartial(self.call.ref, self.call.name, value))
+        self.update(ToolPartial(self.call.ref, self.call.name, value))
 
     def chunk(self, parts: list[Part]) -> None:
-        self._update(ToolChunk(self.call.ref, self.call.name, parts))
+        self.update(ToolChunk(self.call.ref, self.call.name, parts))
+
+    def update(self, event: ToolChunk | ToolPartial, *, heard: bool = False) -> None:
+        """Fold an update, and tell the listener unless it has `heard` it before a `restart`."""
+        with self._lock:
+            if not self.call.settled:
+                self.call.apply(event)
+                if self.listener and not heard:
+                    self.listener(event)
+
+    def restart(self) -> None:
+        with self._lock:
+            if not self.call.settled:
+                self.call.restart()
 
     def sampled(self, progress: Progress) -> None:
         with self._lock:
@@ -145,13 +160,6 @@ class Run:
             seconds, loop.run_in_executor, None, partial(self._end, "cancelled", None, error)
         )
         self.when_ended(lambda _: loop.call_soon_threadsafe(clock.cancel))
-
-    def _update(self, event: ToolChunk | ToolPartial) -> None:
-        with self._lock:
-            if not self.call.settled:
-                self.call.apply(event)
-                if self.listener:
-                    self.listener(event)
 
     def _end(self, status: Status, value: object, error: BaseException | None, traceback: str = "") -> bool:
         message = "" if error is None else str(error) if status == "cancelled" else describe(error)

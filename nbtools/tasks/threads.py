@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections import deque
+from collections.abc import Callable
 from contextvars import Context, copy_context
 
 from ..tools.job import Job
@@ -28,7 +29,8 @@ class Threads:
     never returns, and such a thread must not hold up the interpreter's exit.
     """
 
-    def __init__(self, max_workers: float) -> None:
+    def __init__(self, max_workers: float, perform: Callable[[Job, Run], None] = execute) -> None:
+        self._perform = perform
         self._max_workers = max_workers
         self._lock = threading.Lock()
         self._waiting: deque[tuple[Job, Run, Context]] = deque()
@@ -40,7 +42,7 @@ class Threads:
         run.on_cancel(lambda: self._fill(self._next(run)))
         self._fill(self._next(None))
 
-    def close(self) -> None:
+    def release(self, wait: bool) -> None:
         """Nothing to release: a thread ends as soon as no task waits."""
 
     def _next(self, ended: Run | None) -> tuple[Job, Run, Context] | None:
@@ -62,5 +64,5 @@ class Threads:
         item: tuple[Job, Run, Context] | None = first.pop()
         while item:
             job, run, context = item
-            context.run(execute, job, run)
+            context.run(self._perform, job, run)
             item = self._next(run)

@@ -1,0 +1,15 @@
+"""A job in a process that has no way back but its return value."""
+
+from __future__ import annotations
+
+from .messages import encode
+from .outbox import Outbox
+from .printing import capture_prints
+
+
+def record(parcel: bytes) -> bytes:
+    """Run a pickled job, and give all of its messages at once."""
+    capture_prints()
+    messages: list[bytes] = []
+    messages.append(encode(Outbox(messages.append).perform(parcel)))
+    return b"".join(messages)

@@ -1,0 +1,114 @@
+# make demo    open the quick start in JupyterLab
+# make test    run every check and every test
+# make bench   run the benchmarks, each beside its peer
+#
+# Each sets up what it needs under .venv/ and .envs/. CONTRIBUTING.md lists the smaller targets.
+
+PYTHON ?= python3
+OLDEST := 3.11
+NEWEST := 3.14
+
+BIN := .venv/bin
+UV := .envs/uv/bin/uv
+NODE_MODULES := js/node_modules/.package-lock.json
+INSTALL = $(UV) pip install --quiet --editable . --requirements pyproject.toml
+COMPILE = $(UV) pip compile --quiet --python-version $(OLDEST) --no-header --no-annotate \
+	pyproject.toml --all-extras
+# Browser tests, and tests that build an environment of their own, gain nothing from a second Python.
+PORTABLE := --ignore tests/browser -m "not installs" -p no:cacheprovider
+
+# A test that reaches for Bedrock by mistake must not probe for a cloud's credentials.
+test test-all test-newest test-lowest bench notebooks capture: export AWS_EC2_METADATA_DISABLED := true
+
+.PHONY: demo test bench lint lint-js format docs serve-docs test-all test-newest test-lowest browser \
+	watch notebooks capture pins
+
+demo: .venv/.demo
+	$(BIN)/jupyter lab --ServerApp.root_dir=notebooks --LabApp.default_url=/lab/tree/01-quickstart.ipynb \
+		$$([ "$$(id -u)" = 0 ] && echo --allow-root) $(ARGS)
+
+test: test-all lint lint-js docs test-lowest test-newest
+
+bench: .venv/.dev browser
+	$(BIN)/python -m benchmarks $(ARGS)
+
+lint: .venv/.dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+
+lint-js: $(NODE_MODULES)
+	cd js && npm run --silent check
+
+format: .venv/.dev $(NODE_MODULES)
+	$(BIN)/ruff check --fix-only
+	$(BIN)/ruff format
+	cd js && npm run --silent format
+
+docs: .venv/.dev
+	$(BIN)/mkdocs build --strict
+
+serve-docs: .venv/.dev
+	$(BIN)/mkdocs serve
+
+test-all: .venv/.dev $(NODE_MODULES) browser
+	$(BIN)/pytest $(ARGS)
+
+test-newest test-lowest: test-%: .envs/%/.ready
+	.envs/$*/bin/pytest $(PORTABLE) $(ARGS)
+
+watch: $(NODE_MODULES)
+	cd js && npm run watch
+
+notebooks: .venv/.dev
+	$(BIN)/python scripts/run_notebooks.py $(ARGS)
+
+capture: .venv/.dev browser
+	$(BIN)/python scripts/capture_quickstart.py
+
+# Pins that still fit pyproject.toml are kept. ARGS=--upgrade moves them all.
+pins: $(UV)
+	$(COMPILE) --universal --group dev --output-file pins/current.txt $(ARGS)
+	$(UV) run --no-project scripts/lower_bounds.py | \
+		$(COMPILE) --group test --constraints - --output-file pins/lowest.txt $(ARGS)
+
+browser: .venv/.dev
+	@command -v chromium chromium-browser google-chrome >/dev/null || $(BIN)/playwright install chromium || \
+		{ echo "The browser tests need Chromium on PATH; on Debian: apt-get install chromium"; exit 1; }
+
+$(NODE_MODULES): js/package-lock.json
+	@command -v npm >/dev/null || { echo "The checks of js/ need Node.js 20 or later: install it and run this again."; exit 1; }
+	cd js && npm ci --silent
+
+$(UV):
+	$(PYTHON) -m venv .envs/uv
+	.envs/uv/bin/python -m pip install --quiet --constraint pins/current.txt uv
+
+.venv/pyvenv.cfg: | $(UV)
+	$(UV) venv --quiet --python ">=$(OLDEST)" .venv
+
+.venv/.demo: pyproject.toml pins/current.txt | .venv/pyvenv.cfg $(UV)
+	@echo "Installing JupyterLab and the course into .venv"
+	$(INSTALL) --python .venv --constraints pins/current.txt --extra demo
+	@touch $@
+
+.venv/.dev: pyproject.toml pins/current.txt | .venv/pyvenv.cfg $(UV)
+	$(INSTALL) --python .venv --constraints pins/current.txt --all-extras --group dev
+	@touch $@
+
+.envs/lowest/.ready: pyproject.toml pins/lowest.txt | $(UV)
+	$(UV) venv --quiet --clear --python $(OLDEST) $(@D)
+	$(INSTALL) --python $(@D) --constraints pins/lowest.txt --all-extras --group test
+	@touch $@
+
+.envs/newest/.ready: pyproject.toml pins/current.txt | $(UV) .envs/python$(NEWEST)
+	PATH="$$PATH:$(CURDIR)/.envs/python$(NEWEST)/bin" $(UV) venv --quiet --clear --python $(NEWEST) $(@D)
+	$(INSTALL) --python $(@D) --constraints pins/current.txt --all-extras --group test
+	@touch $@
+
+# uv downloads a Python that is missing. Where micromamba is installed, conda-forge's is taken first.
+.envs/python$(NEWEST): | $(UV)
+	if command -v micromamba >/dev/null && ! $(UV) python find --system $(NEWEST) >/dev/null 2>&1; then \
+		micromamba create --quiet --yes --prefix $(CURDIR)/$@ --channel conda-forge python=$(NEWEST); \
+	else mkdir -p $@; fi

@@ -315,14 +315,18 @@ def _at_least(least: int, **values: float) -> None:
             raise ValueError(f"{name} is a number, {least} or more, not {value!r}.")
 
 
-def _build(
-    model: Model, tools: list[Any], session_manager: SessionManager[Any] | None, options: dict[str, Any]
-) -> strands.Agent:
+def check_tools(tools: list[Any]) -> None:
     for tool in tools:
         # Strands would drop it with a line in its log.
         if callable(tool) and not hasattr(tool, "tool_spec") and not isinstance(tool, strands.Agent):
             name = getattr(tool, "__name__", repr(tool))
             raise TypeError(f"{name} is not a tool. Put @tool or @tool_async above its definition.")
+
+
+def _build(
+    model: Model, tools: list[Any], session_manager: SessionManager[Any] | None, options: dict[str, Any]
+) -> strands.Agent:
+    check_tools(tools)
     options = {"callback_handler": None, **options}
     return strands.Agent(model=model, tools=tools, session_manager=session_manager, **options)
 

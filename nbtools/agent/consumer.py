@@ -14,15 +14,14 @@ from ..events import Notice, TurnFinished, TurnStarted
 from ..models.names import model_label
 from ..tools.context import current_sink
 from ..transcript.failures import describe
-from ..transcript.turn import TurnRecord
 from . import history
 from .exchange import Exchange
 from .inbox import Inbox, News, Work
+from .openings import content_of, turn_for
 from .turn import Turn
 
 if TYPE_CHECKING:
     from strands import Agent
-    from strands.types.content import ContentBlock
 
     from ..transcript.conversation import Conversation
     from ..transcript.watched import Status
@@ -121,16 +120,11 @@ class Consumer:
         self.on_activity(not idle)
 
     def _begin(self, work: Work) -> None:
-        turn = work.prompt.turn if work.prompt else self._woken_turn(work.news)
+        turn = turn_for(work, self.holds, self.conversation)
+        if not work.prompt:
+            self.turns.append(turn)
         record = turn._record
         record.model = model_label(self.agent.model)
-        record.answers = list(dict.fromkeys(item.call for item in work.news))
-        askers = list(dict.fromkeys(item.asker for item in work.news if not item.quiet))
-        latest = max(askers, key=lambda asker: _origin(asker._record).number, default=None)
-        for asker in askers:
-            asker._follow_ups.append(turn)
-            asker._record.follow_with(record, drawn_here=asker is latest and not work.prompt)
-        self.holds.clear()
         self.running, self._stopping = turn, False
         self._prompted = asyncio.Event()
         record.offer(Stop=lambda: self.call_soon(lambda: self.stop(turn)))
@@ -143,21 +137,13 @@ class Consumer:
         self._task = self.loop.create_task(self._converse(work, turn, exchange), context=context)
         self._task.add_done_callback(lambda task: self._end(work, turn, exchange, task), context=context)
 
-    def _woken_turn(self, news: list[News]) -> Turn:
-        waking = [item for item in news if not item.quiet] or news
-        turn = Turn(TurnRecord(None), self.holds.depth_after(waking), waking[-1].asker._request)
-        turn._value = next((item.call.value for item in reversed(news) if item.call.status == "done"), None)
-        self.turns.append(turn)
-        self.conversation.add(turn._record)
-        return turn
-
     async def _converse(self, work: Work, turn: Turn, exchange: Exchange) -> bool:
         exchange.heard(TurnStarted(turn))
         if work.prompt:
             self.status("thinking", "Answering a prompt.")
         else:
             self.status("draining", f"Telling the model about {_names(work.news)}.")
-        content = _content(work)
+        content = content_of(work)
         async with exchange:
             for delay in () if work.prompt else BACK_OFF:
                 try:
@@ -220,24 +206,5 @@ class Consumer:
             self.holds.give_up(work.news, error)
 
 
-def _origin(record: TurnRecord) -> TurnRecord:
-    """The turn in whose cell this one is drawn."""
-    while home := record.home:
-        record = home
-    return record
-
-
 def _names(news: list[News]) -> str:
     return ", ".join(dict.fromkeys(item.call.name for item in news))
-
-
-def _content(work: Work) -> list[ContentBlock]:
-    content: list[ContentBlock] = [{"text": item.envelope} for item in work.news if not item.in_history]
-    if work.prompt:
-        record = work.prompt.turn._record
-        for attachment in record.attachments:
-            content.append({"text": attachment.text})
-            if attachment.png:
-                content.append({"image": {"format": "png", "source": {"bytes": attachment.png}}})
-        content.append({"text": record.prompt or ""})
-    return content

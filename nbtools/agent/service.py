@@ -20,7 +20,6 @@ from ..tasks.run import Run
 from ..tools.context import current_sink
 from ..transcript.call import Call
 from ..transcript.conversation import Conversation
-from ..transcript.turn import TurnRecord
 from . import exchange, recent
 from .approvals import Approvals, Decide
 from .consumer import Consumer, current_turn
@@ -30,14 +29,13 @@ from .inbox import Inbox, News, Prompt
 from .journal import Journal
 from .ledger import Ledger
 from .listeners import Listeners
+from .openings import stand_in, typed_turn
 from .turn import Turn
 from .variables import Variables
 
 if TYPE_CHECKING:
     from strands import Agent
     from strands.session import SessionManager
-
-MAX_PROMPT = 2_000_000
 
 
 class Service:
@@ -101,17 +99,8 @@ class Service:
         show: bool = True,
         attach: bool = True,
     ) -> Turn:
-        if not isinstance(prompt, str):
-            raise TypeError(f"A prompt is a str, not {type(prompt).__name__}. Attach a variable with @name.")
-        if not prompt.strip():
-            raise ValueError("The prompt is empty.")
-        if len(prompt) > MAX_PROMPT:
-            raise ValueError(f"The prompt has {len(prompt):,} characters; the limit is {MAX_PROMPT:,}.")
-        host, consumer = current_host(), self.consumer
-        record = TurnRecord(prompt)
-        turn = Turn(record, request=prompt)
-        if attach:
-            record.attachments = self.desk.variables.attach(prompt, host.namespace)
+        turn = typed_turn(prompt, self.desk.variables if attach else None)
+        host, consumer, record = current_host(), self.consumer, turn._record
         record.offer(Stop=lambda: self.stop(turn))
         with self._lock:
             self.check_open()
@@ -136,7 +125,7 @@ class Service:
             last = self._stand_in
             # Tasks from one place share a view, so a loop of submits does not make a widget for each.
             shares = last is not None and last[0] == host.place() and not last[1]._record.settled
-            asker = last[1] if last and shares else _stand_in()
+            asker = last[1] if last and shares else stand_in()
             self._stand_in = (host.place(), asker)
             asker._record.add(run.call)
             self.ledger.adopt(run, asker)
@@ -272,7 +261,7 @@ class Service:
         self.ledger.journal = journal
         if not reports:
             return
-        asker = _stand_in()
+        asker = stand_in()
         asker._record.add(Notice("Resuming the saved session: the model has yet to hear of these tasks."))
         for key, report in reports.items():
             call = Call(key, report.tool, {})
@@ -285,10 +274,3 @@ class Service:
             self.ledger.post(key, report, call, asker)
         if self._show:
             current_host().show(asker._record)
-
-
-def _stand_in() -> Turn:
-    """The asker of work that no prompt asked for: a turn with no prompt and no reply."""
-    record = TurnRecord(None)
-    record.end("done")
-    return Turn(record)

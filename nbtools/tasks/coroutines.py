@@ -13,7 +13,7 @@ _alive: set[asyncio.Task[None]] = set()
 
 def start_coroutine(job: Job, run: Run, loop: asyncio.AbstractEventLoop) -> None:
     async def execute() -> None:
-        if run.begin():
+        if job.queues or run.begin():
             try:
                 value = await job.run_async(run)
             except asyncio.CancelledError:

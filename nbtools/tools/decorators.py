@@ -2,16 +2,12 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable
 from numbers import Real
 from typing import Any, overload
 
 from ..tasks.manager import AsyncToolManager
-from .tool import Tool
-
-# The strictest of the providers' rules.
-_NAME = re.compile(r"[a-zA-Z0-9_-]{1,64}")
+from .tool import Options, Tool
 
 Decorator = Callable[[Any], Tool]
 
@@ -26,11 +22,7 @@ def tool(
 ) -> Decorator: ...
 @overload
 def tool(
-    manager: Callable[..., Any],
-    *,
-    name: str | None = None,
-    timeout: float | None = None,
-    approve: bool = False,
+    manager: object, *, name: str | None = None, timeout: float | None = None, approve: bool = False
 ) -> Tool: ...
 def tool(
     manager: Any = None, *, name: str | None = None, timeout: float | None = None, approve: bool = False
@@ -59,6 +51,9 @@ def tool_async(
 ) -> Tool | Decorator:
     """Make a background tool: the model gets a task id at once, and the result wakes the agent.
 
+    It is made from a function, a generator, or the async form of either; from a Strands, MCP or nbtools
+    tool; from a Strands `Agent`; or from a function that returns one.
+
     Args:
         manager: Where it runs; by default on the calling agent's manager.
         name: The name that the model sees; by default the function's.
@@ -79,20 +74,8 @@ def _decorate(
         )
     manager = first if isinstance(first, AsyncToolManager) else None
 
-    def decorate(function: Any) -> Tool:
-        if not callable(function):
-            raise TypeError(
-                f"A tool is made from a function, not {type(function).__name__}. "
-                'Options go by keyword, as in @tool_async(name="search").'
-            )
-        chosen = name or getattr(function, "__name__", "")
-        if not _NAME.fullmatch(chosen):
-            raise ValueError(
-                f"Models do not accept {chosen!r} as a tool's name. Give name=…, with up to 64 ASCII letters, "
-                "digits, _ and -."
-            )
-        return Tool(
-            function, name=chosen, background=background, manager=manager, timeout=timeout, approve=approve
-        )
+    def decorate(origin: Any) -> Tool:
+        options = Options(name, background, manager, timeout, approve)
+        return origin._with(options) if isinstance(origin, Tool) else Tool(origin, options)
 
     return decorate if first is None or manager else decorate(first)

@@ -8,10 +8,13 @@ import inspect
 from collections.abc import AsyncGenerator, Callable, Generator
 from contextlib import aclosing, closing
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
 from .context import Outlet, Sink, TaskCancelled, ToolRunContext, current_sink
+from .tqdm_bars import watch_tqdm
 from .updates import Progress, Rows
+
+F = TypeVar("F", bound=Callable[..., Any])
 
 
 class Result(enum.Enum):
@@ -37,8 +40,13 @@ class Job:
             for function in (self.function, type(self.function).__call__)
         )
 
+    @property
+    def queues(self) -> bool:
+        return getattr(self.function, "_nbtools_queues", None) is True
+
     def run(self, sink: Sink) -> Any:
         """Run on this thread, as the tool that `progress()` and `print` report to."""
+        watch_tqdm()
         token = current_sink.set(sink)
         try:
             return self.run_inline(sink)
@@ -57,6 +65,7 @@ class Job:
 
     async def run_async(self, sink: Sink) -> Any:
         """Run a coroutine function or an async generator on this loop."""
+        watch_tqdm()
         token = current_sink.set(sink)
         try:
             return await _finish(self._call(sink), sink)
@@ -68,6 +77,12 @@ class Job:
         positional = [context if value is ToolRunContext else value for value in self.positional]
         named = {self.context_parameter: context} if self.context_parameter else {}
         return self.function(*positional, **self.arguments, **named)
+
+
+def queues(function: F) -> F:
+    """Mark a coroutine function that first waits in a line of its own, and then begins its run itself."""
+    function._nbtools_queues = True  # type: ignore[attr-defined]
+    return function
 
 
 def _result(value: object, sink: Outlet) -> object:

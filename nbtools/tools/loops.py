@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterable, Iterator, Sized
 from itertools import chain, compress
 from operator import length_hint
-from typing import TypeVar
+from typing import Protocol, TypeVar
 from weakref import WeakKeyDictionary
 
 from ..transcript.bars import Bar
@@ -35,22 +35,46 @@ def progress(iterable: Iterable[T], total: float | None = None, label: str = "")
     return chain(compress(items, chain.from_iterable(loop.blocks(sink))), loop.finish(sink))
 
 
-class _OpenLoops(list["_Loop"]):
+class _Open(Protocol):
+    bar: Bar
+
+    def stop(self) -> None:
+        """The call was cancelled."""
+
+
+class OpenLoops(list[_Open]):
     """The loops of one call that have not ended, outermost first."""
 
-    last_told = 0.0
+    _last_told = 0.0
+
+    def new_bar(self, label: str, total: float | None) -> Bar:
+        twin = sum(loop.bar.key[0] == label for loop in self)
+        return Bar(label, total, depth=len(self), twin=twin)
+
+    def tell(self, sink: Sink, bar: Bar, now: float) -> None:
+        """Tell listeners where a bar stands, unless they have only just heard."""
+        if now - self._last_told >= _LISTENER_INTERVAL:
+            self._last_told = now
+            sink.sampled(Progress(bar.done, bar.total, bar.key[0]))
+
+    def finish(self, sink: Sink, bar: Bar) -> None:
+        bar.move(bar.done, bar.done if bar.total is None else bar.total)
+        bar.close()
+        if bar.depth == 0:
+            self._last_told = 0.0
+        self.tell(sink, bar, time.monotonic())
 
     def stop(self) -> None:
         for loop in list(self):
             loop.stop()
 
 
-_open_loops: WeakKeyDictionary[Sink, _OpenLoops] = WeakKeyDictionary()
+_open_loops: WeakKeyDictionary[Sink, OpenLoops] = WeakKeyDictionary()
 
 
-def _loops_of(sink: Sink) -> _OpenLoops:
+def open_loops(sink: Sink) -> OpenLoops:
     if sink not in _open_loops:
-        loops = _open_loops[sink] = _OpenLoops()
+        loops = _open_loops[sink] = OpenLoops()
         sink.on_cancel(loops.stop)
     return _open_loops[sink]
 
@@ -63,13 +87,12 @@ class _Loop:
     """
 
     def __init__(self, sink: Sink, start: Progress) -> None:
-        self._loops = _loops_of(sink)
-        twin = sum(loop._bar.label == start.label for loop in self._loops)
-        self._bar: Bar = Bar(start.label, start.total, depth=len(self._loops), twin=twin)
+        self._loops = open_loops(sink)
+        self.bar = self._loops.new_bar(start.label, start.total)
         self._tickets: list[bool] = []
         self._issued: tuple[int, Iterator[bool]] = (0, iter(self._tickets))
-        self._bar.counter = lambda: max(self._begun() - 1, 0)
-        sink.track(self._bar)
+        self.bar.counter = lambda: max(self._begun() - 1, 0)
+        sink.track(self.bar)
 
     def blocks(self, sink: Sink) -> Iterator[Iterator[bool]]:
         self._loops.append(self)
@@ -82,32 +105,23 @@ class _Loop:
                     raise TaskCancelled
                 tickets = iter(self._tickets)
                 self._issued = (self._issued[0] + size, tickets)
-                self._tell(sink, began)
+                self._loops.tell(sink, self.bar, began)
                 yield tickets
                 quick = time.monotonic() - began < _LISTENER_INTERVAL
                 size = min(size * 4, _LARGEST_BLOCK) if quick else max(size // 4, 1)
         finally:
             self._loops.remove(self)
-            self._bar.close()
+            self.bar.close()
 
     def finish(self, sink: Sink) -> Iterator[T]:
-        count = self._begun()
-        self._bar.move(count, count if self._bar.total is None else self._bar.total)
-        self._bar.close()
-        if self._bar.depth == 0:
-            self._loops.last_told = 0.0
-        self._tell(sink, time.monotonic())
+        self.bar.move(self._begun(), self.bar.total)
+        self._loops.finish(sink, self.bar)
         yield from ()
 
     def stop(self) -> None:
-        self._bar.close()
+        self.bar.close()
         self._tickets.clear()
 
     def _begun(self) -> int:
         issued, tickets = self._issued
         return issued - length_hint(tickets)
-
-    def _tell(self, sink: Sink, now: float) -> None:
-        if now - self._loops.last_told >= _LISTENER_INTERVAL:
-            self._loops.last_told = now
-            sink.sampled(Progress(self._bar.done, self._bar.total, self._bar.label))

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import asyncio
-import copy
 import functools
 import math
-from collections.abc import AsyncGenerator, Callable, Iterator
+from collections.abc import AsyncGenerator, Iterator
 from contextlib import aclosing
+from dataclasses import dataclass, replace
 from typing import Any
 
 from strands.types.events import ToolResultEvent
@@ -25,9 +25,10 @@ from ..transcript.failures import describe
 from . import direct
 from .caller import Caller, PlainAgent, caller_in
 from .job import Job
+from .nesting import NestedTurn
+from .origins import work_for
 from .parameters import job_for
 from .results import result_for
-from .schema import Schema
 from .updates import Part
 from .wording import BACKGROUND_NOTE, acknowledgement
 
@@ -35,27 +36,29 @@ from .wording import BACKGROUND_NOTE, acknowledgement
 _foreground = Threads(math.inf)
 
 
+@dataclass(frozen=True)
+class Options:
+    """The decorator, and what it was given."""
+
+    name: str | None
+    background: bool
+    manager: AsyncToolManager | None
+    timeout: float | None
+    approve: bool
+
+
 class Tool(AgentTool):
     """What `@tool` and `@tool_async` give."""
 
-    def __init__(
-        self,
-        function: Callable[..., Any],
-        *,
-        name: str,
-        background: bool,
-        manager: AsyncToolManager | None,
-        timeout: float | None,
-        approve: bool,
-    ) -> None:
+    def __init__(self, origin: Any, options: Options) -> None:
         super().__init__()
-        functools.update_wrapper(self, function, updated=())
-        self._nbtools_function = function
-        self._nbtools_timeout = timeout
-        self._name = name
-        self._background = background
-        self._manager = manager
-        self._approve = approve
+        self._origin = origin
+        self._options = options
+        self._work = work_for(origin, options.name)
+        self._name = self._work.name
+        self._nbtools_function = self._work.function
+        self._nbtools_timeout = options.timeout
+        functools.update_wrapper(self, self._work.function, updated=())
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         """Run here, to the end, with no model, and return the result."""
@@ -66,7 +69,7 @@ class Tool(AgentTool):
         job, arguments = job_for(self._nbtools_function, args, kwargs)
         run = Run(self._name, arguments, timeout=self._nbtools_timeout)
         current_host()  # From now on, what the tool prints goes to its card.
-        (self._manager or default_manager)._start(job, run, None)
+        (self._options.manager or default_manager)._start(job, run, None)
         return run.task
 
     def chunks(self, /, *args: Any, **kwargs: Any) -> Iterator[Part]:
@@ -83,13 +86,9 @@ class Tool(AgentTool):
 
     @functools.cached_property
     def tool_spec(self) -> ToolSpec:
-        description = self._schema.description + (f"\n\n{BACKGROUND_NOTE}" if self._background else "")
-        return {"name": self._name, "description": description, "inputSchema": {"json": self._schema.json}}
-
-    @functools.cached_property
-    def _schema(self) -> Schema:
-        """Made when an agent first asks, so a tool that is only started by hand may take any types."""
-        return Schema(self._nbtools_function, self._name)
+        description = self._work.description + (f"\n\n{BACKGROUND_NOTE}" if self._options.background else "")
+        schema = {"json": self._work.input_schema}
+        return {"name": self._name, "description": description, "inputSchema": schema}
 
     async def stream(
         self, tool_use: ToolUse, invocation_state: dict[str, Any], **kwargs: Any
@@ -98,12 +97,14 @@ class Tool(AgentTool):
         agent: Caller | None = caller_in(invocation_state)
         caller = agent or PlainAgent()
         call = caller.call_for(tool_use)
-        manager = self._manager or (caller.manager if self._background else None)
-        # With no manager anywhere nobody could deliver a later result, so the call waits for it.
-        in_background = self._background and manager is not None
+        manager = self._options.manager or (caller.manager if self._options.background else None)
+        # A later result would reach neither an agent with no manager anywhere, nor a sub-agent.
+        in_background = (
+            self._options.background and manager is not None and not isinstance(caller, NestedTurn)
+        )
         try:
-            job, arguments = self._job(tool_use["input"], caller)
-            if self._approve and (denial := await caller.approve(call)):
+            job, arguments = self._work.job(tool_use, invocation_state, caller)
+            if self._options.approve and (denial := await caller.approve(call)):
                 call.end("cancelled", error=f"Not run. {denial}")
                 raise PermissionError(f"The call was not run. {denial} Do not try it again unasked.")
             run = Run(self._name, arguments, call=call, timeout=self._nbtools_timeout)
@@ -129,33 +130,24 @@ class Tool(AgentTool):
         else:
             yield ToolResultEvent(result)
 
-    def _job(self, given: Any, caller: Caller) -> tuple[Job, dict[str, Any]]:
-        # The input belongs to the history, which a tool that changes its arguments must not rewrite.
-        arguments = self._schema.arguments(copy.deepcopy(given), caller.resolve)
-        return job_for(self._nbtools_function, (), arguments)
-
     def __get__(self, instance: object, owner: type | None = None) -> Tool:
         """Bind to an instance, as the undecorated method would."""
-        if instance is None or not hasattr(self._nbtools_function, "__get__"):
+        if instance is None or not hasattr(self._origin, "__get__"):
             return self
-        return self._remake(self._manager)(self._nbtools_function.__get__(instance, owner))
+        return Tool(self._origin.__get__(instance, owner), self._options)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A tool that another tool calls travels to a worker process without its manager."""
-        return self._remake(None), (self._nbtools_function,)
+        return Tool, (self._nbtools_function, replace(self._options, name=self._name, manager=None))
 
-    def _remake(self, manager: AsyncToolManager | None) -> Callable[[Callable[..., Any]], Tool]:
-        return functools.partial(
-            Tool,
-            name=self._name,
-            background=self._background,
-            manager=manager,
-            timeout=self._nbtools_timeout,
-            approve=self._approve,
-        )
+    def _with(self, new: Options) -> Tool:
+        """The same work under another decorator, which keeps the options that it does not give."""
+        old = self._options
+        kept = (new.manager or old.manager, new.timeout or old.timeout, new.approve or old.approve)
+        return Tool(self._origin, Options(new.name or old.name, new.background, *kept))
 
     def __repr__(self) -> str:
-        return f"<{'tool_async' if self._background else 'tool'} {self._name}>"
+        return f"<{'tool_async' if self._options.background else 'tool'} {self._name}>"
 
 
 async def _updates(job: Job, run: Run, manager: AsyncToolManager | None) -> AsyncGenerator[Event, None]:

@@ -1,0 +1,60 @@
+"""The things that a tool can be made from."""
+
+from __future__ import annotations
+
+import re
+from types import ModuleType
+from typing import Any
+
+from strands import Agent
+from strands.tools import ToolProvider
+from strands.tools.loader import load_tools_from_module
+from strands.types.tools import AgentTool
+
+from .existing import existing_work
+from .sub_agents import AgentMaker, SubAgent, agent_name, makes_agent
+from .work import Work
+
+# The strictest of the providers' rules.
+_NAME = re.compile(r"[a-zA-Z0-9_-]{1,64}")
+
+
+def work_for(origin: Any, name: str | None) -> Work:
+    if isinstance(origin, ModuleType):
+        origin = _only_tool(origin)
+    if isinstance(origin, Agent):
+        return SubAgent(origin, _checked(name or agent_name(origin)))
+    if isinstance(origin, AgentTool):
+        return existing_work(origin, _checked(name or origin.tool_name))
+    if not callable(origin):
+        raise TypeError(
+            "A tool is made from a function, a Strands tool or a Strands Agent, "
+            f"not {type(origin).__name__}. {_advice(origin)}"
+        )
+    name = _checked(name or getattr(origin, "__name__", ""))
+    return AgentMaker(origin, name) if makes_agent(origin) else Work(origin, name)
+
+
+def _only_tool(module: ModuleType) -> AgentTool:
+    tools = load_tools_from_module(module, module.__name__.rpartition(".")[2])
+    if len(tools) > 1:
+        names = ", ".join(tool.tool_name for tool in tools)
+        raise ValueError(f"{module.__name__} has several tools ({names}). Wrap each one by itself.")
+    return tools[0]
+
+
+def _advice(origin: object) -> str:
+    if isinstance(origin, ToolProvider | list):
+        return "Wrap each tool, as in [tool_async(t) for t in client.list_tools_sync()]."
+    if isinstance(getattr(origin, "agent", None), Agent):
+        return "Give its .agent."
+    return 'Options go by keyword, as in @tool_async(name="search").'
+
+
+def _checked(name: str) -> str:
+    if not _NAME.fullmatch(name):
+        raise ValueError(
+            f"Models do not accept {name!r} as a tool's name. Give name=…, with up to 64 ASCII letters, "
+            "digits, _ and -."
+        )
+    return name

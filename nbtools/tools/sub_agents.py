@@ -1,0 +1,112 @@
+"""A Strands `Agent`, or a function that makes one, as the work of a tool."""
+
+from __future__ import annotations
+
+import asyncio
+import functools
+import inspect
+import re
+from collections.abc import Callable
+from contextlib import aclosing
+from inspect import Parameter, Signature
+from typing import Annotated, Any
+
+from strands import Agent
+from strands.types.exceptions import EventLoopException
+
+from ..agent import history
+from .caller import CALLER
+from .job import queues
+from .nesting import nested_turn
+from .work import Work
+
+_PROMPT = Parameter(
+    "prompt",
+    Parameter.POSITIONAL_OR_KEYWORD,
+    annotation=Annotated[str, "What the agent should do, with all that it needs to know."],
+)
+
+
+def agent_name(agent: Agent) -> str:
+    return re.sub(r"[^a-zA-Z0-9_-]+", "_", agent.name).strip("_")[:64] or "agent"
+
+
+def makes_agent(function: Any) -> bool:
+    """Whether it is declared to return an `Agent`, or has no parameters and names that class."""
+    if isinstance(function, functools.partial) and _is_agent_class(function.func):
+        return True
+    try:
+        signature = inspect.signature(function)
+    except ValueError:
+        return False
+    returns = signature.return_annotation
+    if returns is not Signature.empty:
+        return _is_agent_class(returns) or str(returns).strip("'\"") in ("Agent", "strands.Agent")
+    return not signature.parameters and _names_agent(function)
+
+
+def _is_agent_class(value: object) -> bool:
+    return isinstance(value, type) and issubclass(value, Agent)
+
+
+def _names_agent(function: Any) -> bool:
+    """A lambda cannot be annotated, and calling it to find out could do anything."""
+    code = getattr(function, "__code__", None)
+    return code is not None and "Agent" in (*code.co_names, *code.co_freevars)
+
+
+class SubAgent(Work):
+    """Calls to one agent queue, and it remembers them."""
+
+    def __init__(self, agent: Agent, name: str) -> None:
+        @queues
+        async def ask(prompt: str) -> Any:
+            return await _reply(agent, prompt)
+
+        super().__init__(_present(ask, name, agent.description, [_PROMPT]), name)
+
+
+class AgentMaker(Work):
+    """Each call gets an agent of its own. The model fills in the function's parameters too."""
+
+    def __init__(self, make: Callable[..., Any], name: str) -> None:
+        is_partial = isinstance(make, functools.partial) and _is_agent_class(make.func)
+        own = {} if is_partial else inspect.signature(make).parameters
+
+        async def ask(prompt: str = "", *args: Any, **kwargs: Any) -> Any:
+            if "prompt" in own:
+                kwargs["prompt"] = prompt
+            made = await asyncio.to_thread(make, *args, **kwargs)
+            made = await made if inspect.isawaitable(made) else made
+            return await _reply(made, prompt) if isinstance(made, Agent) else made
+
+        description = make.keywords.get("description") if is_partial else inspect.getdoc(make)  # type: ignore[attr-defined]
+        others = [parameter for parameter in own.values() if parameter.name != "prompt"]
+        ask.__wrapped__ = make  # type: ignore[attr-defined]  # Its annotations are resolved in its module.
+        super().__init__(_present(ask, name, description, [_PROMPT, *others]), name)
+
+
+def _present(function: Any, name: str, description: str | None, parameters: list[Parameter]) -> Any:
+    function.__name__ = name
+    function.__doc__ = description or f"Hand a request to the {name} agent, and get its reply."
+    function.__signature__ = Signature(parameters)
+    return function
+
+
+async def _reply(agent: Agent, prompt: str) -> Any:
+    if not prompt.strip():
+        raise ValueError("The prompt is empty. Say what the agent should do.")
+    async with nested_turn(agent) as turn:
+        opening = history.opening(agent, [{"text": prompt}])
+        stream: Any = agent.stream_async(opening, invocation_state={CALLER: (agent, turn)})
+        try:
+            async with aclosing(stream):
+                async for event in stream:
+                    turn.fold(event)
+        except EventLoopException as error:
+            raise error.original_exception from error.original_exception.__cause__
+        result = event["result"]
+        if result.stop_reason in ("interrupt", "cancelled"):
+            why = "was cancelled" if result.stop_reason == "cancelled" else "stopped to ask the user"
+            raise RuntimeError(f"The sub-agent {why}, so it has no reply.")
+        return str(result).strip() if result.structured_output is None else result.structured_output

@@ -1,0 +1,80 @@
+"""A streamed Markdown reply, beside `update_display` for each token."""
+
+from .figures import Figure, duration, size
+from .kernel import Kernel
+
+SETUP = r'''
+import asyncio
+from IPython.display import Markdown
+from nbtools import AsyncAgent
+from nbtools.testing import ScriptedModel
+
+SECTION = """## Step {n}
+
+In run {n} the **mean** delay was 12.{n} min, and most of it came late in the day. We drop the rows that
+have no `dep_time`, as they say nothing of how long a flight was held, and then look at each hour.
+
+- The first flights of the day leave on time.
+- By six at night, one in four is late.
+
+```python
+late = flights[flights.delay > {n}]
+```
+
+"""
+
+def tokens(count, section=SECTION):
+    text = "".join(section.format(n=n) for n in range(count))
+    return [text[at : at + 5] for at in range(0, count * 5, 5)]
+
+class Streamer(ScriptedModel):
+    async def stream(self, *args, **options):
+        yield {"messageStart": {"role": "assistant"}}
+        for token in self.tokens:
+            yield {"contentBlockDelta": {"delta": {"text": token}}}
+            await asyncio.sleep(self.pause)
+        yield {"contentBlockStop": {}}
+        yield {"messageStop": {"stopReason": "end_turn"}}
+
+def ours(tokens, pause=0):
+    model = Streamer()
+    model.tokens, model.pause = tokens, pause
+    with AsyncAgent(model=model) as agent:
+        assert agent.send("Write").text == "".join(tokens)
+
+def peer(tokens):
+    handle, text = display(Markdown(""), display_id=True), ""
+    for token in tokens:
+        handle.update(Markdown(text := text + token))
+
+short, long = tokens(5000), tokens(50_000)
+prose = "Run {n} was *late*, and so we look at it again. "
+short_prose, long_prose = tokens(5000, prose), tokens(50_000, prose)
+ours(short[:200])
+'''
+
+
+def run():
+    with Kernel() as kernel:
+        kernel.run(SETUP)
+        ours = kernel.median("ours(short)", runs=3)
+        paced = kernel.measure("ours(short, pause=0.001)")
+        peer = kernel.measure("peer(short)")
+        tenfold = kernel.measure("ours(long)")
+        prose, long_prose = kernel.median("ours(short_prose)", runs=3), kernel.measure("ours(long_prose)")
+    assert "Step 60" in ours.html
+    yield Figure(
+        "5,000 tokens, 25 kB, with the saved output",
+        f"{size(ours.size)}, {duration(ours.seconds)}",
+        f"`update_display`: {size(peer.size)}, {duration(peer.seconds)}",
+        "200 kB",
+        ours.size <= 200_000,
+    )
+    yield Figure("The same, a token each millisecond", size(paced.size), "", "200 kB", paced.size <= 200_000)
+    for work, one, ten in (
+        ("Ten times the tokens", ours, tenfold),
+        ("The same in one paragraph", prose, long_prose),
+    ):
+        growth = ten.seconds / one.seconds
+        result = f"{growth:.1f} times the time, {ten.size / one.size:.1f} times the bytes"
+        yield Figure(work, result, target="12 times", met=growth <= 12)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import os
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -17,7 +17,7 @@ from ..models.names import default_notice, resolve_model
 from ..tasks import watching
 from ..tasks.manager import AsyncToolManager
 from ..tasks.relay import Relay
-from ..tasks.task import Task
+from ..tasks.task import Task, Tasks
 from ..tools.summary import RESULT_BUDGET, SMALLEST_BUDGET
 from ..waiting import Bell
 from . import recent
@@ -134,9 +134,9 @@ class AsyncAgent:
         return self._service.desk.manager
 
     @property
-    def tasks(self) -> dict[str, Task]:
+    def tasks(self) -> Mapping[str, Task]:
         """This agent's background tasks by id, oldest first."""
-        return {run.id: run.task for run in self._service.ledger.tasks}
+        return Tasks(self._service.ledger.by_id)
 
     @property
     def turns(self) -> list[Turn]:

@@ -57,6 +57,7 @@ class Translator:
             case {"delta": _}:
                 pass
             case {"event_loop_throttled_delay": delay}:
+                yield from self.restart()
                 yield Notice(f"The provider is limiting requests. Waited {delay:g} s before trying again.")
             case {"event": {"messageStart": _}}:
                 yield from self.restart()

@@ -151,7 +151,7 @@ class Consumer:
                 except Exception as error:
                     if self.inbox.has_prompts or (exchange.entered and not history.awaits_reply(self.agent)):
                         raise
-                    exchange.publish(Notice(f"{describe(error)}. Trying again in {delay:g} s."))
+                    exchange.announce_retry(Notice(f"{describe(error)}. Trying again in {delay:g} s."))
                     # A prompt cuts the wait short, and takes the news along if the model is still down.
                     with suppress(TimeoutError):
                         await asyncio.wait_for(self._prompted.wait(), delay)

@@ -101,8 +101,6 @@ class Exchange(TurnCaller):
 
     async def attempt(self, content: list[ContentBlock]) -> bool:
         """Get the reply, or go on from where the last attempt failed. False if Strands was cancelled."""
-        for event in self._translator.restart():
-            self.publish(event)
         history.close_open_calls(self._agent)
         resuming = self.entered is not None or (not content and history.awaits_reply(self._agent))
         try:
@@ -120,6 +118,10 @@ class Exchange(TurnCaller):
         if result.stop_reason not in (*_ORDINARY_ENDS, "cancelled"):
             self.publish(Notice(f"The reply ended early: {result.stop_reason.replace('_', ' ')}."))
         return result.stop_reason != "cancelled"
+
+    def announce_retry(self, notice: Notice) -> None:
+        for event in (*self._translator.restart(), notice):
+            self.publish(event)
 
     def publish(self, event: Event) -> None:
         self._turn._record.apply(event)

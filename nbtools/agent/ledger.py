@@ -22,6 +22,7 @@ from .listeners import Listeners
 from .turn import Turn
 
 if TYPE_CHECKING:
+    from ..tasks.task import Task
     from .journal import Journal
 
 #: How many of one task's notices may wait for the model at once.
@@ -45,6 +46,7 @@ class Ledger:
         self.journal: Journal | None = None
         #: Foreground calls too, since the model may read on in their results and pass them by reference.
         self.runs: dict[str, Run] = {}
+        self.by_id: dict[str, Task] = {}
         self._inbox = inbox
         self._post = post
         self._conversation = conversation
@@ -57,7 +59,7 @@ class Ledger:
 
     @property
     def tasks(self) -> list[Run]:
-        return [run for run in list(self.runs.values()) if run.call.task_id]
+        return [task._run for task in list(self.by_id.values())]
 
     @property
     def pending(self) -> list[Run]:
@@ -69,6 +71,7 @@ class Ledger:
         run.on_notify = partial(self._notified, run, asker)
         if run.call.task_id is None:
             return
+        self.by_id[run.id] = run.task
         asker._tasks.append(run.task)
         asker._record.owed.add(run.id)
         self._conversation.add(run.call)
@@ -137,8 +140,8 @@ class Ledger:
         value = run.call.value
         if run.error is None:
             failed = is_result(value) and value["status"] == "error"  # type: ignore[index]
-            text = "It returned no value." if value is None else summarise(plain(value), self.budget, run.id)
-            return "failed" if failed else "done", text
+            text = "" if value is None else summarise(plain(value), self.budget, run.id)
+            return "failed" if failed else "done", text or "It returned no value."
         rows = len(run.call.table) if run.call.table is not None else 0
         kept = f"\nIt had sent {rows:,} rows by then, which the user still has." if rows else ""
         outcome: Outcome = "cancelled" if run.cancelled else "failed"

@@ -208,7 +208,6 @@ class Service:
         def clear() -> None:
             self.consumer.agent.messages.clear()
             self.desk.variables.clear()
-            self.ledger.runs.clear()
             if self.ledger.journal:
                 self.ledger.journal.save()
 

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, MutableMapping
+from collections.abc import Callable, Mapping
 from concurrent import futures
 from dataclasses import dataclass
 from typing import Any
-from weakref import WeakValueDictionary
 
 from ..tools.context import current_sink
 from ..tools.job import Job
@@ -16,7 +15,7 @@ from .coroutines import start_coroutine
 from .executors import DEFAULT_WORKERS, runner_for
 from .loop_thread import shared_loop
 from .run import Run
-from .task import Task
+from .task import Task, Tasks
 
 MAX_PENDING = 10_000
 
@@ -56,7 +55,8 @@ class AsyncToolManager:
         self.on_complete = on_complete
         self._runner = runner_for(executor, max_workers)
         self._lock = threading.Lock()
-        self._tasks: MutableMapping[str, Task] = {}
+        self._tasks: dict[str, Task] = {}
+        self._remembers = True
         self._pending: set[Run] = set()
         self._closed = False
         #: Takes on work that no agent dispatched; the agent most recently given this manager sets it.
@@ -68,10 +68,9 @@ class AsyncToolManager:
         return len(self._pending)
 
     @property
-    def tasks(self) -> dict[str, Task]:
+    def tasks(self) -> Mapping[str, Task]:
         """Every task by its id, oldest first."""
-        with self._lock:
-            return dict(self._tasks)
+        return Tasks(self._tasks)
 
     def submit(self, tool_name: str | None = None, fn: Any = None, /, **kwargs: Any) -> str:
         """Run `fn(**kwargs)` in the background, and return the task's id.
@@ -110,7 +109,8 @@ class AsyncToolManager:
             self._pending.add(run)
             run.when_ended(self._release)
             if listed:
-                self._tasks[run.id] = run.task
+                if self._remembers:
+                    self._tasks[run.id] = run.task
                 run.when_ended(self._complete)
                 run.call.task_id = run.id
                 run.call.offer(Cancel=run.cancel)
@@ -143,6 +143,6 @@ class AsyncToolManager:
             )
 
 
-#: For `t.start()` on a tool with no manager. It lasts as long as the process, so it holds ended tasks weakly.
+#: For `t.start()` on a tool with no manager. It lasts as long as the process, so it keeps no ended task.
 default_manager = AsyncToolManager()
-default_manager._tasks = WeakValueDictionary()
+default_manager._remembers = False

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Generator
+from collections.abc import Generator, ItemsView, Iterator, KeysView, Mapping, ValuesView
 from typing import TYPE_CHECKING, Any
 
 from ..host import current_host
@@ -98,3 +98,34 @@ class Task:
         if self.error is not None:
             raise self.error
         return self.value
+
+
+class Tasks(Mapping[str, Task]):
+    """Tasks by id, oldest first. It is always up to date, and may be looped over while tasks are added."""
+
+    def __init__(self, tasks: dict[str, Task]) -> None:
+        self._tasks = tasks
+
+    def __getitem__(self, task_id: str) -> Task:
+        return self._tasks[task_id]
+
+    def __len__(self) -> int:
+        return len(self._tasks)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.keys())
+
+    def __reversed__(self) -> Iterator[str]:
+        return reversed(self._tasks.copy())
+
+    def __repr__(self) -> str:
+        return repr(self._tasks.copy())
+
+    def keys(self) -> KeysView[str]:
+        return self._tasks.copy().keys()
+
+    def values(self) -> ValuesView[Task]:
+        return self._tasks.copy().values()
+
+    def items(self) -> ItemsView[str, Task]:
+        return self._tasks.copy().items()

@@ -40,7 +40,7 @@ def run_python(code: str, ctx: ToolRunContext) -> Any:
             ctx.send_chunk(stdout.getvalue())
         if host.captures_output:
             _show_figures(_figure_numbers() - figures_before)
-    printed = stdout.getvalue()
+    printed = stdout.getvalue().rstrip()
     if in_card and isinstance(run, Run):
         printed = "\n".join(line.text for line in run.call.log.lines() if line.text)
     if value is not None:

@@ -90,7 +90,7 @@ $(UV):
 
 .venv/.demo: pyproject.toml pins/current.txt | .venv/pyvenv.cfg $(UV)
 	@echo "Installing JupyterLab and the course into .venv"
-	$(INSTALL) --python .venv --constraints pins/current.txt --extra demo
+	$(INSTALL) --python .venv --constraints pins/current.txt --extra demo --extra anthropic --extra openai
 	@touch $@
 
 .venv/.dev: pyproject.toml pins/current.txt | .venv/pyvenv.cfg $(UV)

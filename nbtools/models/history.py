@@ -15,6 +15,7 @@ from ..agent.envelopes import Report, read_report, read_variable
 from ..tools.wording import acknowledged_task
 from .local import Call
 
+_HEADING = re.compile(r"\A(?:Type: |To pass it to a tool).*\n")
 TASK_ID = re.compile(r"\bt[0-9a-f]{8}\b")
 
 
@@ -77,7 +78,7 @@ def _read(message: Message, calls: dict[str, Call]) -> Incoming:
         elif report := read_report(block["text"]):
             incoming.reports.append(report)
         elif name := read_variable(block["text"]):
-            incoming.variables[name] = "\n".join(block["text"].split("\n")[1:-1])
+            incoming.variables[name] = _HEADING.sub("", "\n".join(block["text"].split("\n")[1:-1]))
         else:
             incoming.prompt = block["text"]
     return incoming

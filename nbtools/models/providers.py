@@ -59,7 +59,7 @@ def _openai(model_id: str) -> Model:
 
 
 def _bedrock(model_id: str) -> Model:
-    import boto3
+    import boto3  # type: ignore[import-untyped, unused-ignore]
     from strands.models.bedrock import BedrockModel
 
     session = boto3.Session(region_name=os.environ.get("AWS_REGION") or None)

@@ -350,7 +350,7 @@ class _Reading:
         self._give(parameter, [self._text(rest).rstrip(" ,;\n")], rest)
 
     def _is_introduced(self, phrase: list[int]) -> bool:
-        """Whether words come after the request's verb, and so are likelier to be a value than to be the verb."""
+        """Whether words come after the request's verb, and so are likelier to be a value."""
         before = stems(sentence(self.tokens[: phrase[0]][:50]))
         return bool(shared(before, self.own_words)) or self._stands_out(phrase)
 
@@ -360,7 +360,7 @@ class _Reading:
         return "_" in text or (phrase[0] > 0 and text[0].isupper()) or self._word(phrase[0] - 1) == "by"
 
     def _phrases(self) -> list[list[list[int]]]:
-        """Runs of words that are neither filler nor the tool's own. Those in "a, b and c" form one series."""
+        """Runs of words that are neither filler nor the tool's own. "a, b and c" is one series."""
         found: list[list[list[int]]] = []
         for at in filter(self._is_content, sorted(self.free)):
             last = found[-1][-1][-1] if found else None
@@ -371,7 +371,7 @@ class _Reading:
                 found[-1].append([at])
             else:
                 found.append([[at]])
-        # Where the tool's own words are all that is left, the last may be the value, as in "group by species".
+        # Where only the tool's own words are left, the last may be the value, as in "group by species".
         last = len(self.tokens) - 1 - (self.tokens[-1].kind == "mark")
         if not found and last in self.free and self._word(last - 1) in ("by", "for", "in", "about"):
             word = self._word(last)

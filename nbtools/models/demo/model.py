@@ -72,7 +72,8 @@ class DemoModel(LocalModel):
             draft.paragraphs.append(_report(report))
             if report.outcome != "running":
                 self._settle(report.task_id, report.output if report.outcome == "done" else None, draft)
-            elif draft.supervises and running.pop(report.task_id, None) and should_cancel(report):
+            elif draft.supervises and report.task_id in running and should_cancel(report):
+                del running[report.task_id]
                 draft.paragraphs.append("You asked me to stop it if that happened, so I am cancelling it.")
                 draft.calls.append(Call("cancel_task", {"task_id": report.task_id}, new_ref()))
         if incoming.prompt is not None or not draft.paragraphs:
@@ -149,7 +150,7 @@ class DemoModel(LocalModel):
             draft.paragraphs.append(_dropped(step.later))
             return
         fresh = [reference for text in outputs if (reference := frame_reference(text))]
-        short = [text for text in outputs if not is_frame(text)]
+        short = list(filter(_is_whole_value, outputs))
         self._start(
             step.later, replace(_context(draft.history), fresh_frames=fresh, last_results=short), draft
         )
@@ -181,9 +182,14 @@ def _context(history: list[Incoming]) -> Context:
         outputs += [report.output for report in incoming.reports if report.outcome == "done"]
         frames += [reference for text in outputs if (reference := frame_reference(text))]
         frames += [name for name, summary in incoming.variables.items() if is_frame(summary)]
-        values |= {name: summary for name, summary in incoming.variables.items() if not is_frame(summary)}
-        last_results = [text for text in outputs[-1:] if not is_frame(text)] if outputs else last_results
+        values |= {name: text for name, text in incoming.variables.items() if _is_whole_value(text)}
+        last_results = list(filter(_is_whole_value, outputs[-1:])) if outputs else last_results
     return Context(list(dict.fromkeys(frames[::-1]))[::-1], [], values, last_results)
+
+
+def _is_whole_value(text: str) -> bool:
+    """Whether a text is the value itself, and so can be passed on. A summary or a beginning is not."""
+    return not is_frame(text) and "\n[Cut short." not in text and text != "It returned no value."
 
 
 def _written(call: Call) -> str:

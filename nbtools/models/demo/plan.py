@@ -39,7 +39,7 @@ class Clause:
 
 @dataclass(frozen=True)
 class Plan:
-    """The clauses of one step run together. `stop_if` holds the stems of "cancel it if …", if that was said."""
+    """The clauses of one step run together. `stop_if` holds the stems of a "cancel it if …"."""
 
     steps: list[list[Clause]]
     stop_if: set[str] | None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from itertools import pairwise
 
 MAX_LINES = 20
 MAX_CHARACTERS = 2_000
@@ -65,7 +66,7 @@ def _table(lead: str, output: str) -> str | None:
     rows, columns = (f"{n} {unit}{'s' * (n != '1')}" for n, unit in ((shape[1], "row"), (shape[2], "column")))
     sentence = f"{lead} a table of {rows} and {columns}"
     sections = output.split("\n\n")
-    under = dict(zip(sections, sections[1:], strict=False))
+    under = dict(pairwise(sections))
     lines = (under.get("All rows:") or under.get("Columns:") or "").splitlines()
     if len(lines) < 3 or shape[1] == "0":
         return f"{sentence}."

@@ -26,6 +26,7 @@ _INSPECT = re.compile(
 _STATUS = re.compile(r"\b(?:status|progress|inspect|check on) ")
 _READ = re.compile(r"\b(?:read_task_result|(?:read|show|see) (?:me )?(?:more|the rest) )")
 _NEXT_OFFSET = re.compile(r'read_task_result\(task_id="(\w+)", offset=(\d+)\)')
+_MORE = re.compile(r"\[More follows, from offset=(\d+)\.\]$")
 _UNSPECIFIC = stems(
     "please actually task job run background work thing last latest current all both everything"
 )
@@ -52,7 +53,7 @@ def running_tasks(history: list[Incoming]) -> dict[str, str]:
 
 
 def task_calls(prompt: str, history: list[Incoming], matches_a_tool: bool) -> list[Call] | None:
-    """The calls of task tools that a prompt asks for: none if no task fits, and None if it is not about tasks."""
+    """The task tools that a prompt calls for: none if no task fits, and None if it is not about tasks."""
     said, running = sentence(tokenize(prompt)), running_tasks(history)
     subject = stems(said) - _UNSPECIFIC
     ids = TASK_ID.findall(prompt)
@@ -80,6 +81,9 @@ def task_calls(prompt: str, history: list[Incoming], matches_a_tool: bool) -> li
 def _read_on(ids: list[str], history: list[Incoming]) -> list[Call]:
     """Go on where the latest result that was cut short says to."""
     for incoming in reversed(history):
+        for page in (one for one in incoming.results if one.call.name == "read_task_result" and not ids):
+            more = _MORE.search(page.text)
+            return [Call(page.call.name, {**page.call.arguments, "offset": int(more[1])})] if more else []
         for text in [*(one.output for one in incoming.reports), *(one.text for one in incoming.results)]:
             for task, offset in _NEXT_OFFSET.findall(text):
                 if not ids or task in ids:

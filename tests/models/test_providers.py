@@ -1,0 +1,222 @@
+"""Models by name, through each provider's real client, against a loopback server."""
+
+import json
+import os
+import sys
+import threading
+
+import pytest
+import strands
+from provider_server import STALL, ProviderServer
+
+from nbtools import AsyncAgent, tool, tool_async
+from nbtools.events import TextDelta
+from nbtools.models.names import default_notice, model_label, resolve_model
+from nbtools.models.prices import cost
+from nbtools.testing import ScriptedModel, call
+
+KEY = "dummy-key-0123456789"
+STREAMING = ["openai:gpt-4o", "anthropic:claude-sonnet-4-5"]
+PREFIXES = (
+    "OPENAI",
+    "ANTHROPIC",
+    "AWS",
+    "GEMINI",
+    "GOOGLE",
+    "OLLAMA",
+    "LLAMACPP",
+    "MISTRAL",
+    "NBTOOLS_MODEL",
+)
+
+
+@pytest.fixture(autouse=True)
+def no_real_account(monkeypatch, tmp_path):
+    for variable in [name for name in os.environ if name.startswith(PREFIXES)]:
+        monkeypatch.delenv(variable)
+    for variable in ("HOME", "USERPROFILE", "XDG_CONFIG_HOME"):
+        monkeypatch.setenv(variable, str(tmp_path))
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+    monkeypatch.setenv("LITELLM_LOCAL_MODEL_COST_MAP", "True")
+
+
+@pytest.fixture
+def server(monkeypatch):
+    server = ProviderServer()
+    for variable in ("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "GEMINI_API_KEY", "AWS_BEARER_TOKEN_BEDROCK"):
+        monkeypatch.setenv(variable, KEY)
+    for variable in ("ANTHROPIC_BASE_URL", "GOOGLE_GEMINI_BASE_URL", "AWS_ENDPOINT_URL", "OLLAMA_HOST"):
+        monkeypatch.setenv(variable, server.url)
+    for variable in ("OPENAI_BASE_URL", "LLAMACPP_BASE_URL"):
+        monkeypatch.setenv(variable, f"{server.url}/v1")
+    yield server
+    server.close()
+
+
+@pytest.fixture
+def release():
+    event = threading.Event()
+    yield event
+    event.set()
+
+
+def history(server):
+    return json.dumps(server.requests[-1]["body"]["messages"])
+
+
+@pytest.mark.parametrize(("name", "dollars"), list(zip(STREAMING, [0.0035, 0.0045], strict=True)))
+def test_a_real_client_carries_a_tool_call_and_a_woken_turn(server, release, tmp_path, name, dollars):
+    @tool_async
+    def count_rows(path: str):
+        """Count the rows of a file."""
+        release.wait()
+        return 48213
+
+    server.script += [call("count_rows", path="a.csv"), "It has started.", "There are 48,213."]
+    recording = tmp_path / "lesson.jsonl"
+    for model in (name, f"replay:{recording}"):
+        release.clear()
+        with AsyncAgent(model=model, tools=[count_rows], record=recording, show=False) as agent:
+            turn = agent.send("How long is a.csv?")
+            release.set()
+            agent.wait(60)
+            assert [turn.text, turn.follow_ups[0].text] == ["It has started.", "There are 48,213."]
+            assert turn.tasks[0].arguments == {"path": "a.csv"}
+            spent = (3300, pytest.approx(3 * dollars)) if model == name else (0, None)
+            assert (agent.usage.tokens, agent.usage.cost) == spent
+    assert (len(server.requests), server.refusals) == (3, [])
+    assert history(server).count("48213") == 1
+    assert KEY in server.requests[0]["headers"]
+    assert KEY not in recording.read_text()
+
+
+@pytest.mark.parametrize("name", STREAMING)
+def test_the_history_stays_acceptable_after_failures_and_stops(server, release, name):
+    busy = threading.Event()
+
+    @tool
+    def linger(wait: bool):
+        """Take a while."""
+        busy.set()
+        release.wait(None if wait else 0)
+        return ""
+
+    def stop_when_busy(prompt):
+        busy.clear()
+        turn = agent.submit(prompt, lambda event: isinstance(event, TextDelta) and busy.set())
+        assert busy.wait(60)
+        agent.cancel()
+        agent.wait(60)
+        assert turn.status == "cancelled"
+
+    steps = [[400], [call("linger", wait=False), 400], [STALL], [call("linger", wait=True)]]
+    with AsyncAgent(model=name, tools=[linger], show=False) as agent:
+        for script in steps:
+            server.script += [*script, "Fine."]
+            if 400 in script:
+                with pytest.raises(Exception, match="Scripted failure"):
+                    agent.send("Fail")
+            else:
+                stop_when_busy("Stall")
+            assert agent.send("And now?").text == "Fine."
+    assert server.refusals == []
+    assert history(server).count("And now?") == 4
+
+
+@pytest.mark.parametrize("name", STREAMING)
+def test_the_server_refuses_a_tool_call_with_no_answer(server, name):
+    use = {"toolUse": {"toolUseId": "call_1", "name": "f", "input": {}}}
+    turns = [("user", {"text": "a"}), ("assistant", use), ("user", {"text": "b"})]
+    messages = [{"role": role, "content": [block]} for role, block in turns]
+    server.script.append("Never sent.")
+    agent = strands.Agent(model=resolve_model(name), messages=messages, callback_handler=None)
+    with pytest.raises(Exception, match=r"no answer|needs its tool_result"):
+        agent()
+
+
+@pytest.mark.parametrize(
+    ("name", "path"),
+    [
+        ("bedrock:us.amazon.nova-pro-v1:0", "/model/us.amazon.nova-pro-v1%3A0/converse-stream"),
+        ("gemini:gemini-2.5-flash", "/v1beta/models/gemini-2.5-flash:streamGenerateContent"),
+        ("ollama:qwen3:8b", "/api/chat"),
+        ("llamacpp:default", "/v1/chat/completions"),
+        ("litellm:openai/gpt-4o", "/v1/chat/completions"),
+    ],
+)
+def test_the_other_providers_reach_the_address_in_their_usual_variable(server, name, path):
+    with AsyncAgent(model=name, show=False) as agent:
+        assert model_label(agent.agent.model) == name
+        with pytest.raises(Exception, match=r"Scripted failure|400"):
+            agent.send("Anyone there?")
+    assert server.requests[0]["path"].partition("?")[0] == path
+    assert "Anyone there?" in json.dumps(server.requests[0]["body"])
+
+
+def test_a_compatible_server_needs_no_key(server, monkeypatch):
+    monkeypatch.delenv("OPENAI_API_KEY")
+    monkeypatch.setenv("NBTOOLS_MODEL", " OpenAI:local-model\n")
+    server.script.append("Hello.")
+    with AsyncAgent(show=False) as agent:
+        turn = agent.send("Hi")
+    assert (turn.text, turn.usage.cost, server.requests[0]["body"]["model"]) == (
+        "Hello.",
+        None,
+        "local-model",
+    )
+
+
+def test_the_notice_is_for_a_demo_model_that_nobody_chose(monkeypatch):
+    assert model_label(resolve_model(None)) == "demo (rule-based)"
+    assert "NBTOOLS_MODEL" in default_notice(None)
+    assert default_notice("demo") is None
+    monkeypatch.setenv("NBTOOLS_MODEL", "gpt4")
+    assert default_notice(None) is None
+    with pytest.raises(ValueError, match=r"'gpt4' \(from NBTOOLS_MODEL\)"):
+        resolve_model(None)
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        ("gpt4", "No model named 'gpt4'. Write provider:model, such as 'openai:gpt-4o'"),
+        ("us.amazon.nova-pro-v1:0", "No model named"),
+        ("antropic:claude-x", "Did you mean 'anthropic:claude-x'"),
+        ("openai", "Write it like 'openai:gpt-4o'"),
+        ("replay:nowhere.jsonl", "There is no recording at"),
+        ("openai:gpt-4o", "Set the environment variable OPENAI_API_KEY"),
+        ("anthropic:claude-x", "Set the environment variable ANTHROPIC_API_KEY"),
+        ("gemini:gemini-x", "Set the environment variable GEMINI_API_KEY"),
+        ("bedrock:x", "AWS_PROFILE"),
+        ("litellm:mistral/mistral-small-latest", "Set the environment variable MISTRAL_API_KEY"),
+    ],
+)
+def test_a_wrong_name_or_a_missing_key_says_what_to_write_or_set(name, message):
+    with pytest.raises(ValueError, match=message):
+        resolve_model(name)
+
+
+def test_a_missing_sdk_says_what_to_install(monkeypatch):
+    monkeypatch.setitem(sys.modules, "ollama", None)
+    monkeypatch.delitem(sys.modules, "strands.models.ollama", raising=False)
+    with pytest.raises(ImportError, match=r'pip install "strands-agents\[ollama\]"'):
+        resolve_model("ollama:qwen3")
+
+
+def test_cached_tokens_cost_the_same_however_the_provider_counts_them(server):
+    model = resolve_model("anthropic:claude-sonnet-4-5")
+    usage = {"outputTokens": 0, "totalTokens": 11_000, "cacheReadInputTokens": 10_000}
+    costs = [cost(model, usage | {"inputTokens": tokens}) for tokens in (1_000, 11_000)]
+    assert costs == pytest.approx([0.006, 0.006])
+
+
+@pytest.mark.parametrize(
+    "name", ["bedrock:us.amazon.nova-pro-v1:0", "gemini:gemini-2.5-flash", "litellm:openai/gpt-4o"]
+)
+def test_hosted_models_have_a_price_and_nothing_else_raises(server, name):
+    usage = {"inputTokens": 1000, "outputTokens": 100, "totalTokens": 1100}
+    model = resolve_model(name)
+    assert 0 < cost(model, usage) < 0.01
+    assert [cost(model, {}), cost(ScriptedModel(), usage), cost(resolve_model("ollama:gpt-4o"), usage)] == [
+        None
+    ] * 3

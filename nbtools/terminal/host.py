@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+import sys
 from concurrent import futures
 from typing import TYPE_CHECKING, Any
+from weakref import WeakKeyDictionary
 
 from ..waiting import until_done
+from .asking import Asking
+from .painter import Painter
 
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
@@ -15,28 +19,50 @@ if TYPE_CHECKING:
     from ..transcript.conversation import Conversation
     from ..transcript.turn import TurnRecord
 
+#: Seconds that drawing may add to a wait with a timeout, which a full pipe must not hold up for ever.
+_GRACE = 2.0
+
 
 class TerminalHost:
+    """Turns run on threads of their own, and are drawn on standard output. Any thread may use it."""
+
     loop: AbstractEventLoop | None = None
     captures_output = False
 
     def __init__(self, namespace: dict[str, Any]) -> None:
         self.namespace = namespace
+        self.painter = Painter()
+        self.asking = Asking(self.painter)
+        self._shown: WeakKeyDictionary[TurnRecord | Call, object] = WeakKeyDictionary()
 
     def wait(self, future: futures.Future[Any], timeout: float | None, *, needs_loop: bool) -> bool:
-        return bool(futures.wait([future], timeout).done)
+        done = bool(futures.wait([future], timeout).done)
+        if done:
+            futures.wait([self.painter.flush()], None if timeout is None else _GRACE)
+        return done
 
     async def wait_async(self, future: futures.Future[Any], timeout: float | None) -> bool:
-        return await until_done(future, timeout)
+        done = await until_done(future, timeout)
+        if done:
+            await until_done(self.painter.flush(), None if timeout is None else _GRACE)
+        return done
 
     def place(self) -> object:
-        return None
+        """The number of terminal IPython's input; a script is all one place."""
+        get_shell = getattr(sys.modules.get("IPython"), "get_ipython", lambda: None)
+        return getattr(get_shell(), "execution_count", None)
 
     def show(self, record: TurnRecord) -> None:
-        pass
+        self._shown[record] = self.place()
+        self.painter.follow(record)
 
     def display(self, record: TurnRecord | Call) -> None:
-        pass
+        """What is being drawn, or was drawn for this same input, is not drawn a second time."""
+        place = self.place()
+        if record not in self._shown or (record.settled and self._shown[record] != place):
+            self._shown[record] = place
+            self.painter.follow(record)
+        futures.wait([self.painter.flush()], _GRACE)
 
     def view(self, record: TurnRecord | Call) -> Any:
         from ..views import widgets
@@ -59,4 +85,4 @@ class TerminalHost:
         return export(conversation, form)
 
     def ask(self, approval: Approval) -> None:
-        approval.deny("It was denied, because there is nobody to ask.")
+        self.asking.add(approval)

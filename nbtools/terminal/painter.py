@@ -1,0 +1,170 @@
+"""The one thread that draws in a terminal."""
+
+from __future__ import annotations
+
+import atexit
+import logging
+import os
+import threading
+from collections import deque
+from collections.abc import Callable
+from concurrent import futures
+from contextvars import Context
+from typing import TYPE_CHECKING
+
+from ..transcript.failures import describe
+from .screen import Screen, StandardOutput
+
+if TYPE_CHECKING:
+    from ..transcript.call import Call
+    from ..transcript.turn import TurnRecord
+    from ..views.terminal_feed import Entry, Feed
+
+logger = logging.getLogger("nbtools")
+
+_FRAME = 0.08
+#: Seconds between the lines that tell a pipe how far a call has come.
+REPORT_EVERY = 10.0
+#: Seconds that the last frame gets at exit, in case nobody reads the pipe.
+_LAST_FRAME = 5.0
+_FOOTER_LINES = 16
+
+
+class Painter:
+    """Samples the records that it follows, and sleeps while none changes. Any thread may use it."""
+
+    def __init__(self) -> None:
+        self.screen: Screen = StandardOutput()
+        self._lock = threading.Lock()
+        self._thread: threading.Thread | None = None
+        self._new: deque[TurnRecord | Call] = deque()
+        self._flushes: deque[futures.Future[None]] = deque()
+        self._changed, self._hurry = threading.Event(), threading.Event()
+        self._pauses: deque[tuple[futures.Future[None], futures.Future[None]]] = deque()
+        self._exiting: futures.Future[None] = futures.Future()
+        #: Whether the last entry was a call's one line; None before the first entry.
+        self._listing: bool | None = None
+
+    def follow(self, record: TurnRecord | Call) -> None:
+        self._new.append(record)
+        with self._lock:
+            if self._thread is None:
+                self._thread = threading.Thread(
+                    target=Context().run, args=[self._run], name="nbtools-terminal", daemon=True
+                )
+                self._thread.start()
+                atexit.register(self._exit)
+        self._wake()
+
+    def flush(self) -> futures.Future[None]:
+        """Resolves once all that has happened so far is written."""
+        done: futures.Future[None] = futures.Future()
+        self._flushes.append(done)
+        thread = self._thread
+        if (
+            thread
+            and thread.is_alive()
+            and thread is not threading.current_thread()
+            and not self._exiting.done()
+        ):
+            self._wake(hurry=True)
+        else:
+            self._resolve([done])
+        return done
+
+    def pause(self, until: futures.Future[None]) -> futures.Future[None]:
+        """Write what there is, clear the footer, and keep still. Resolves when the screen is free."""
+        free: futures.Future[None] = futures.Future()
+        if self._thread is None:
+            free.set_result(None)
+        else:
+            self._pauses.append((free, until))
+            self._wake(hurry=True)
+        return free
+
+    def _wake(self, *, hurry: bool = False) -> None:
+        if hurry:
+            self._hurry.set()
+        if not self._changed.is_set():
+            self._changed.set()
+
+    def _run(self) -> None:
+        from ..views.terminal_feed import Feed
+
+        feed, rest = Feed(self._wake), None
+        while True:
+            self._changed.wait(rest)
+            self._changed.clear()
+            self._hurry.clear()
+            flushes, exiting = list(self._flushes), self._exiting.done()
+            pause = self._pauses.popleft() if self._pauses else None
+            try:
+                rest = self._frame(feed, at_once=bool(flushes), still=exiting or pause is not None)
+            except Exception:
+                rest = None
+                logger.exception("Drawing in the terminal failed.")
+            self._resolve(flushes)
+            if exiting:
+                return
+            if pause:
+                pause[0].set_result(None)
+                futures.wait([pause[1], self._exiting], return_when=futures.FIRST_COMPLETED)
+                self._wake()
+            self._hurry.wait(_FRAME)
+
+    def _frame(self, feed: Feed, *, at_once: bool, still: bool) -> float | None:
+        """Draw once. Returns the seconds after which to draw again, even if nothing is touched."""
+        while self._new:
+            feed.follow(self._new.popleft())
+        screen = self.screen
+        size, footer = screen.size(), []
+        if size:
+            from ..views.terminal_rich import Drawing
+
+            drawing = Drawing(size.columns - 1, colour=not os.environ.get("NO_COLOR"))
+            text = "".join(self._spaced(entry, drawing.entry) for entry in feed.take(None))
+            if not still:
+                try:
+                    footer = drawing.footer(feed, max(min(size.lines - 4, _FOOTER_LINES), 1))
+                except Exception:  # A tool was changing what it had sent; its card says so if that lasts.
+                    logger.debug("The footer cannot be drawn.", exc_info=True)
+        else:
+            from ..views.terminal_plain import plain
+
+            text = "".join(self._spaced(entry, plain) for entry in feed.take(REPORT_EVERY))
+        busy = bool(feed.turns or feed.calls)
+        screen.paint(text, footer, busy=busy and not still, at_once=at_once or still)
+        if screen.is_behind:
+            return 0
+        if any(record.status == "running" for record in [*(mark.turn for mark in feed.turns), *feed.calls]):
+            return 0 if size else REPORT_EVERY / 10
+        return None
+
+    def _spaced(self, entry: Entry, draw: Callable[[Entry], str]) -> str:
+        """An entry, with an empty line before it unless it goes on a list of calls."""
+        from ..views.terminal_feed import Ended, Remark, Underway
+        from ..views.terminal_plain import plain
+
+        try:
+            text = draw(entry)
+        except Exception as error:
+            text = plain(Remark(f"This cannot be drawn. {describe(error)}"))
+        listed = isinstance(entry, Underway | Ended)
+        gap = "" if self._listing is None or (listed and self._listing) else "\n"
+        self._listing = listed and text.count("\n") == 1
+        return gap + text
+
+    def _resolve(self, flushes: list[futures.Future[None]]) -> None:
+        with self._lock:
+            mine = [done for done in flushes if done in self._flushes]
+            for done in mine:
+                self._flushes.remove(done)
+        for done in mine:
+            done.set_result(None)
+
+    def _exit(self) -> None:
+        if self._thread:
+            self._exiting.set_result(None)
+            self._wake(hurry=True)
+            self._thread.join(_LAST_FRAME)
+            self._resolve(list(self._flushes))

@@ -14,7 +14,7 @@ import distributed
 from ..loop_thread import in_daemon_thread
 from .messages import encode
 from .outbox import Outbox
-from .printing import capture_prints
+from .printing import capture_output
 
 #: How many packets may wait in the scheduler.
 QUEUE_SIZE = 32
@@ -77,7 +77,7 @@ def perform(key: str, queue_name: str, parcel: bytes) -> Packet | None:
         task = worker.state.tasks.get(key)
         return task is not None and task.state != "cancelled"
 
-    capture_prints()
+    capture_output()
     buffer, context = _Buffer(key), copy_context()
     outbox = Outbox(buffer.add)
     work = in_daemon_thread(lambda: context.run(outbox.perform, parcel), "nbtools-task")

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from .messages import encode
 from .outbox import Outbox
-from .printing import capture_prints
+from .printing import capture_output
 
 
 def record(parcel: bytes) -> bytes:
     """Run a pickled job, and give all of its messages at once."""
-    capture_prints()
+    capture_output()
     messages: list[bytes] = []
     messages.append(encode(Outbox(messages.append).perform(parcel)))
     return b"".join(messages)

@@ -9,6 +9,7 @@ from typing import Any, TextIO
 
 from ...tools.context import Sink, current_sink
 from ...transcript.log import Printed
+from .displaying import capture_displays
 
 _lock = threading.Lock()
 
@@ -35,7 +36,9 @@ class _Stream:
         return getattr(self._stream, name)
 
 
-def capture_prints(find_sink: Callable[[], Sink | None] = current_sink.get) -> None:
+def capture_output(find_sink: Callable[[], Sink | None] = current_sink.get) -> None:
+    """Start to capture what tasks print and display. Calling it again does nothing."""
+    capture_displays()
     with _lock:
         for name in ("stdout", "stderr"):
             if not isinstance(stream := getattr(sys, name), _Stream):

@@ -17,7 +17,7 @@ from typing import NoReturn
 from ...tools.context import current_sink
 from .messages import encode
 from .outbox import Outbox
-from .printing import capture_prints
+from .printing import capture_output
 
 #: Written to the output pipe after a job, so that the reader knows when it has all of that job's output.
 FENCE = b"\0"
@@ -47,7 +47,7 @@ class _Worker:
         self._environment: dict[str, str] = dict(os.environ)
 
     def serve(self) -> NoReturn:
-        capture_prints(lambda: self._outbox)
+        capture_output(lambda: self._outbox)
         if sys.platform != "win32":
             os.register_at_fork(after_in_child=self._forked)
         threading.Thread(target=self._listen, name="nbtools-orders", daemon=True).start()
@@ -73,6 +73,8 @@ class _Worker:
         self._outbox = outbox
         ending = outbox.perform(order.parcel)
         self._outbox = None
+        if pyplot := sys.modules.get("matplotlib.pyplot"):
+            pyplot.close("all")  # Or the next job would draw on this one's figure.
         for stream in (sys.stdout, sys.stderr):
             with suppress(OSError, ValueError):
                 stream.flush()

@@ -70,6 +70,8 @@ class Receiver:
                 self._mirror(message)
             case Printed(stream, text) if not self._captures_output:
                 getattr(sys, stream).write(text)
+            case Displayed(bundle) if not self._captures_output:
+                print(bundle.get("text/plain", ""))
             case Printed() | Displayed():
                 run.write(message)
             case Notified(text):

@@ -23,7 +23,7 @@ def drawing_time():
     return used.user_time + used.system_time
 
 def answer(messages):
-    return call("work") if messages[-1]["content"][0].get("text") == "Work" else "A reply with **some** words."
+    return call("work") if messages[-1]["content"][0].get("text") == "Work" else "Some **bold** words."
 
 def talk(turns):
     while len(agent.turns) < turns:

@@ -18,12 +18,13 @@ class Measured:
 
     @property
     def size(self) -> int:
-        """Bytes on the wire, headers included."""
-        parts = ("header", "parent_header", "metadata", "content")
-        texts = (json.dumps(message[part], default=str) for message in self.messages for part in parts)
-        return sum(map(len, texts)) + sum(
-            len(data) for message in self.messages for data in message["buffers"]
-        )
+        """Bytes of content, as JSON and buffers."""
+        return sum(message["size"] for message in self.messages)
+
+    @property
+    def size_with_headers(self) -> int:
+        headers = ((message["header"], message["parent_header"]) for message in self.messages)
+        return self.size + sum(len(json.dumps(pair, default=str)) for pair in headers)
 
 
 class Kernel(kernels.Kernel):
@@ -35,6 +36,7 @@ class Kernel(kernels.Kernel):
 
         def overhear(**options):
             self._heard.append(message := receive(**options))
+            message["size"] = len(json.dumps(message["content"])) + sum(map(len, message["buffers"]))
             return message
 
         self.client.get_iopub_msg = overhear

@@ -66,7 +66,8 @@ def run():
                 ours, peer = delays(notebook, OURS, begin), delays(notebook, PEER, begin)
             yield Figure(
                 work,
-                f"{duration(percentile(ours, 0.95))} at the 95th percentile, median {duration(percentile(ours, 0.5))}",
+                f"{duration(percentile(ours, 0.95))} at the 95th percentile, "
+                f"median {duration(percentile(ours, 0.5))}",
                 f"HTML widget, a message for each update: {duration(percentile(peer, 0.95))}",
                 "100 ms",
                 percentile(ours, 0.95) <= 0.1,

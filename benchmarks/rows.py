@@ -61,7 +61,14 @@ def run():
         "15 times, 300 kB",
         speed >= 15 and ours.size <= 300_000,
     )
-    yield Figure("The same, a batch each millisecond", size(paced.size), "", "300 kB", paced.size <= 300_000)
+    yield Figure(
+        "The same, a batch each millisecond",
+        f"{size(paced.size)} in {len(paced.messages)} messages; "
+        f"{size(paced.size_with_headers)} with their headers",
+        "",
+        "300 kB",
+        paced.size <= 300_000,
+    )
     yield Figure(
         "Ten times the batches",
         f"{duration(tenfold.seconds)}, {growth:.1f} times the time",

@@ -54,7 +54,8 @@ def run():
     live, saved = script_and_style(second), len(re.search("<style>.*</style>", second.html, re.DOTALL)[0])
     yield Figure(
         "Script and style for each view",
-        f"{size(live)} live, {size(saved)} once saved; {size(script_and_style(first) - live)} once for the kernel",
+        f"{size(live)} live, {size(saved)} once saved; "
+        f"{size(script_and_style(first) - live)} once for the kernel",
         target="30 kB",
         met=0 < live + saved <= 30_000,
     )

@@ -70,7 +70,14 @@ def run():
         "200 kB",
         ours.size <= 200_000,
     )
-    yield Figure("The same, a token each millisecond", size(paced.size), "", "200 kB", paced.size <= 200_000)
+    yield Figure(
+        "The same, a token each millisecond",
+        f"{size(paced.size)} in {len(paced.messages)} messages; "
+        f"{size(paced.size_with_headers)} with their headers",
+        "",
+        "200 kB",
+        paced.size <= 200_000,
+    )
     for work, one, ten in (
         ("Ten times the tokens", ours, tenfold),
         ("The same in one paragraph", prose, long_prose),

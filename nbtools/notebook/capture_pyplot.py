@@ -6,18 +6,15 @@ figures there and close them; and `plt.plot` in a task would draw on the figure 
 
 from __future__ import annotations
 
-import sys
 from collections import OrderedDict
 from collections.abc import Iterator, MutableMapping
-from importlib.machinery import ModuleSpec, PathFinder
 from types import ModuleType
 from typing import Any
 from weakref import WeakKeyDictionary
 
 from ..tools.context import Sink
+from ..tools.importing import after_import
 from .capture_threads import acting_for
-
-_REGISTRY = "matplotlib._pylab_helpers"
 
 
 class _Figures(MutableMapping[Any, Any]):
@@ -53,28 +50,8 @@ class _Figures(MutableMapping[Any, Any]):
         return getattr(self._own(), name)
 
 
-class _OnImport:
-    """An import hook, because a task may be the first to import matplotlib, which takes too long to preload."""
-
-    def find_spec(self, name: str, path: Any, target: ModuleType | None = None) -> ModuleSpec | None:
-        spec = PathFinder.find_spec(name, path) if name == _REGISTRY else None
-        if spec is not None:
-            loader: Any = spec.loader
-            execute = loader.exec_module
-
-            def execute_and_divide(module: ModuleType) -> None:
-                execute(module)
-                _divide(module)
-
-            loader.exec_module = execute_and_divide
-        return spec
-
-
 def install() -> None:
-    if _REGISTRY in sys.modules:
-        _divide(sys.modules[_REGISTRY])
-    else:
-        sys.meta_path.insert(0, _OnImport())
+    after_import("matplotlib._pylab_helpers", _divide)
 
 
 def _divide(registry: ModuleType) -> None:

@@ -35,7 +35,8 @@ def _starter() -> Sink | None:
 
 
 def install() -> None:
-    start, submit = threading.Thread.start, ThreadPoolExecutor.submit
+    start = threading.Thread.start
+    submit: Callable[..., Future[Any]] = ThreadPoolExecutor.submit
 
     @functools.wraps(start)
     def start_for_call(thread: threading.Thread) -> None:
@@ -58,7 +59,7 @@ def install() -> None:
             _submitting.reset(token)
 
     threading.Thread.start = start_for_call  # type: ignore[method-assign,assignment]
-    ThreadPoolExecutor.submit = submit_for_call  # type: ignore[method-assign,assignment]
+    ThreadPoolExecutor.submit = submit_for_call  # type: ignore[method-assign]
 
 
 def _run_for(sink: Sink, job: Callable[[], Any]) -> Any:

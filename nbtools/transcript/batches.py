@@ -80,22 +80,21 @@ def _records(rows: Iterable[Any]) -> list[dict[Any, Any]]:
 
 
 def _copy_frame(frame: pd.DataFrame) -> pd.DataFrame:
+    import numpy as np
     import pandas as pd
 
     # A subclass, or `attrs`, could make the joining of batches slow or fail.
     rows = (frame if type(frame) is pd.DataFrame else pd.DataFrame(frame)).copy()
     rows.attrs = {}
-    for position, dtype in enumerate(dtypes_of(rows)):
-        if dtype.kind == "O" and dtype.name == "object":
-            cells = rows.iloc[:, position].to_numpy()
-            if (copied := copy_cells(cells)) is not cells:
-                rows.isetitem(position, pd.Series(copied, rows.index, object))  # type: ignore[arg-type]
+    for position, cells in enumerate(arrays_of(rows)):
+        if type(cells) is np.ndarray and cells.dtype == object and (copied := copy_cells(cells)) is not cells:
+            rows.isetitem(position, pd.Series(copied, rows.index, object))  # type: ignore[arg-type]
     return rows
 
 
-def dtypes_of(frame: pd.DataFrame) -> list[Any]:
-    # `frame.dtypes` wraps this in a Series, which costs more than copying a small batch.
-    return list(frame._mgr.get_dtypes())  # type: ignore[operator]
+def arrays_of(frame: pd.DataFrame) -> list[Any]:
+    """The columns' own arrays. The public ways make a Series of each, which costs more than a small batch."""
+    return list(frame._iter_column_arrays())  # type: ignore[operator]
 
 
 def _from_narwhals(native: Any) -> pd.DataFrame:
@@ -117,10 +116,10 @@ def _column(series: nw.Series[Any]) -> Any:
     if dtype in (nw.Int128, nw.UInt128):
         return pd.Series(series.to_list(), dtype=object)
     if dtype.is_integer() or dtype == nw.Boolean:
-        nullable = "boolean" if dtype == nw.Boolean else str(dtype)
+        nullable: Any = "boolean" if dtype == nw.Boolean else str(dtype)
         return pd.array(series.to_list(), dtype=nullable) if series.null_count() else series.to_numpy()
     if isinstance(dtype, nw.Datetime) and dtype.time_zone:
-        return pd.Series(series.to_numpy()).dt.tz_localize("UTC").dt.tz_convert(dtype.time_zone)
+        return pd.DatetimeIndex(series.to_numpy(), tz="UTC").tz_convert(dtype.time_zone)
     if dtype.is_float() or dtype in (nw.Datetime, nw.Duration):
         return series.to_numpy()
     if isinstance(dtype, nw.Enum):

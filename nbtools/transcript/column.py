@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from .dtypes import LARGEST_EXACT_INTEGER, OBJECT, common_dtype
 
 COPY_ON_WRITE = int(pd.__version__.partition(".")[0]) >= 3
 _SMALL_PIECE = 2048
+_SMALL_CHUNK = 1024
 
 
 class Column:
@@ -126,12 +127,23 @@ class Column:
                 self._dtypes = [common_dtype(self._dtypes, gaps=False, huge=False)]
 
 
+def joined(arrays: Sequence[Any]) -> pd.Series[Any]:
+    """Arrays of one type as one Series, in memory of its own. It is far quicker than `concat`."""
+    whole: Any
+    if isinstance(arrays[0], np.ndarray):
+        whole = np.concatenate(arrays)
+    else:
+        whole = type(arrays[0])._concat_same_type(arrays)
+        if isinstance(whole, pd.arrays.ArrowExtensionArray) and len(whole) < _SMALL_CHUNK * len(arrays):
+            whole = whole.take(np.arange(len(whole)))  # Arrow would keep every small batch as a chunk.
+    series: pd.Series[Any] = pd.Series(whole, dtype=whole.dtype, copy=False)
+    return series
+
+
 def _join(parts: list[pd.Series[Any]]) -> pd.Series[Any]:
     if len(parts) == 1:
         return parts[0].reset_index(drop=True)
-    if parts[0].dtype == OBJECT:  # `concat` would infer a type for them.
-        return pd.Series(np.concatenate([part.to_numpy() for part in parts]), dtype=object, copy=False)
-    return pd.concat(parts, ignore_index=True)
+    return joined([part.to_numpy() if isinstance(part.dtype, np.dtype) else part.array for part in parts])
 
 
 def _as(piece: pd.Series[Any], dtype: Any) -> pd.Series[Any]:
@@ -141,7 +153,7 @@ def _as(piece: pd.Series[Any], dtype: Any) -> pd.Series[Any]:
         return pd.Series(piece.where(piece.notna(), None).tolist(), dtype=dtype)
     if dtype == OBJECT and isinstance(piece.dtype, pd.CategoricalDtype):
         # `astype` goes through floats where an integer is missing.
-        piece = pd.Series(piece.array.categories.astype(object), dtype=object).reindex(piece.cat.codes)  # type: ignore[attr-defined]
+        piece = pd.Series(piece.array.categories.astype(object), dtype=object).reindex(piece.cat.codes)
     return piece.astype(dtype)
 
 

@@ -42,7 +42,8 @@ class Ranking:
         if self._leaders is not None:
             fresh = self._column.between(self._seen, length).set_axis(pd.RangeIndex(self._seen, length))
             if fresh.dtype == self._leaders.dtype:
-                return pd.concat([self._leaders, fresh])
+                both: pd.Series[Any] = pd.concat([self._leaders, fresh])
+                return both
         return self._column.between(0, length)
 
     def _sorted(self, values: pd.Series[Any]) -> pd.Series[Any]:

@@ -74,7 +74,7 @@ def ended(call: Call, result: object, *, finished: bool) -> None:
 
 def still_of(call: Call) -> Still | None:
     camera = _cameras.get(call)
-    return camera and camera.still
+    return camera.still if camera else None
 
 
 def _camera(call: Call) -> _Camera:
@@ -144,7 +144,7 @@ class _Camera:
 
 
 def _leave_pyplot(figure: Any) -> None:
-    """A figure that is copied, or comes from another process, joins the cells' figures and would show there."""
+    """A figure that is copied, or comes from another process, would be shown at the end of some cell."""
     pyplot = sys.modules.get("matplotlib.pyplot")
     if pyplot and current_sink.get() is None and type(figure.canvas).__name__ == "FigureCanvasAgg":
         pyplot.close(figure)

@@ -9,13 +9,13 @@ from collections import Counter, deque
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, groupby
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from .batches import Batch, dtypes_of
-from .column import Column
+from .batches import Batch, arrays_of
+from .column import Column, joined
 from .dtypes import typed
 from .ranking import Ranking
 
@@ -39,6 +39,14 @@ class Excerpt:
     cells: list[Any]
 
 
+class _Frame(NamedTuple):
+    """A frame taken apart. Whole ones that wait in their hundreds set off full garbage collections."""
+
+    columns: pd.Index[Any]
+    labels: pd.Index[Any]
+    arrays: list[Any]
+
+
 class Table:
     """Rows in the order in which they came. Any thread may use it.
 
@@ -51,7 +59,7 @@ class Table:
         #: Whether it is a result that came in one piece, and so has no newest rows to follow.
         self.whole = False
         self._length = 0
-        self._waiting: deque[Batch] = deque()
+        self._waiting: deque[_Frame | list[dict[Any, Any]]] = deque()
         self._waiting_share = 0.0
         self._append_lock = threading.Lock()
         self._lock = threading.RLock()
@@ -69,8 +77,9 @@ class Table:
     def append(self, batch: Batch) -> None:
         """Add rows, which the caller leaves alone from now on."""
         rows = len(batch)
+        waiting = batch if isinstance(batch, list) else _Frame(batch.columns, batch.index, arrays_of(batch))
         with self._append_lock:
-            self._waiting.append(batch)
+            self._waiting.append(waiting)
             self._length += rows
             self.version += 1
             is_records = isinstance(batch, list)
@@ -148,7 +157,7 @@ class Table:
 
     def _column_names(self) -> pd.Index[Any]:
         names, header = [column.name for column in self._columns.values()], self._header
-        if header is not None and list(_keys(header)) == list(self._columns):
+        if header is not None and len(header) == len(names):
             return header.copy()
         if isinstance(header, pd.MultiIndex) and all(
             isinstance(name, tuple) and len(name) == header.nlevels for name in names
@@ -164,8 +173,7 @@ class Table:
             if is_records:
                 self._store_records(list(chain.from_iterable(group)))  # type: ignore[arg-type]
             else:
-                for frames, labelled in self._runs(group):  # type: ignore[arg-type]
-                    self._store_frames(frames, labelled=labelled)
+                self._store_frames(group)  # type: ignore[arg-type]
 
     def _store_records(self, records: list[dict[Any, Any]]) -> None:
         names = list(dict.fromkeys(chain.from_iterable(records)))
@@ -174,21 +182,23 @@ class Table:
             _column(self._columns, key, name).add(self._stored, values, dtypes)
         self._stored += len(records)
 
-    def _runs(self, frames: Iterable[pd.DataFrame]) -> list[tuple[list[pd.DataFrame], bool]]:
-        """Neighbours that pandas joins without changing a value, and whether their index means something."""
-        runs: list[tuple[list[pd.DataFrame], bool]] = []
-        row, last = self._stored, None
-        for frame in frames:
-            index = frame.index
-            labelled = not self._only_counts(index, row)
+    def _store_frames(self, frames: Iterable[_Frame]) -> None:
+        """Neighbours with the same names and types are joined first, which changes no value."""
+        row = self._stored
+
+        def form(frame: _Frame) -> tuple[list[Any], list[Any], list[Any]]:
+            nonlocal row
+            index, row = frame.labels, row + len(frame.labels)
             levels = index.levels if isinstance(index, pd.MultiIndex) else [index]
-            form = (dtypes_of(frame), labelled and [(level.name, level.dtype) for level in levels])
-            if form == last and _same_names(frame.columns, runs[-1][0][0].columns):
-                runs[-1][0].append(frame)
-            else:
-                runs.append(([frame], labelled))
-            row, last = row + len(index), form
-        return runs
+            counts = self._only_counts(index, row - len(index))
+            return (
+                _names(frame.columns),
+                [values.dtype for values in frame.arrays],
+                [] if counts else [(level.name, level.dtype) for level in levels],
+            )
+
+        for (names, _, levels), run in groupby(frames, form):
+            self._store_run(list(run), names, labelled=bool(levels))
 
     def _only_counts(self, index: pd.Index[Any], row: int) -> bool:
         """Whether `index` numbers its rows from 0, or goes on from the batch before."""
@@ -204,18 +214,21 @@ class Table:
             self._restarts.append(row)
         return True
 
-    def _store_frames(self, frames: list[pd.DataFrame], *, labelled: bool) -> None:
-        frame = pd.concat(frames, ignore_index=not labelled) if len(frames) > 1 else frames[0]
-        if self._header is None and len(frame.columns):
-            self._header = frame.columns
+    def _store_run(self, frames: list[_Frame], names: list[Any], *, labelled: bool) -> None:
+        first, *rest = frames
+        if self._header is None and names:
+            self._header = first.columns
         if labelled:
-            for at, (name, key) in enumerate(zip(frame.index.names, _keys(frame.index.names), strict=True)):
-                labels = _level(frame.index, at)
+            index = first.labels.append([frame.labels for frame in rest]) if rest else first.labels
+            for at, (name, key) in enumerate(zip(index.names, _keys(index.names), strict=True)):
+                labels = _level(index, at)
                 _column(self._levels, key, name).add(self._stored, labels, [labels.dtype])
-        for (name, values), key in zip(frame.items(), _keys(frame.columns), strict=True):
-            values.index = pd.RangeIndex(len(values)) if labelled else values.index
+        for at, (name, key) in enumerate(zip(names, _keys(names), strict=True)):
+            arrays = [frame.arrays[at] for frame in frames]
+            # A result is not copied. Rows are, so that each column can free its memory by itself.
+            values = pd.Series(arrays[0], dtype=arrays[0].dtype, copy=False) if self.whole else joined(arrays)
             _column(self._columns, key, name).add(self._stored, values, [values.dtype])
-        self._stored += len(frame)
+        self._stored += sum(len(frame.labels) for frame in frames)
 
 
 def _column(columns: dict[Hashable, Column], key: Hashable, name: Any) -> Column:
@@ -234,8 +247,11 @@ def _keys(names: Iterable[Any]) -> Iterator[Hashable]:
         yield key, seen[key]
 
 
-def _same_names(one: pd.Index[Any], other: pd.Index[Any]) -> bool:
-    return one.is_(other) or one.tolist() == other.tolist()
+def _names(columns: pd.Index[Any]) -> list[Any]:
+    # `tolist` takes five times as long for the strings that pandas 3 keeps in Arrow.
+    if getattr(columns.dtype, "storage", None) == "pyarrow":
+        return list(columns.array.__arrow_array__().to_pylist())
+    return columns.tolist()
 
 
 def _level(index: pd.Index[Any], at: int) -> pd.Series[Any]:

@@ -87,11 +87,11 @@ def _forms(value: object) -> Iterator[tuple[str, Any, Any]]:
         try:
             registered = formatters[kind].lookup(value)
         except KeyError:
-            return get_real_method(value, method)  # type: ignore[no-untyped-call]
+            return get_real_method(value, method)
         return lambda: registered(value)
 
     shell: Any = get_ipython()
-    whole = get_real_method(value, "_repr_mimebundle_")  # type: ignore[no-untyped-call]
+    whole = get_real_method(value, "_repr_mimebundle_")
     bundle, metadata = unpacked(whole(include=None, exclude=None) if whole else None)
     for kind in _PREFERRED:
         if bundle and kind in bundle:

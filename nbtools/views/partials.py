@@ -99,7 +99,7 @@ def _render_second_table(call: Call, value: Any) -> Markup:
 
 def _is_all_rows(call: Call, value: Any) -> bool:
     rows, _, columns = call.table.shape() if call.table is not None else (0, 0, 0)
-    return value is call.value and value.shape == (rows, columns)
+    return value is call.value and getattr(value, "shape", None) == (rows, columns)
 
 
 def _render_still(still: Still) -> Markup:

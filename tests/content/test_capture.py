@@ -15,7 +15,8 @@ logger.addHandler(logging.StreamHandler())
 def log_of(task):
     task.result(60)
     lines = task._run.call.log.lines()
-    return [(line.source, line.shown.bundle.get("text/html", "image") if line.shown else line.text) for line in lines]
+    texts = (line.shown.bundle.get("text/html", "image") if line.shown else line.text for line in lines)
+    return [(line.source, text) for line, text in zip(lines, texts)]
 """
 
 

@@ -8,7 +8,7 @@ const common = {
   bundle: true,
   minify: true,
   format: "esm",
-  target: ["chrome111", "firefox115", "safari16.4"],
+  target: ["chrome117", "firefox121", "safari16.4"],
 };
 
 /** Lets a script import a stylesheet as its minified text. */

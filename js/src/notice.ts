@@ -22,9 +22,9 @@ export function announce(turn: HTMLElement): void {
 
 /** Scroll to a turn, bringing its notebook's tab to the front if need be. */
 export function reveal(turn: HTMLElement): void {
-  const panel = turn.closest(".jp-MainAreaWidget.lm-mod-hidden");
-  const tab = panel && document.querySelector(`.lm-TabBar-tab[data-id="${CSS.escape(panel.id)}"]`);
-  if (tab) {
+  const panel = turn.closest(".jp-MainAreaWidget");
+  const tab = document.getElementById(panel?.getAttribute("aria-labelledby") ?? "");
+  if (tab?.ariaSelected === "false") {
     const { x, y, height } = tab.getBoundingClientRect();
     const press = { bubbles: true, cancelable: true, clientX: x + 8, clientY: y + height / 2 };
     tab.dispatchEvent(new PointerEvent("pointerdown", press));

@@ -113,7 +113,7 @@ class Card:
         if on_board and call.traceback:
             fields["traceback"] = field("Traceback", in_full(call.traceback))
         for place, text in enumerate(list(call.told)):
-            fields[f"told {place}"] = field("What the model was told", text)
+            fields[f"told {place}"] = field("And later" if place else "What the model was told", text)
         parts = [wrapped(key, html) for key, html in fields.items()]
         return box("facts", "nbt-facts", parts if any(parts) else [note("none", "No arguments.")])
 

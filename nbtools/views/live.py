@@ -19,7 +19,7 @@ from .budget import URGENT_MESSAGES, Budget
 from .channel import Channel
 from .frames import FRAMES
 from .renderer import Renderer
-from .scenes import CHAT, Scene, Subject
+from .scenes import Scene, Subject
 
 FRAME_SECONDS = 1 / 30
 #: Bytes a second for one view. Words and bars never come near it; tables and figures slow down to it.
@@ -159,7 +159,7 @@ class LiveView(Generic[Subject]):
         if picture.refresh != math.inf:
             FRAMES.schedule(self, max(started + picture.refresh, self._next_frame))
         elif settled:
-            if not self._dirty and not (self._scene is CHAT and self._on_page):
+            if not self._dirty and not (self._scene.prompts and self._on_page):
                 self._held = None
             return bool(size) + (self._save(subject, flushing) or self._save_again(flushing))
         return bool(size)

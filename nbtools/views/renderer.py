@@ -18,14 +18,15 @@ from .cards import Card, Place, note, question
 from .fragments import Fragment, box, wrapped
 from .markdown import MarkdownStream
 from .quantities import counted, spending
-from .selection import choose_calls
+from .selection import MAX_CARDS, choose_calls
 from .tables import TableWindow, table_of
 from .templating import macro
 
 #: The most follow-ups in one cell's view; the newest are drawn.
 MAX_FOLLOW_UPS = 200
 
-_STATES = {"queued": "Queued", "running": "Thinking…", "failed": "Failed", "cancelled": "Stopped"}
+_STATES = {"queued": "Queued", "failed": "Failed", "cancelled": "Stopped"}
+_ASKING = "Waiting for you"
 
 
 def cause(turn: TurnRecord) -> str:
@@ -117,17 +118,18 @@ class Renderer:
         status, actions = turn.status, list(turn.actions)
         if turn.prompt is not None and self.prompts:
             yield Fragment("prompt", macro("turn.prompt")(turn.prompt))
-        if "Stop" in actions and self.live:
-            yield box("stop", "nbt-stop", [Fragment("stop", self.buttons(turn, ["Stop"]))])
-        if turn.prompt is None and turn.answers:
-            yield Fragment("cause", macro("turn.cause")(cause(turn)))
+        stop = self.buttons(turn, [name for name in actions if name == "Stop"])
+        woken = cause(turn) if turn.prompt is None and turn.answers else ""
+        if woken or turn.model or stop:
+            yield Fragment("byline", macro("turn.byline")(woken, turn.model, stop))
         if turn.attachments:
             yield self.remembered(turn, "sent", len(turn.attachments), lambda: _attachments(turn))
         yield from self._segments(turn)
         if turn.error:
             yield Fragment("error", macro("card.failure")(turn.error, turn.traceback, status == "failed"))
-        facts = [fact for fact in (turn.model, *spending(turn.usage)) if fact]
-        yield Fragment("footer", macro("turn.footer")(status, _STATES.get(status, ""), facts, turn.usage))
+        state = _activity(turn) if status == "running" else _STATES.get(status, "")
+        busy = status == "running" and state != _ASKING
+        yield Fragment("footer", macro("turn.footer")(busy, state, spending(turn.usage), turn.usage))
         if not self.prompts:
             for other in [other for other in turn.follow_ups if other.home is not turn][-MAX_FOLLOW_UPS:]:
                 yield Fragment(
@@ -187,6 +189,18 @@ class _Reply:
         return Fragment(
             f"reasoning {place}", Markup('<details class="nbt-aside"></details>'), [summary, body]
         )
+
+
+def _activity(turn: TurnRecord) -> str:
+    """What a running turn is held up by."""
+    state = "Thinking…"
+    for segment in turn.segments[-MAX_CARDS:]:
+        approval = segment.approval if isinstance(segment, Call) else segment
+        if isinstance(approval, Approval) and approval.is_open:
+            return _ASKING
+        if isinstance(segment, Call) and segment.task_id is None and not segment.settled:
+            state = "Working…"
+    return state
 
 
 def _attachments(turn: TurnRecord) -> Fragment:

@@ -1,4 +1,4 @@
-"""The kinds of view: a turn or a task, the board, and the conversation with or without its input."""
+"""The kinds of view: a turn or a task, the board, and the chat."""
 
 from __future__ import annotations
 
@@ -70,11 +70,6 @@ def _turns(renderer: Renderer, conversation: Conversation) -> list[Fragment | No
     return parts
 
 
-def _transcript(renderer: Renderer, conversation: Conversation) -> Fragment:
-    turns = Fragment("turns", macro("turn.scroller")(), _turns(renderer, conversation))
-    return box("view", "nbt", [turns])
-
-
 def _chat(renderer: Renderer, conversation: Conversation) -> Fragment:
     turns = _turns(renderer, conversation)
     if not renderer.live:
@@ -102,5 +97,4 @@ def _latest_text(conversation: Conversation) -> str:
 
 RECORD: Scene[TurnRecord | Call] = Scene(Renderer.view, record_text, attrgetter("settled"))
 BOARD = Scene(_board, board_text, _tasks_settled, ongoing=True)
-TRANSCRIPT = Scene(_transcript, _latest_text, _turns_settled, ongoing=True, prompts=True)
 CHAT = Scene(_chat, _latest_text, _turns_settled, ongoing=True, prompts=True)

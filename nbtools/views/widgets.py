@@ -9,7 +9,7 @@ from ..transcript.conversation import Conversation
 from ..transcript.turn import TurnRecord
 from .frames import FRAMES
 from .live import LiveView
-from .scenes import BOARD, CHAT, RECORD, TRANSCRIPT
+from .scenes import BOARD, CHAT, RECORD
 
 
 def show(record: TurnRecord | Call) -> None:
@@ -27,11 +27,6 @@ def board(conversation: Conversation) -> Widget:
 
 def chat(conversation: Conversation) -> Widget:
     return LiveView(conversation, CHAT, own_layout=True).widget
-
-
-def transcript(conversation: Conversation) -> Widget:
-    """The chat's turns without its input, for another panel to embed."""
-    return LiveView(conversation, TRANSCRIPT, own_layout=True).widget
 
 
 def flush() -> None:

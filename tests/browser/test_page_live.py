@@ -5,6 +5,16 @@ from jupyter_lab import VIEWPORT
 from playwright.sync_api import expect
 from stage import reset, row, serious_violations, staged
 
+EVERYTHING = r"""
+risky = tool(name="risky", approve=True)(lambda path: path)
+reply = "# Title\n\nA [link](https://example.org), `code`\n\n```python\ndef f(): return 'x', 1  # why\n```"
+script = [reply, call("puppet", topic="long " * 40)], "Started", "It failed", call("risky", path="a")
+agent = AsyncAgent(model=ScriptedModel(*script), tools=[puppet, risky])
+do(Progress(3, 10, "files"), Progress(5, None, "rows"), rows(0, 99), lambda: print("hello"), KeyError(1))
+agent.send("Describe @reply")
+agent.wait()
+"""
+
 
 @pytest.fixture(scope="module")
 def shared(lab):
@@ -200,17 +210,7 @@ def test_a_view_works_although_the_page_was_too_busy_to_start_it_in_time(stage):
 
 
 def test_both_themes_and_a_narrow_window_pass_axe_and_nothing_overflows(stage):
-    reply = (
-        "# Title\\n\\nA [link](https://example.org), `code`\\n\\n```python\\ndef f(): return 'x' # why\\n```"
-    )
-    stage.run(
-        "risky = tool(name='risky', approve=True)(lambda path: path)\n"
-        f"model = ScriptedModel([['{reply}', call('puppet', topic='long ' * 40)], 'Started', 'It failed',"
-        " call('risky', path='a.csv')])\n"
-        "agent = AsyncAgent(model=model, tools=[puppet, risky])\n"
-        "do(Progress(3, 10, 'files'), Progress(5, None, 'rows'), rows(0, 99), lambda: print('hello'), KeyError(1))\n"
-        "agent.send('Describe @pd'); agent.wait()"
-    ).wait_until_plain()
+    stage.run(EVERYTHING).wait_until_plain()
     cell = stage.run("agent.submit('Again'); display(agent.board(), agent.chat())")
     expect(cell.button("Approve")).to_have_count(2)
     stage.page.evaluate("document.querySelectorAll('.nbt details').forEach(fold => { fold.open = true; })")
@@ -223,7 +223,7 @@ def test_both_themes_and_a_narrow_window_pass_axe_and_nothing_overflows(stage):
         stage.page.set_viewport_size({"width": 420, "height": 4000})
         stage.page.wait_for_function("document.querySelector('.nbt').clientWidth < 420")
         assert serious_violations(stage.page) == []
-        spilling = "views => views.filter(view => view.scrollWidth > view.clientWidth + 1).map(view => view.innerText)"
+        spilling = "all => all.filter(v => v.scrollWidth > v.clientWidth + 1).map(v => v.innerText)"
         assert stage.page.locator(".nbt").evaluate_all(spilling) == []
     finally:
         stage.page.set_viewport_size(VIEWPORT)

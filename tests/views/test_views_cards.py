@@ -120,7 +120,7 @@ def test_a_shared_follow_up_is_drawn_once_and_pointed_to_from_the_other_asker():
     start_call(second, "count")
     shared = follow_up(second, "Both are done")
     first.follow_with(shared, drawn_here=False)
-    assert "Follow-up on countBoth are done" in words(second)
+    assert "Follow-up on count · scriptedBoth are done" in words(second)
     assert "Both are done" not in words(first)
     assert f'data-goto="{shared.number}"' in html(first)
 

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from .tools.python import run_python
     from .tools.updates import Part, Progress, Rows
     from .views.partials import register_renderer
+    from .voice.voice_agent import VoiceAgent
 
 __all__ = [
     "AsyncAgent",
@@ -32,6 +33,7 @@ __all__ = [
     "TaskCancelled",
     "ToolRunContext",
     "Turn",
+    "VoiceAgent",
     "progress",
     "register_renderer",
     "run_python",
@@ -51,6 +53,7 @@ _HOMES = {
     "TaskCancelled": "tools.context",
     "ToolRunContext": "tools.context",
     "Turn": "agent.turn",
+    "VoiceAgent": "voice.voice_agent",
     "progress": "tools.loops",
     "register_renderer": "views.partials",
     "run_python": "tools.python",

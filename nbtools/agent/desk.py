@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-from ..events import ToolStarted
+from ..events import ToolFinished, ToolStarted
 from ..transcript.approval import Approval
+from .task_tools import TASK_TOOLS
 
 if TYPE_CHECKING:
     from strands.types.tools import ToolUse
@@ -69,6 +70,16 @@ class TurnCaller:
 
     def heard(self, event: Event) -> None:
         self._desk.listeners.emit(event)
+
+    def finished(self, event: ToolFinished) -> ToolFinished:
+        """The event with the tool's own value or error in it. The turn keeps that value."""
+        call = self._turn._record.calls[event.ref]
+        if run := self._foreground.get(call):
+            event = replace(event, output=call.value, error=run.error or event.error)
+        built_in = any(tool.tool_name == event.name for tool in TASK_TOOLS) and not run
+        if event.error is None and call.task_id is None and not built_in:
+            self._turn._value = event.output
+        return event
 
     def cancel_foreground(self) -> None:
         for run in self._foreground.values():

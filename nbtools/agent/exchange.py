@@ -173,13 +173,7 @@ class Exchange(TurnCaller):
                     self._finish(finished)
 
     def _finish(self, event: ToolFinished) -> None:
-        call = self._turn._record.calls[event.ref]
-        if run := self._foreground.get(call):
-            event = dataclasses.replace(event, output=call.value, error=run.error or event.error)
-        built_in = any(tool.tool_name == event.name for tool in TASK_TOOLS) and not run
-        if event.error is None and call.task_id is None and not built_in:
-            self._turn._value = event.output
-        self.publish(event)
+        self.publish(self.finished(event))
 
     def _raise_listener_error(self) -> None:
         if self._listener_error:

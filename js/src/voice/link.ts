@@ -1,0 +1,45 @@
+import { type Model, newToken, type ToKernel } from "./protocol";
+
+/** The way to the kernel: its control channel, which a blocking cell leaves open, or else the widget's. */
+export class Link {
+  #answered = false;
+  /** Whether messages arrive while a cell blocks. */
+  direct = false;
+
+  constructor(private readonly model: Model) {
+    model.on("msg:custom", (message) => {
+      this.#answered ||= "hello" in message;
+    });
+  }
+
+  /** Find out whether the control channel works: a server or a front end may not pass our messages on. */
+  probe(): void {
+    if (!this.#answered && this.model.get("_address")) this.#sendDirect({ hello: true }, []);
+  }
+
+  /** The way changes only between conversations, so that no message overtakes another. */
+  choose(): void {
+    this.direct = this.#answered;
+  }
+
+  send(message: ToKernel, buffers: ArrayBuffer[] = []): void {
+    if (this.direct) this.#sendDirect(message, buffers);
+    else this.model.send(message, undefined, buffers);
+  }
+
+  #sendDirect(message: ToKernel, buffers: ArrayBuffer[]): void {
+    const kernel = this.model.widget_manager.kernel;
+    if (!kernel?.sendControlMessage || kernel.status === "dead") return;
+    const header = {
+      msg_id: newToken() + newToken(),
+      msg_type: "nbtools_voice",
+      session: kernel.clientId,
+      username: kernel.username,
+      date: new Date().toISOString(),
+      version: "5.3",
+    };
+    const content = { ...message, to: this.model.get("_address") };
+    const whole = { channel: "control", header, parent_header: {}, metadata: {}, content, buffers };
+    kernel.sendControlMessage(whole, false, true).dispose();
+  }
+}

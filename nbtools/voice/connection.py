@@ -1,0 +1,207 @@
+"""The `BidiAgent`, and keeping it connected between a start and a stop."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+import time
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any, Literal
+
+from strands.bidi import BidiAgent
+from strands.bidi.hooks import BidiAfterConnectionRestartEvent, BidiBeforeConnectionRestartEvent
+from strands.bidi.models import AudioCapable, BidiModel
+from strands.bidi.types import AudioDelta
+from strands.hooks import AfterToolCallEvent, BeforeToolCallEvent, HookOrder
+
+from ..agent.consumer import BACK_OFF
+from ..agent.task_tools import TASK_TOOLS
+from ..tools.caller import CALLER
+from ..tools.tool import Tool
+from ..transcript.failures import describe
+from .names import model_maker
+
+if TYPE_CHECKING:
+    from .session import Session
+
+Phase = Literal["stopped", "connecting", "connected", "reconnecting"]
+
+#: Seconds to connect, and to disconnect.
+_OPENING, _CLOSING = 30.0, 5.0
+#: A connection that has lasted this many seconds starts the count of failures afresh.
+_STEADY = 60.0
+
+logger = logging.getLogger("nbtools.voice")
+
+# A loop holds its tasks weakly, and a conversation must outlive the user's last reference to it.
+_running: set[asyncio.Task[None]] = set()
+
+
+class Connection:
+    """It belongs to the session's loop; any thread may read `phase` and `error`."""
+
+    def __init__(
+        self, session: Session, model: BidiModel | str, tools: list[Any], options: dict[str, Any]
+    ) -> None:
+        self.phase: Phase = "stopped"
+        #: Why it is stopped or reconnecting, if something went wrong.
+        self.error: Exception | None = None
+        self.agent: BidiAgent | None = None
+        self._session = session
+        self._make_model = model_maker(model)
+        self._tools, self._options = tools, options
+        self._task: asyncio.Task[None] | None = None
+        self._settled = asyncio.Event()
+        self._reading: asyncio.Timeout | None = None
+        self._stopping = False
+        try:
+            made = self._make_model()
+        except Exception as error:
+            self.error = error
+        else:
+            self._build(made)
+
+    async def open(self) -> None:
+        """Begin to connect, as soon as a stop that is under way has ended."""
+        while self._task and self._stopping:
+            await asyncio.wait([self._task])
+        if self._task is None:
+            self._settled = asyncio.Event()
+            self._enter("connecting")
+            self._task = asyncio.create_task(self._keep())
+            _running.add(self._task)
+            self._task.add_done_callback(self._ended)
+
+    async def start(self) -> None:
+        await self.open()
+        await self._settled.wait()
+        if self.phase == "stopped" and self.error:
+            raise self.error
+
+    async def stop(self, why: Exception | None = None) -> None:
+        if task := self._task:
+            if not self._stopping:
+                self._stopping, self.error = True, why
+                task.cancel()
+            await asyncio.wait([task])
+
+    def replace(self, why: Exception) -> None:
+        """Treat the connection as lost, though it has not said so."""
+        if self._reading and self.phase == "connected":
+            self._reading.reschedule(0)
+            self._enter("reconnecting", why)
+
+    def _build(self, model: BidiModel) -> BidiAgent:
+        rate = _input_rate(model)
+        agent = BidiAgent(model=model, tools=self._tools, **self._options)
+        for tool in TASK_TOOLS:
+            if tool.tool_name not in agent.tool_names:
+                agent.tool_registry.register_tool(tool)
+        agent.add_hook(self._before_tool, BeforeToolCallEvent, order=HookOrder.SDK_LAST)
+        agent.add_hook(_text_only, AfterToolCallEvent, order=HookOrder.SDK_LAST)
+        agent.add_hook(self._before_restart, BidiBeforeConnectionRestartEvent)
+        agent.add_hook(self._after_restart, BidiAfterConnectionRestartEvent)
+        dialogue = self._session.dialogue
+        dialogue.label = str((model.get_config() or {}).get("model_id", type(model).__name__))
+        self._session.microphone.rate, dialogue.read_aloud = rate, not rate
+        self.agent = agent
+        return agent
+
+    async def _keep(self) -> None:
+        agent = self.agent or self._build(await asyncio.to_thread(self._make_model))
+        failures = 0
+        while True:
+            began, answered = time.monotonic(), self._session.answered
+            try:
+                return await self._converse(agent)
+            except Exception as error:
+                if self._session.answered > answered or time.monotonic() - began > _STEADY:
+                    failures = 0
+                if not self._settled.is_set() or failures == len(BACK_OFF) or self._stopping:
+                    raise
+                logger.info("The connection was lost. Trying again.", exc_info=error)
+                self._enter("reconnecting", error)
+            await asyncio.sleep(BACK_OFF[failures])
+            failures += 1
+
+    async def _converse(self, agent: BidiAgent) -> None:
+        """One connection, from opening to closing."""
+        session, pump = self._session, None
+        try:
+            try:
+                async with asyncio.timeout(_OPENING):
+                    await agent.start({CALLER: (agent, session.dialogue.switchboard)})
+            except TimeoutError as error:
+                raise TimeoutError(f"The model's service did not answer in {_OPENING:g} s.") from error
+            self._enter("connected")
+            self._settled.set()
+            pump = asyncio.create_task(
+                session.microphone.pump(lambda pcm: agent.send(AudioDelta("pcm", {"bytes": pcm})))
+            )
+            # Strands' queue holds one event, so nothing in this loop may wait.
+            async with asyncio.timeout(None) as self._reading:
+                async for event in agent.receive():
+                    session.hear(event)
+        except TimeoutError as error:
+            raise (self.error if pump and self.error else error) from None
+        finally:
+            if pump:
+                pump.cancel()
+            if self.phase == "connected":
+                self.phase = "reconnecting"
+            session.connection_lost(stopping=self._stopping, tools_go_on=False)
+            with suppress(Exception):
+                async with asyncio.timeout(_CLOSING):
+                    await agent.stop()
+
+    def _ended(self, task: asyncio.Task[None]) -> None:
+        _running.discard(task)
+        error = self.error if self._stopping else None
+        if not task.cancelled() and isinstance(failure := task.exception(), Exception) and not self._stopping:
+            logger.info("The conversation has ended with an error.", exc_info=failure)
+            error = failure
+        self._task, self._stopping = None, False
+        self._enter("stopped", error)
+        self._settled.set()
+
+    def _enter(self, phase: Phase, error: Exception | None = None) -> None:
+        logger.debug("The connection is %s. %s", phase, describe(error) if error else "")
+        self.phase, self.error = phase, error
+        self._session.phase_changed()
+
+    def _before_restart(self, event: BidiBeforeConnectionRestartEvent) -> None:
+        """Strands replaces a connection that nears its provider's time limit."""
+        self._enter("reconnecting")
+        self._session.connection_lost(stopping=False, tools_go_on=True)
+
+    def _after_restart(self, event: BidiAfterConnectionRestartEvent) -> None:
+        if event.exception is None and not self._stopping:
+            self._enter("connected")
+
+    def _before_tool(self, event: BeforeToolCallEvent) -> None:
+        ref = event.tool_use["toolUseId"]
+        reply = self._session.dialogue.switchboard.replies.get(ref)
+        if reply and not isinstance(event.selected_tool, Tool):
+            reply.record.calls[ref].begin()
+
+
+def _input_rate(model: BidiModel) -> int:
+    if not isinstance(model, AudioCapable):
+        return 0
+    config = model.get_audio_config()
+    for stream in (config["input"], config["output"]):
+        if stream["format"] != "pcm" or stream["channels"] != 1:
+            raise ValueError(
+                f"The voice panel carries mono PCM, and this model is set to {stream['format']} "
+                f"with {stream['channels']} channels."
+            )
+    return config["input"]["sample_rate"]
+
+
+def _text_only(event: AfterToolCallEvent) -> None:
+    """All three providers end the connection over an image or a document in a tool's result."""
+    content = [
+        block if "text" in block or "json" in block else {"text": f"[{', '.join(block)} left out]"}
+        for block in event.result["content"]
+    ]
+    event.result = {**event.result, "content": content}  # type: ignore[typeddict-item]

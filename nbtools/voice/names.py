@@ -1,0 +1,98 @@
+"""From a name such as "nova-sonic" to a Strands `BidiModel`."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Callable
+
+from strands.bidi.models import BidiModel
+
+from ..models.providers import _is_set, _no_key
+
+
+def _nova_sonic(model_id: str) -> BidiModel:
+    if sys.version_info < (3, 12):
+        version = ".".join(map(str, sys.version_info[:2]))
+        raise RuntimeError(
+            f"Nova Sonic needs Python 3.12 or later, and this is {version}. "
+            "Use a newer Python, or the model 'openai-realtime', 'gemini-live' or 'demo'."
+        )
+    import boto3  # type: ignore[import-untyped, unreachable, unused-ignore]
+    from strands.bidi.models import BedrockNovaSonicModel
+
+    session = boto3.Session(region_name=_setting("AWS_REGION") or None)
+    if session.get_credentials() is None:
+        raise _no_key("nova-sonic", "AWS_PROFILE", ", or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY")
+    return BedrockNovaSonicModel(
+        model_id=model_id or _setting("NOVA_SONIC_MODEL") or "amazon.nova-2-5-sonic",
+        voice=_setting("NOVA_SONIC_VOICE") or "matthew",
+        boto_session=session,
+        audio={"output": {"sample_rate": 24000}},
+    )
+
+
+def _openai_realtime(model_id: str) -> BidiModel:
+    from strands.bidi.models import OpenAIRealtimeModel
+
+    if not _is_set("OPENAI_API_KEY"):
+        raise _no_key("openai-realtime", "OPENAI_API_KEY")
+    return OpenAIRealtimeModel(
+        model_id=model_id or "gpt-realtime-2.1", transcription_model_id="gpt-4o-mini-transcribe"
+    )
+
+
+def _gemini_live(model_id: str) -> BidiModel:
+    from strands.bidi.models import GoogleGeminiLiveModel
+
+    if not _is_set("GEMINI_API_KEY", "GOOGLE_API_KEY", "GOOGLE_GENAI_USE_VERTEXAI"):
+        raise _no_key("gemini-live", "GEMINI_API_KEY", " or GOOGLE_API_KEY")
+    return GoogleGeminiLiveModel(model_id=model_id or "gemini-3.8-live")
+
+
+def _demo(model_id: str) -> BidiModel:
+    from .demo import DemoSpeechModel
+
+    return DemoSpeechModel()
+
+
+def _setting(variable: str) -> str:
+    return os.environ.get(variable, "").strip()
+
+
+_BUILDERS = {
+    "nova-sonic": _nova_sonic,
+    "openai-realtime": _openai_realtime,
+    "gemini-live": _gemini_live,
+    "demo": _demo,
+}
+#: The text agent's names for the same providers.
+_ALIASES = {"bedrock": "nova-sonic", "openai": "openai-realtime", "gemini": "gemini-live"}
+
+
+def model_maker(model: BidiModel | str) -> Callable[[], BidiModel]:
+    """What makes the model. A wrong name raises here; a missing key or package, only when it is called."""
+    if isinstance(model, BidiModel):
+        return lambda: model
+    if not isinstance(model, str):
+        given = f"the class {model.__name__}" if isinstance(model, type) else type(model).__name__
+        raise TypeError(f"model must be a Strands BidiModel or a name such as 'nova-sonic', not {given}.")
+    name, _, model_id = (part.strip() for part in model.partition(":"))
+    build = _BUILDERS.get(_ALIASES.get(name.lower(), name.lower()))
+    if build is None:
+        raise ValueError(
+            f"No speech model named {model!r}. Use {', '.join(map(repr, _BUILDERS))}; a model id may follow "
+            "a colon, as in 'openai-realtime:gpt-realtime-mini'."
+        )
+
+    def make() -> BidiModel:
+        try:
+            return build(model_id)
+        except ImportError as error:
+            raise ImportError(
+                f"The model '{name}' needs the voice extra ({error}). Install nbtools-agent[voice], or run: "
+                'pip install "strands-agents[bidi,bidi-openai,bidi-google]" '
+                "(in a notebook, write %pip for pip)."
+            ) from error
+
+    return make

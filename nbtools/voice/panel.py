@@ -1,0 +1,134 @@
+"""The voice panel: the chat's view of the conversation, with the audio controls in it."""
+
+from __future__ import annotations
+
+import dataclasses
+import logging
+from collections.abc import Sequence
+from typing import Any
+
+import anywidget
+import traitlets
+from markupsafe import Markup
+
+from ..host import current_host
+from ..transcript.conversation import Conversation
+from ..transcript.failures import describe
+from ..views.assets import asset
+from ..views.budget import MESSAGES
+from ..views.fragments import Fragment
+from ..views.live import LiveView
+from ..views.renderer import Renderer
+from ..views.scenes import CHAT
+from . import control_channel
+from .session import Session
+
+logger = logging.getLogger("nbtools.voice")
+
+
+class Controls(anywidget.AnyWidget):
+    """Carries audio and clicks between the page and a session. The other side is js/src/voice/.
+
+    Messages arrive on the shell's or the control thread; the rest belongs to the session's loop.
+    """
+
+    _esm = asset("voice.js")
+    _address = traitlets.Unicode().tag(sync=True)
+    _state = traitlets.Dict().tag(sync=True)
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        #: The token of the one page that has the microphone and the speakers.
+        self._page = ""
+        super().__init__(_state=self._current())
+        if control_channel.listen(self.model_id, self._arrive):
+            self._address = self.model_id
+        self.on_msg(self._arrive_by_comm)
+        session.on_change = self._refresh
+        session.call_soon(self._refresh)
+
+    def _arrive_by_comm(self, _: object, message: dict[str, Any], buffers: Sequence[Any]) -> None:
+        MESSAGES.spend(2)  # The kernel answers each with a "busy" and an "idle".
+        self._arrive(message, buffers)
+
+    def _arrive(self, message: dict[str, Any], buffers: Sequence[Any]) -> None:
+        self._session.spawn(self._receive(message, b"".join(buffers)))
+
+    async def _receive(self, message: dict[str, Any], pcm: bytes) -> None:
+        session = self._session
+        match message:
+            case {"hello": True}:
+                self._tell({"hello": True}, [])
+            case {"start": str(page)}:
+                await session.connection.open()
+                self._page, session.speaker.page = page, self._tell
+                self._refresh()
+            case {"stop": True}:
+                await session.connection.stop()
+            case {"page": page} if page != self._page:
+                pass
+            case {"sounding": bool(sounding)}:
+                session.page_reports(sounding=sounding)
+                if pcm:
+                    session.microphone.put(pcm)
+            case {"cut": int(reply)}:
+                session.speaker.cut(reply)
+            case {"problem": str(problem)}:
+                logger.info("The page reports: %s", problem)
+
+    def _tell(self, message: dict[str, Any], buffers: list[bytes]) -> None:
+        MESSAGES.spend()
+        self.send(message, buffers)
+
+    def _refresh(self) -> None:
+        if self._session.connection.phase == "stopped":
+            self._page, self._session.speaker.page = "", None
+        self._state = self._current()
+
+    def _current(self) -> dict[str, Any]:
+        session = self._session
+        connection = session.connection
+        return {
+            "phase": connection.phase,
+            "error": _sentence(connection.error) if connection.error else "",
+            "page": self._page,
+            "rate": session.microphone.rate,
+            "typed_only": session.dialogue.read_aloud,
+            "model": session.dialogue.label,
+            "results_wait": connection.phase == "stopped" and session.inbox.has_fresh_news,
+        }
+
+
+class Panel:
+    """Saved, it is the transcript alone, so it has no dead controls."""
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._view: LiveView[Conversation] | None = None
+
+    def display(self) -> None:
+        if current_host().loop is None:
+            print("The voice panel needs a notebook. Here, use start() and send_async().")
+            return
+        if self._view is None:
+            slot = Markup('<div><div data-widget="{}"></div></div>').format(Controls(self._session).model_id)
+            controls = Fragment("controls", slot)
+            scene = dataclasses.replace(CHAT, draw=lambda *what: _with_controls(controls, *what))
+            self._view = LiveView(self._session.conversation, scene, own_layout=False)
+        self._view.widget._ipython_display_()
+
+
+def _with_controls(controls: Fragment, renderer: Renderer, conversation: Conversation) -> Fragment:
+    view = CHAT.draw(renderer, conversation)
+    if not renderer.live:
+        return view
+    (chat,) = view.children or []
+    heading, *rest = chat.children or []
+    return Fragment(
+        view.key, Markup(view.html), [Fragment(chat.key, Markup(chat.html), [heading, controls, *rest])]
+    )
+
+
+def _sentence(error: Exception) -> str:
+    own_words = type(error) in (ValueError, ImportError, RuntimeError, TimeoutError) and str(error)
+    return str(error) if own_words else describe(error)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import json
 from pathlib import Path
 from typing import Any
@@ -63,12 +64,12 @@ def read_entries(path: Path) -> list[Entry]:
         number = data.count(b"\n", 0, error.start) + 1
         raise _damaged(path, number, "it is not UTF-8 text", "Save the file as UTF-8.") from None
     # Not splitlines(), which also cuts at separators that JSON allows inside a string.
-    lines = [(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
+    lines = [(number, line) for number, line in enumerate(io.StringIO(text, newline=None), 1) if line.strip()]
     _check_header(path, *(lines[0] if lines else (1, "")))
     entries = []
     for number, line in lines[1:]:
         try:
-            entries.append(Entry.model_validate_json(line))
+            entries.append(Entry.model_validate_json(line.strip()))
         except pydantic.ValidationError as error:
             if _FORMAT in line[:50]:  # Two recordings, joined end to end.
                 _check_header(path, number, line.lstrip("\ufeff"))

@@ -51,7 +51,7 @@ class ReplayModel(LocalModel):
         answered = {cue.key for index in ready for cue in self._entries[index].cues}
         left = [(cue, source) for cue, source in heard if cue.key not in answered]
         parts = [part for index in ready for part in self._play(self._entries[index])]
-        if left or not parts:
+        if left or not ready:
             parts += self._stand_in(left, history, tools)
         text = "\n\n".join(part for part in parts if isinstance(part, str))
         thoughts = [part for part in parts if isinstance(part, Reasoning)]

@@ -105,6 +105,18 @@ def configure(options: dict[str, int]):
     """Change settings."""
 
 
+def set_timer(seconds: float):
+    """Set a timer."""
+
+
+def rank_airlines(origin: str = ""):
+    """Rank the airlines by arrival delay. The origin is EWR, JFK or LGA."""
+
+
+def feed(animal: str):
+    """Feed the cats, dogs or fish."""
+
+
 SPECS = [
     tool(function).tool_spec
     for function in list(globals().values())
@@ -185,6 +197,14 @@ Research for a, b and c -> research(topic='a'); research(topic='b'); research(to
 Research neural networks and machine learning -> research(topic='neural networks'); research(topic='machine learning')
 What is (2 + 3) * 4.5? -> calculator(expression='(2 + 3) * 4.5')
 calculate 2**10 -> calculator(expression='2**10')
+what is sqrt(2)/2. -> calculator(expression='sqrt(2)/2')
+calculate cos(pi) -> calculator(expression='cos(pi)')
+Rank the airlines by delay -> rank_airlines()
+Rank the airlines with origin JFK -> rank_airlines(origin='JFK')
+Rank airlines for EWR, JFK and LGA -> rank_airlines(origin='EWR'); rank_airlines(origin='JFK'); rank_airlines(origin='LGA')
+Feed for cats and owls -> feed(animal='cats'); feed(animal='owls')
+Feed the fish -> feed(animal='fish')
+Set a timer for 5 seconds -> set_timer(seconds=5)
 What time is it? -> current_time()
 median of 3, 1 and 2 -> median(values=[3, 1, 2])
 median of [1.5, 2] -> median(values=[1.5, 2])
@@ -216,6 +236,7 @@ def test_a_prompt_becomes_the_calls_that_it_asks_for(prompt, expected):
         ("train speed=3", "`train` has no parameter `speed`. It has `learning_rate`, `epochs`"),
         ("Summarise the table", "needs `frame` (a DataFrame, attached with @"),
         ("Profile the file", "`profile path=data.csv`"),
+        ("calculate 17 times 23", "needs `expression`"),
         ("run some python that prints things", "needs `code`"),
         (f"count primes below {', '.join(map(str, range(51)))}", "That is 51 calls"),
         ("add " * 6000, "I read 20,000 at most"),

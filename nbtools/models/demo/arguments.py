@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -21,6 +22,9 @@ _LINKS = wordset("of is to as at the a an called named :")
 _NEGATIONS = wordset("no not without don't never disable skip")
 _PROSE = wordset("text message sentence question query prompt phrase task request instructions input note")
 _DATES = wordset("date day time start end since until when")
+_EXACT = wordset("code expression expr formula")  # Never guessed from loose words.
+_GROUPINGS = wordset("by group column key sort order field")
+_NO_NAME_AFTER = {*wordset(". ? ! the a an this"), "\n"}
 _VALUES = ("number", "quoted", "file", "date", "sum", "brackets")
 
 
@@ -63,8 +67,8 @@ class _Reading:
         self.tokens = [self._with_value(token) for token in clause.tokens]
         self.free = set(range(len(self.tokens)))
         self.found: dict[str, list[Any]] = {}
-        self.own_words = with_synonyms(tool.name_stems) | tool.description_stems | VAGUE_STEMS
-        self.own_words |= {label for one in tool.parameters for label in one.labels}
+        self.names = tool.name_stems.union(*(one.labels for one in tool.parameters))
+        self.own_words = self.names | with_synonyms(tool.name_stems) | tool.description_stems | VAGUE_STEMS
 
     def read(self) -> dict[str, list[Any]]:
         self._named()
@@ -323,13 +327,16 @@ class _Reading:
         """What is left of the sentence is the text: the "Paris" of "what is the weather in Paris?"."""
         for series in sorted(self._phrases(), key=lambda series: not self._is_introduced(series[0])):
             parameters = [
-                one for one in self._open("string", "any") if not one.choices and one.name != "code"
+                one for one in self._open("string", "any") if not one.choices and one.name not in _EXACT
             ]
             label = self._label(series[0][0])
             if label in parameters:
                 parameters = [label]
             elif not self._stands_out(series[0]):
-                parameters = [one for one in parameters if one.required]
+                by = self._word(series[0][0] - 1) == "by"
+                parameters = [
+                    one for one in parameters if one.required or (by and _GROUPINGS & set(parts(one.name)))
+                ]
             # Several loose words are no file name.
             parameters.sort(key=lambda one: one.takes_file)
             if not parameters or (parameters[0].takes_file and len(series[0]) > 1):
@@ -357,12 +364,23 @@ class _Reading:
     def _stands_out(self, phrase: list[int]) -> bool:
         """Whether words look enough like a value to replace a default."""
         text = self.tokens[phrase[0]].text
-        return "_" in text or (phrase[0] > 0 and text[0].isupper()) or self._word(phrase[0] - 1) == "by"
+        return "_" in text or (phrase[0] > 0 and text[0].isupper())
 
     def _phrases(self) -> list[list[list[int]]]:
         """Runs of words that are neither filler nor the tool's own. "a, b and c" is one series."""
+        free = sorted(self.free)
+        # A description may list the values, so its words count after the last "for" or "by" if no others do.
+        lead = max((at for at in free if self._word(at) in ("by", "for", "in", "about")), default=math.inf)
+        listed = [at for at in free if at > lead and self._is_content(at, self.names)]
+        content = [at for at in free if self._is_content(at, self.own_words)]
+        if set(content) <= set(listed):
+            separated = [at for at in listed if _SEPARATORS & {self._word(at - 1), self._word(at + 1)}]
+            content = sorted({*content, *separated}) or listed
+        if not content and any(one.required and not one.takes_file for one in self._open("string")):
+            unnamed = with_synonyms(self.names) | VAGUE_STEMS
+            content = [at for at in free[-2:] if self._is_content(at, unnamed) and self._is_listed(at)]
         found: list[list[list[int]]] = []
-        for at in filter(self._is_content, sorted(self.free)):
+        for at in content:
             last = found[-1][-1][-1] if found else None
             between = [] if last is None else [self._word(index) for index in range(last + 1, at)]
             if last is not None and between in ([], ["of"], ["of", "the"]):
@@ -371,25 +389,25 @@ class _Reading:
                 found[-1].append([at])
             else:
                 found.append([[at]])
-        # Where only the tool's own words are left, the last may be the value, as in "group by species".
-        last = len(self.tokens) - 1 - (self.tokens[-1].kind == "mark")
-        if not found and last in self.free and self._word(last - 1) in ("by", "for", "in", "about"):
-            word = self._word(last)
-            if word not in FILLER and not any(stem(word) in one.labels for one in self.tool.parameters):
-                found.append([[last]])
         return found
 
-    def _is_content(self, index: int) -> bool:
-        token = self.tokens[index]
+    def _is_listed(self, index: int) -> bool:
+        """Whether the description has the word in a list, as in "cats, dogs or fish"."""
+        word = re.escape(self._word(index))
+        return bool(re.search(rf"\bor {word}\b|\b{word}(?: or |(?:, \w+)+,? or )", self.tool.summary.lower()))
+
+    def _is_content(self, index: int, own_words: set[str]) -> bool:
+        token, before = self.tokens[index], self._word(index - 1)
         if token.kind != "word":
             return token.kind == "number"
         if token.word == "a":
             return self._word(index + 1) in _SEPARATORS
-        if token.word == self.tool.name.lower() or token.word in FILLER:
+        if token.word == self.tool.name.lower() or token.word in FILLER or stem(token.word) in self.names:
             return False
-        proper = index > 0 and token.text[0].isupper() and self.tokens[index - 1].kind != "mark"
-        proper = proper and stem(token.word) not in self.tool.name_stems and not token.text.isupper()
-        return proper or "_" in token.text or not shared({stem(token.word)}, self.own_words)
+        # "JFK" is a value even if the description has it, but "the CSV" is not.
+        proper = index > 0 and token.text[0].isupper() and before not in _NO_NAME_AFTER
+        labelled = any(stem(before) in one.labels - self.tool.name_stems for one in self._open("string"))
+        return proper or labelled or "_" in token.text or not shared({stem(token.word)}, own_words)
 
     def _text(self, indices: list[int]) -> str:
         return self.clause.prompt[self.tokens[indices[0]].start : self.tokens[indices[-1]].end]

@@ -34,7 +34,8 @@ class Clause:
 
     @property
     def refers_back(self) -> bool:
-        return any(token.word in PRONOUNS for token in self.tokens)
+        # The "it" of "what time is it" stands for nothing.
+        return not PRONOUNS.isdisjoint(sentence(self.tokens).removesuffix("is it ").split())
 
 
 @dataclass(frozen=True)

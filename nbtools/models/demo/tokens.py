@@ -21,7 +21,11 @@ _NUMBER = re.compile(
     (?:\s?(?P<scale>k|thousand|million|billion)|st|nd|rd|th|%|°[cf]?|s|x|km|kg|cm)?(?!\w|[.:/-]\d|\.[a-z])""",
     re.VERBOSE | re.IGNORECASE,
 )
-_OPERAND = r"[(\s]{0,9}-?\d[\d.]{0,99}(?:\s?\)){0,9}"
+_FUNCTION = r"(?:sqrt|exp|log(?:2|10)?|ln|a?sin|a?cos|a?tan|abs|round|floor|ceil)\("
+_OPERAND = (
+    rf"(?:[(\s-]|{_FUNCTION}){{0,9}}(?:\d{{1,99}}(?:\.\d{{1,99}})?(?:e-?\d+)?|pi\b|e\b)(?:\s?\)){{0,9}}"
+)
+_OPERATION = rf"\ ?(?:\*\*|//|[-+*/^%])\ ?{_OPERAND}"
 _TOKEN = re.compile(
     rf"""(?P<named>(?P<name>[^\W\d]\w{{0,63}})\ ?=\ ?
         (?P<given>{_QUOTED}|{_BRACKETS}|[^\s;()]*[^\s;().,?!:]))
@@ -29,7 +33,7 @@ _TOKEN = re.compile(
     |(?P<brackets>{_BRACKETS})
     |(?P<variable>@\w+)
     |(?P<date>\d{{4}}-\d\d(?:-\d\d)?(?:T[\d:]+)?|\d\d?/\d\d?/\d{{4}}|\d\d?:\d\d(?::\d\d)?)(?![\w-]|\.\w)
-    |(?P<sum>(?!\s){_OPERAND}(?:\ ?(?:\*\*|[-+*/^])\ ?{_OPERAND})+)(?!\w|\.\w)
+    |(?P<sum>(?!\s)(?:(?={_FUNCTION}){_OPERAND}|{_OPERAND}{_OPERATION})(?:{_OPERATION})*)(?!\w|\.\w)
     |(?P<number>{_NUMBER.pattern})
     |(?P<file>https?://[^\s,;]*[^\s,;.?!)]
         |(?:[a-z]:\\|[~.]{{0,2}}/)?[\w@+-][\w@+/\\.-]{{0,255}}\.[a-z][a-z0-9]{{1,7}}(?![\w/])

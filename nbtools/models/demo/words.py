@@ -36,7 +36,7 @@ _SYNONYMS = (
 )
 _SUFFIXES = (
     *("isation", "ization", "ising", "izing", "ation", "ating", "ised", "ized", "ises", "izes", "ator"),
-    *("ated", "ates", "ise", "ize", "ate", "ing", "ies", "ied", "ion", "ers", "er", "ed", "es", "ly", "s"),
+    *("ated", "ates", "ise", "ize", "ate", "ing", "ies", "ied", "ion", "ed", "es", "ly", "s"),
 )
 _PART = re.compile(r"[A-Z]?[a-z]+(?:'[a-z]+)?|[^\W\d_]+")
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Iterable
 from concurrent.futures import Executor
 from typing import Any, Protocol
 
@@ -28,6 +29,12 @@ class Runner(Protocol):
 
     def release(self, wait: bool) -> None:
         """Free what no pending run needs; a later `start` gets it anew. `wait` until it has gone."""
+
+
+def release_workers(runs: Iterable[Run]) -> None:
+    """End the idle workers of the places where these ran. Their managers stay usable."""
+    for runner in {run.runner for run in runs if run.runner}:
+        runner.release(wait=False)
 
 
 def runner_for(executor: Any, max_workers: int) -> Runner:

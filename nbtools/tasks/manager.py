@@ -120,6 +120,7 @@ class AsyncToolManager:
             if job.is_async:
                 start_coroutine(job, run, shared_loop("tools"))
             else:
+                run.runner = self._runner
                 self._runner.start(job, run)
         except BaseException as error:
             run.fail(error)

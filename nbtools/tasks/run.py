@@ -10,7 +10,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import Future
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..events import Event, ToolChunk, ToolPartial
 from ..tools.context import TaskCancelled
@@ -23,6 +23,9 @@ from ..transcript.log import Displayed, Printed
 from ..transcript.watched import Status
 from .loop_thread import shared_loop
 from .task import Task
+
+if TYPE_CHECKING:
+    from .executors import Runner
 
 logger = logging.getLogger("nbtools")
 
@@ -61,6 +64,8 @@ class Run:
         self.finished: Future[None] = Future()
         #: The thread that is telling them, which must not wait for this run.
         self.finisher: threading.Thread | None = None
+        #: Where it was sent, unless it is a coroutine or no manager has it.
+        self.runner: Runner | None = None
         self._timeout = timeout
         self._lock = threading.RLock()
         self._on_cancel: list[Callable[[], object]] = []

@@ -11,8 +11,9 @@ from strands.tools import ToolProvider
 from strands.tools.loader import load_tools_from_module
 from strands.types.tools import AgentTool
 
+from .agent_makers import makes_agent
 from .existing import existing_work
-from .sub_agents import AgentMaker, SubAgent, agent_name, makes_agent
+from .sub_agents import AgentMaker, SubAgent, agent_name
 from .work import Work
 
 # The strictest of the providers' rules.

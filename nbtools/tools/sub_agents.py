@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import functools
 import inspect
 import re
 from collections.abc import Callable
@@ -15,6 +14,7 @@ from strands import Agent
 from strands.types.exceptions import EventLoopException
 
 from ..agent import history
+from .agent_makers import is_partial_agent
 from .caller import CALLER
 from .job import queues
 from .nesting import nested_turn
@@ -29,30 +29,6 @@ _PROMPT = Parameter(
 
 def agent_name(agent: Agent) -> str:
     return re.sub(r"[^a-zA-Z0-9_-]+", "_", agent.name).strip("_")[:64] or "agent"
-
-
-def makes_agent(function: Any) -> bool:
-    """Whether it is declared to return an `Agent`, or has no parameters and names that class."""
-    if isinstance(function, functools.partial) and _is_agent_class(function.func):
-        return True
-    try:
-        signature = inspect.signature(function)
-    except ValueError:
-        return False
-    returns = signature.return_annotation
-    if returns is not Signature.empty:
-        return _is_agent_class(returns) or str(returns).strip("'\"") in ("Agent", "strands.Agent")
-    return not signature.parameters and _names_agent(function)
-
-
-def _is_agent_class(value: object) -> bool:
-    return isinstance(value, type) and issubclass(value, Agent)
-
-
-def _names_agent(function: Any) -> bool:
-    """A lambda cannot be annotated, and calling it to find out could do anything."""
-    code = getattr(function, "__code__", None)
-    return code is not None and "Agent" in (*code.co_names, *code.co_freevars)
 
 
 class SubAgent(Work):
@@ -70,15 +46,17 @@ class AgentMaker(Work):
     """Each call gets an agent of its own. The model fills in the function's parameters too."""
 
     def __init__(self, make: Callable[..., Any], name: str) -> None:
-        is_partial = isinstance(make, functools.partial) and _is_agent_class(make.func)
+        is_partial = is_partial_agent(make)
         own = {} if is_partial else inspect.signature(make).parameters
 
-        async def ask(prompt: str = "", *args: Any, **kwargs: Any) -> Any:
+        async def ask(prompt: str, *args: Any, **kwargs: Any) -> Any:
             if "prompt" in own:
                 kwargs["prompt"] = prompt
             made = await asyncio.to_thread(make, *args, **kwargs)
             made = await made if inspect.isawaitable(made) else made
-            return await _reply(made, prompt) if isinstance(made, Agent) else made
+            if not isinstance(made, Agent):
+                raise TypeError(f"{name} should return a Strands Agent, but gave {type(made).__name__}.")
+            return await _reply(made, prompt)
 
         description = make.keywords.get("description") if is_partial else inspect.getdoc(make)  # type: ignore[attr-defined]
         others = [parameter for parameter in own.values() if parameter.name != "prompt"]

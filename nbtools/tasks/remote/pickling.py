@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import copyreg
 import io
+import marshal
 import pickle
 import sys
+from types import CodeType
 from typing import Any
 
 from ...tools.job import Job
@@ -21,6 +23,9 @@ except ImportError as error:
 
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
     def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, CodeType):
+            # cloudpickle drops the file's name, without which a traceback cannot show the lines.
+            return marshal.loads, (marshal.dumps(value),)
         figures = sys.modules.get("matplotlib.figure")
         if figures and isinstance(value, figures.Figure):
             # Otherwise each copy joins pyplot's open figures, and the next cell to end shows them all.

@@ -1,0 +1,66 @@
+"""Telling a function that makes an `Agent` from an ordinary tool, without calling it."""
+
+from __future__ import annotations
+
+import ast
+import functools
+import inspect
+from typing import Any
+
+from strands import Agent
+
+_NAMES = ("Agent", "strands.Agent")
+
+
+def makes_agent(function: Any) -> bool:
+    """Whether it is declared to return an `Agent` or, with no declaration, is written to."""
+    if is_partial_agent(function):
+        return True
+    try:
+        returns = inspect.signature(function).return_annotation
+    except ValueError:
+        return False
+    if returns is inspect.Signature.empty:
+        return _is_written_so(function)
+    return _is_agent_class(returns) or str(returns).strip("'\"") in _NAMES
+
+
+def is_partial_agent(function: Any) -> bool:
+    return isinstance(function, functools.partial) and _is_agent_class(function.func)
+
+
+def _is_agent_class(value: object) -> bool:
+    return isinstance(value, type) and issubclass(value, Agent)
+
+
+def _is_written_so(function: Any) -> bool:
+    code = getattr(function, "__code__", None)
+    if code is None or "Agent" not in (*code.co_names, *code.co_freevars):
+        return False
+    try:
+        # The whole file or cell, since a lambda's own lines need not parse.
+        tree = ast.parse("".join(inspect.findsource(code)[0]))
+    except (OSError, SyntaxError):
+        return False
+    for node in ast.walk(tree):
+        match node:
+            case ast.Lambda(body=body) if node.lineno == code.co_firstlineno and _is_new_agent(body):
+                return True
+            case ast.FunctionDef() | ast.AsyncFunctionDef() if node.name == code.co_name:
+                if [*node.decorator_list, node][0].lineno == code.co_firstlineno:
+                    return _ends_with_new_agent(node.body)
+    return False
+
+
+def _ends_with_new_agent(body: list[ast.stmt]) -> bool:
+    match body[-1]:
+        case ast.Return(value=ast.Name(id=name)):
+            given = [s.value for s in body if isinstance(s, ast.Assign) and ast.unparse(s.targets[0]) == name]
+            return bool(given) and _is_new_agent(given[-1])
+        case ast.Return(value=value):
+            return _is_new_agent(value)
+    return False
+
+
+def _is_new_agent(node: ast.AST | None) -> bool:
+    return isinstance(node, ast.Call) and ast.unparse(node.func) in _NAMES

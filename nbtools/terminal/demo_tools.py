@@ -9,6 +9,8 @@ from datetime import datetime
 from itertools import pairwise
 from zoneinfo import ZoneInfo, available_timezones
 
+import numpy as np
+
 from ..tools.decorators import tool, tool_async
 from ..tools.updates import Progress, Rows
 from .arithmetic import evaluate
@@ -33,8 +35,6 @@ def count_primes(limit: int = 1_000_000_000) -> Generator[Progress | Rows, None,
     Args:
         limit: Count below this number.
     """
-    import numpy as np
-
     _check("limit", limit, MAX_LIMIT)
     is_prime = np.ones(math.isqrt(limit) + 1, bool)
     for number in range(2, math.isqrt(len(is_prime)) + 1):
@@ -65,8 +65,6 @@ def estimate_pi(samples: int = 200_000_000) -> Generator[Progress | str, None, s
     Args:
         samples: How many points to throw.
     """
-    import numpy as np
-
     _check("samples", samples, MAX_SAMPLES)
     random, hits = np.random.default_rng(), 0
     for start in range(0, samples, _STEP // 8):

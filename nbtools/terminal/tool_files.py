@@ -12,6 +12,7 @@ from types import ModuleType
 
 from strands.types.tools import AgentTool
 
+from ..tools import decorators
 from ..tools.python import run_python
 from ..tools.tool import Tool
 
@@ -28,12 +29,7 @@ def load_tools(sources: list[str]) -> list[AgentTool]:
 
 
 def in_foreground(tool: AgentTool) -> AgentTool:
-    if not isinstance(tool, Tool):
-        return tool
-    twin = object.__new__(type(tool))
-    vars(twin).update(vars(tool), _background=False)
-    vars(twin).pop("tool_spec", None)
-    return twin
+    return decorators.tool(tool) if isinstance(tool, Tool) else tool
 
 
 def _load(source: str) -> ModuleType:

@@ -112,6 +112,8 @@ class _Link:
 class _InCard:
     _is_widget: bool
     _link: _Link | None = None
+    _lock: Any
+    _instances: Any
     iterable: Any
     n: float
     # tqdm's monitor thread redraws stale bars, and the card samples ours.
@@ -125,6 +127,8 @@ class _InCard:
             options["display"] = False
         super().__init__(*args, **options)
         self.fp = self.disp = _Nowhere()
+        with self._lock:
+            self._instances.discard(self)  # Or bars outside the task would leave a line free for it.
         if (sink := current_sink.get()) and not vars(self)["disable"]:
             self._link = _Link(sink, vars(self))
 

@@ -15,6 +15,7 @@ import strands
 from ..host import current_host
 from ..models.names import default_notice, resolve_model
 from ..tasks import watching
+from ..tasks.executors import release_workers
 from ..tasks.manager import AsyncToolManager
 from ..tasks.relay import Relay
 from ..tasks.task import Task, Tasks
@@ -236,6 +237,7 @@ class AsyncAgent:
             return
         if self.manager._adopt == service.adopt:
             self.manager._adopt = None
+        release_workers(list(service.ledger.runs.values()))
         if self._owns_manager:
             self.manager.shutdown(wait=False)
         with suppress(RuntimeError):  # From inside the agent, the closing goes on after this returns.

@@ -62,7 +62,7 @@ class Holds:
             self.error = error
             self._inbox.give_back(news, held=True)
             why = f"The model could not be told the result ({describe(error)})."
-            self._mark(news, f"{why} Retry, or send any prompt and the result goes with it.", "Retry")
+            self._mark(news, f"{why} It is kept, and goes with the next prompt or retry.", "Retry")
 
     def clear(self) -> None:
         """A turn has taken the held news."""
@@ -89,7 +89,7 @@ class Holds:
         return ""
 
     def _pause(self, news: list[News], why: str) -> None:
-        why += " To go on, click Continue or send any prompt; the waiting results go with it."
+        why += " To go on, send any prompt (or, in a notebook, click Continue); the results go with it."
         if not self._marked:
             self.on_pause(why)
         self._mark(news, why, "Continue")

@@ -54,6 +54,7 @@ class Ledger:
         self._lock = threading.Lock()
         self._pending: set[Run] = set()
         self._untold: set[str] = set()
+        self._handed_over = False
         self._notices: Counter[str] = Counter()
         self._numbers = itertools.count(1)
 
@@ -86,6 +87,11 @@ class Ledger:
         """Cancel a task without a report, because the model knows already or has forgotten it."""
         self._untold.add(run.id)
         return run.cancel()
+
+    def hand_over(self) -> None:
+        """Leave the pending tasks running, but report no more: another agent has taken them."""
+        self._handed_over, self.journal = True, None
+        self._pending.clear()
 
     def post(self, key: str, report: Report, call: Call, asker: Turn) -> None:
         quiet = report.outcome == "cancelled"
@@ -126,7 +132,7 @@ class Ledger:
             if run.error is None:
                 asker._value = run.call.value
             self._listeners.emit(TaskFinished(run.task))
-            if run.id in self._untold and run.cancelled:
+            if self._handed_over or (run.id in self._untold and run.cancelled):
                 self.forgive(run.id, asker)
                 if self.journal:
                     self.journal.forget(run.id)

@@ -37,6 +37,8 @@ if TYPE_CHECKING:
     from strands import Agent
     from strands.session import SessionManager
 
+    from .envelopes import Report
+
 
 class Service:
     """All that is behind an `AsyncAgent`. Any thread may use it."""
@@ -255,6 +257,15 @@ class Service:
 
         turn._ended.add_done_callback(lambda _: turn._record.offer(Retry=retry) if turn.error else None)
 
+    def _take_over(self, reports: dict[str, Report]) -> dict[str, Run]:
+        """When a cell is run again, the session's last agent is still at work. Its tasks become ours."""
+        for earlier in recent.working():
+            if earlier.ledger.journal and not earlier.ledger.by_id.keys().isdisjoint(reports):
+                earlier.ledger.hand_over()
+                earlier.close()
+                return earlier.ledger.runs
+        return {}
+
     def _resume(self, journal: Journal) -> None:
         reports = journal.restore(can_retract=self.consumer.can_retract)
         self.ledger.journal = journal
@@ -262,7 +273,13 @@ class Service:
             return
         asker = stand_in()
         asker._record.add(Notice("Resuming the saved session: the model has yet to hear of these tasks."))
+        runs = self._take_over(reports)
         for key, report in reports.items():
+            if key in runs:
+                asker._record.add(runs[key].call)
+                asker._request = report.request
+                self.ledger.adopt(runs[key], asker)
+                continue
             call = Call(key, report.tool, {})
             call.task_id = report.task_id
             if report.outcome in ("done", "running"):

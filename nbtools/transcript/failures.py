@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+import sys
 import traceback
 
 _PLUMBING = {"nbtools", "strands", "asyncio", "concurrent", "threading", "contextlib", "IPython"}
@@ -21,4 +23,12 @@ def user_traceback(error: BaseException) -> str:
     frames = error.__traceback__
     while frames and str(frames.tb_frame.f_globals.get("__name__")).partition(".")[0] in _PLUMBING:
         frames = frames.tb_next
-    return "".join(traceback.format_exception(type(error), error, frames)) if frames else ""
+    text = "".join(traceback.format_exception(type(error), error, frames)) if frames else ""
+    return re.sub(r'File "([^"\n]+)"', _cell_name, text)
+
+
+def _cell_name(file: re.Match[str]) -> str:
+    """`Cell In[3]`, as IPython calls it, in place of the kernel's temporary file."""
+    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+    name = shell.compile.format_code_name(file[1]) if shell else None
+    return " ".join(name) if name else file[0]

@@ -254,7 +254,7 @@ def test_a_chain_of_woken_turns_pauses_at_ten_and_says_how_to_go_on(make_agent, 
     agent.wait(PATIENCE)
     assert len(agent.turns) == 11
     last = agent.turns[-1]._record
-    assert "click Continue or send any prompt" in last.hold
+    assert "To go on, send any prompt" in last.hold
 
     agent.send("go on") if way_on == "prompt" else last.actions["Continue"]()
     agent.wait(PATIENCE)

@@ -25,6 +25,8 @@ test test-all test-newest test-lowest bench notebooks capture: export AWS_EC2_ME
 
 demo: .venv/.demo
 	$(BIN)/jupyter lab --ServerApp.root_dir=notebooks --LabApp.default_url=/lab/tree/01-quickstart.ipynb \
+		--LabApp.news_url=None --LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate \
+		--LabApp.extension_manager=readonly \
 		$$([ "$$(id -u)" = 0 ] && echo --allow-root) $(ARGS)
 
 test: test-all lint lint-js docs test-lowest test-newest
@@ -85,12 +87,14 @@ $(UV):
 	$(PYTHON) -m venv .envs/uv
 	.envs/uv/bin/python -m pip install --quiet --constraint pins/current.txt uv
 
+# With pip in it, so that %pip works in a notebook.
 .venv/pyvenv.cfg: | $(UV)
-	$(UV) venv --quiet --python ">=$(OLDEST)" .venv
+	$(UV) venv --quiet --seed --python ">=$(OLDEST)" .venv
 
 .venv/.demo: pyproject.toml pins/current.txt | .venv/pyvenv.cfg $(UV)
 	@echo "Installing JupyterLab and the course into .venv"
 	$(INSTALL) --python .venv --constraints pins/current.txt --extra demo --extra anthropic --extra openai
+	@$(BIN)/jupyter trust notebooks/[0-9]*.ipynb >/dev/null
 	@touch $@
 
 .venv/.dev: pyproject.toml pins/current.txt | .venv/pyvenv.cfg $(UV)

@@ -41,3 +41,5 @@ def test_the_model_relays_an_outcome_and_does_not_call_the_tool_again(outcome, t
         agent.wait()
         assert len(agent.tasks) == 1
         assert told in turn.follow_ups[0].text.replace(",", "")
+        # A small model may copy the report out, which holds the outcome too.
+        assert "task_report" not in turn.follow_ups[0].text

@@ -11,9 +11,10 @@ from ...agent.envelopes import Report
 from ...tools.summary import call_text
 from ..history import Incoming, Result, read_history
 from ..local import Call, LocalModel, Reply, new_ref
-from .arguments import MAX_CALLS, Context, Unclear, read_arguments
+from .arguments import MAX_CALLS, Unclear, read_arguments
 from .plan import Clause, make_plan
 from .quoting import code, frame_reference, is_frame, prose, quote
+from .reading import Context
 from .signatures import Signature, read_signature
 from .supervision import TASK_TOOLS, running_tasks, should_cancel, task_calls
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import logging
 import os
 import sys
 from collections import deque
@@ -57,12 +58,16 @@ class Chat:
             reserve_space_for_menu=0,
             placeholder=lambda: ANSI(f"\x1b[90m{self._hint}"),
         )
+        if os.name == "posix":  # A signal tells of a new size, so an idle chat has nothing to poll for.
+            self._session.app.terminal_size_polling_interval = None
         self._unwritten: deque[str] = deque()
         self._footer: list[str] = []
         self._question: _Question | None = None
         self._hint = ""
 
     def run(self, banner: str) -> None:
+        # Strands also logs a model's failure, which its turn already shows.
+        logging.getLogger("strands").addHandler(logging.NullHandler())
         self._output.write(f"{banner}\n\n")
         self._output.flush()
         with suppress(EOFError):
@@ -84,7 +89,7 @@ class Chat:
         before = host.painter.screen, host.asking.read_answer
         host.painter.screen, host.asking.read_answer = self, self._read_answer
         try:
-            with StdoutProxy(0.05, raw=True) as proxy, redirect_stdout(proxy), redirect_stderr(proxy):  # type: ignore[type-var]
+            with StdoutProxy(0.05, raw=True) as proxy, redirect_stdout(proxy), redirect_stderr(proxy):
                 await self._session.prompt_async()
         finally:
             # Still this screen, so that the tasks which this cancels are written in their order.

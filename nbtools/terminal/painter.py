@@ -9,6 +9,7 @@ import threading
 from collections import deque
 from collections.abc import Callable
 from concurrent import futures
+from contextlib import suppress
 from contextvars import Context
 from typing import TYPE_CHECKING
 
@@ -75,7 +76,7 @@ class Painter:
     def pause(self, until: futures.Future[None]) -> futures.Future[None]:
         """Write what there is, clear the footer, and keep still. Resolves when the screen is free."""
         free: futures.Future[None] = futures.Future()
-        if self._thread is None:
+        if self._thread is None or self._exiting.done():
             free.set_result(None)
         else:
             self._pauses.append((free, until))
@@ -89,6 +90,14 @@ class Painter:
             self._changed.set()
 
     def _run(self) -> None:
+        try:
+            self._draw_frames()
+        finally:
+            # However this thread ends, nobody is left waiting for it.
+            self._stop()
+            self._resolve(list(self._flushes))
+
+    def _draw_frames(self) -> None:
         from ..views.terminal_feed import Feed
 
         feed, rest = Feed(self._wake), None
@@ -136,7 +145,7 @@ class Painter:
         screen.paint(text, footer, busy=busy and not still, at_once=at_once or still)
         if screen.is_behind:
             return 0
-        if any(record.status == "running" for record in [*(mark.turn for mark in feed.turns), *feed.calls]):
+        if "running" in {mark.turn.status for mark in feed.turns} | {call.status for call in feed.calls}:
             return 0 if size else REPORT_EVERY / 10
         return None
 
@@ -162,9 +171,13 @@ class Painter:
         for done in mine:
             done.set_result(None)
 
+    def _stop(self) -> None:
+        with suppress(futures.InvalidStateError):
+            self._exiting.set_result(None)
+        self._wake(hurry=True)
+
     def _exit(self) -> None:
         if self._thread:
-            self._exiting.set_result(None)
-            self._wake(hurry=True)
+            self._stop()
             self._thread.join(_LAST_FRAME)
             self._resolve(list(self._flushes))

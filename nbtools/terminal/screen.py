@@ -109,7 +109,7 @@ class StandardOutput:
         with suppress(AttributeError, OSError, ValueError):  # There is no stdout, or it has been closed.
             encoding = getattr(stream, "encoding", None) or "utf-8"
             data = _encoded(text, encoding)
-            if stream is sys.__stdout__ and os.name == "posix":
+            if os.name == "posix" and (own := sys.__stdout__) and stream is own:
                 # Past the buffer: a daemon thread that is stuck inside it makes Python's exit hang or abort.
                 stream.flush()
                 left = memoryview(data)
@@ -124,7 +124,7 @@ class StandardOutput:
         """Hear of writes to these streams. The objects stay the same, since logging handlers hold them."""
         for stream, write in self._tapped:
             if not any(stream is other for other in streams):
-                del stream.write
+                getattr(stream, "__dict__", {}).pop("write", None)
                 if stream.write != write:
                     stream.write = write
         self._tapped = [pair for pair in self._tapped if any(pair[0] is stream for stream in streams)]

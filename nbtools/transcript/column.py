@@ -40,9 +40,10 @@ class Column:
             self._declared = values.dtype
         missing = np.asarray(values.array.isna())
         count = len(values) - int(missing.sum())
-        if not count:
+        last = self._pieces[-1] if self._pieces else None
+        end = 0 if last is None else self._starts[-1] + len(last)
+        if not count or start < end:
             return
-        self.count += count
         for dtype in dtypes:
             self._note(dtype)
         if values.dtype == OBJECT:
@@ -53,17 +54,17 @@ class Column:
                 self._huge |= max(map(abs, integers)) > LARGEST_EXACT_INTEGER
         elif values.dtype.kind in "iu" and not self._huge:
             self._huge = max(-int(values.min()), int(values.max())) > LARGEST_EXACT_INTEGER
-        last = self._pieces[-1] if self._pieces else None
         if (
             last is not None
             and len(last) + len(values) <= _SMALL_PIECE
-            and self._starts[-1] + len(last) == start
+            and end == start
             and last.dtype == values.dtype
         ):
             self._pieces[-1] = _join([last, values])
         else:
             self._starts.append(start)
             self._pieces.append(values)
+        self.count += count
 
     def dtype(self, length: int) -> Any:
         """The type of the column in a table of `length` rows."""

@@ -28,7 +28,8 @@ def common_dtype(dtypes: Sequence[Any], *, gaps: bool, huge: bool) -> Any:
             return OBJECT
         masked = gaps or not all(isinstance(dtype, np.dtype) for dtype in dtypes)
         return nullable(plain) if masked else plain
-    if kinds in ({"M"}, {"m"}) and len({str(getattr(dtype, "tz", None)) for dtype in dtypes}) == 1:
+    zones = {(type(dtype) is pd.ArrowDtype and dtype, str(getattr(dtype, "tz", None))) for dtype in dtypes}
+    if kinds in ({"M"}, {"m"}) and len(zones) == 1:
         return pd.concat([pd.Series(dtype=dtype) for dtype in dtypes]).dtype
     return OBJECT
 

@@ -47,6 +47,9 @@ class _Frame(NamedTuple):
     arrays: list[Any]
 
 
+_Queue = deque[_Frame | list[dict[Any, Any]]]
+
+
 class Table:
     """Rows in the order in which they came. Any thread may use it.
 
@@ -59,11 +62,12 @@ class Table:
         #: Whether it is a result that came in one piece, and so has no newest rows to follow.
         self.whole = False
         self._length = 0
-        self._waiting: deque[_Frame | list[dict[Any, Any]]] = deque()
+        self._waiting: _Queue = deque()
         self._waiting_share = 0.0
         self._append_lock = threading.Lock()
         self._lock = threading.RLock()
         self._stored = 0
+        self._unfinished: tuple[_Queue, int, int] | None = None
         self._columns: dict[Hashable, Column] = {}
         self._levels: dict[Hashable, Column] = {}
         self._header: pd.Index[Any] | None = None
@@ -167,13 +171,23 @@ class Table:
         return pd.Index(names, dtype=None if alike else object, tupleize_cols=False)
 
     def _store_waiting(self) -> None:
+        # A kernel interrupt can land in here. The work is then done again, and columns skip what they have.
+        if self._unfinished:
+            self._store(*self._unfinished)
         with self._append_lock:
-            batches, self._waiting, self._waiting_share = self._waiting, deque(), 0.0
+            self._unfinished = (self._waiting, self._stored, len(self._restarts))
+            self._waiting, self._waiting_share = deque(), 0.0
+        self._store(*self._unfinished)
+
+    def _store(self, batches: _Queue, row: int, restarts: int) -> None:
+        self._stored = row
+        del self._restarts[restarts:]
         for is_records, group in groupby(batches, lambda batch: isinstance(batch, list)):
             if is_records:
                 self._store_records(list(chain.from_iterable(group)))  # type: ignore[arg-type]
             else:
                 self._store_frames(group)  # type: ignore[arg-type]
+        self._unfinished = None
 
     def _store_records(self, records: list[dict[Any, Any]]) -> None:
         names = list(dict.fromkeys(chain.from_iterable(records)))

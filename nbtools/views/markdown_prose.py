@@ -85,7 +85,7 @@ class _Parser(MarkdownIt):
 
 
 def _make_parser() -> MarkdownIt:
-    parser = _Parser("js-default", {"breaks": True, "linkify": True})
+    parser = _Parser("js-default", {"breaks": True, "linkify": True, "maxNesting": 20})
     assert parser.linkify is not None
     parser.linkify.set({"fuzzy_link": False, "fuzzy_email": False})  # "setup.py" is no address.
     parser.inline.ruler.before("escape", "maths", maths_inline)

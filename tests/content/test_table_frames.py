@@ -16,6 +16,7 @@ from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 
 from nbtools import Rows
+from nbtools.transcript.column import Column
 from nbtools.transcript.table import Table
 
 BIG = 1234567890123456789
@@ -235,6 +236,23 @@ def test_no_row_is_lost_while_another_thread_reads():
     while writer.is_alive():
         rows.frame()
     assert rows.frame()["n"].tolist() == list(range(20_000))
+
+
+@pytest.mark.parametrize("after", range(6))
+def test_no_row_is_lost_to_an_interrupt(monkeypatch, after):
+    batches = [pd.DataFrame({"a": [1], "b": [2]}), [{"a": 3, "b": 4}], pd.DataFrame({"a": [5], "b": [6]})]
+    rows, add, calls = table(*batches), Column.add, iter(range(99))
+
+    def interrupted(*args):
+        add(*args)
+        if next(calls) == after:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(Column, "add", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        rows.frame()
+    rows.append([{"a": 7, "b": 8}])
+    assert_frame_equal(rows.frame(), pd.DataFrame({"a": [1, 3, 5, 7], "b": [2, 4, 6, 8]}))
 
 
 def test_single_records_take_no_more_than_twice_their_data():

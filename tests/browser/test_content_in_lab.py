@@ -1,0 +1,98 @@
+"""Tables, replies and partials in real JupyterLab."""
+
+import base64
+import io
+
+from PIL import Image
+from playwright.sync_api import expect
+
+SETUP = """
+import threading
+import pandas as pd
+from nbtools import AsyncAgent, Rows, tool_async
+from nbtools.testing import ScriptedModel
+step = threading.Semaphore(0)
+"""
+
+
+def test_a_table_follows_pages_and_sorts_while_rows_arrive_and_after_it_settles(notebook):
+    notebook.quietly(SETUP)
+    cell = notebook.run("""
+@tool_async
+def scan():
+    for start in (0, 100, 200):
+        yield Rows([{"id": 10**18 + n, "note": "long " * 40 + f"end {n}"} for n in range(start, start + 100)])
+        step.acquire()
+scan.start()""")
+    first_id = cell.output.locator("tbody td").first
+
+    def expect_top(number):
+        expect(first_id).to_have_text(str(10**18 + number))
+
+    expect_top(90)
+    cell.button("Previous page").press("Enter")
+    expect_top(80)
+    notebook.quietly("step.release()")
+    expect(cell.output).to_contain_text("200 rows")
+    expect_top(80)
+    expect(cell.button("Previous page")).to_be_focused()
+
+    cell.output.get_by_label("Go to row").fill("151")
+    notebook.page.keyboard.press("Enter")
+    expect_top(150)
+    cell.button("id").click()
+    expect_top(0)
+    cell.button("id").click()
+    expect_top(199)
+    notebook.quietly("step.release(2)")
+    expect_top(299)
+
+    cell.wait_until_plain()
+    cell.button("Next page").click()
+    expect_top(289)
+    cell.button("Show the whole value").first.click()
+    expect(cell.output).to_contain_text("end 289")
+
+
+def test_a_settled_reply_has_maths_plain_prices_and_nothing_fetched(notebook):
+    requests = []
+    notebook.page.on("request", listener := lambda request: requests.append(request.url))
+    reply = "$5 now and $10 later, $x^2$ ![plot](leak.png) <img src=leak.png onerror='window.ran=1'>"
+    notebook.quietly(SETUP)
+    cell = notebook.run(f"AsyncAgent(model=ScriptedModel({reply!r})).send('Go')").wait_until_plain()
+    typeset = notebook.run("from IPython.display import HTML; HTML('$y^2$')")
+    expect(typeset.output.locator("mjx-container")).to_have_count(1)
+    notebook.page.remove_listener("request", listener)
+
+    expect(cell.output.locator("math msup")).to_be_visible()
+    expect(cell.output).to_contain_text("$5 now and $10 later")
+    assert cell.output.locator("mjx-container, img").count() == 0
+    assert not [url for url in requests if "leak" in url]
+
+
+def test_a_figure_is_a_live_curve_in_its_own_card_and_a_widget_is_embedded(notebook):
+    notebook.quietly(SETUP)
+    cell = notebook.run("""
+@tool_async
+def train():
+    import ipywidgets, matplotlib.pyplot as plt
+    yield ipywidgets.Button(description="Inside")
+    step.acquire()
+    figure, axes = plt.subplots(facecolor="red")
+    yield figure
+    figure.set_facecolor("black")
+    step.acquire()
+    figure.set_facecolor("blue")
+    yield figure
+train.start()""")
+
+    def colour():
+        png = base64.b64decode(cell.output.get_by_role("img").get_attribute("src").partition(",")[2])
+        return Image.open(io.BytesIO(png)).convert("RGB").getpixel((0, 0))
+
+    expect(cell.button("Inside")).to_be_visible()
+    notebook.quietly("step.release()")
+    assert colour() == (255, 0, 0)
+    assert notebook.run("step.release()").saved() == []
+    cell.wait_until_plain()
+    assert colour() == (0, 0, 255)

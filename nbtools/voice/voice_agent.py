@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from ..agent.async_agent import check_tools
 from ..host import current_host
+from ..tasks.executors import release_workers
 from ..tasks.manager import AsyncToolManager
 
 if TYPE_CHECKING:
@@ -65,6 +66,7 @@ class VoiceAgent:
     async def stop(self) -> None:
         """Disconnect and close the microphone. Tasks go on, and their results wait for the next start."""
         await self._run(self._session.connection.stop())
+        release_workers(list(self._session.desk.ledger.runs.values()))
 
     async def send_async(self, text: str) -> Turn:
         """Say something in writing, and wait for the reply, though not for its background tasks."""

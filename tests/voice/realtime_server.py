@@ -9,7 +9,7 @@ from contextlib import suppress
 from websockets.exceptions import ConnectionClosed
 from websockets.sync.server import serve
 
-PATIENCE = 60
+PATIENCE = 120
 #: Strands has no argument for the address.
 URL_CONSTANT = "strands.bidi.models.openai.realtime.OPENAI_REALTIME_URL"
 

@@ -1,4 +1,4 @@
-"""The speech models' names, and the order in which Nova Sonic's and Gemini's clients report a conversation."""
+"""The models' names, and the order in which Nova Sonic's and Gemini's clients report a conversation."""
 
 import asyncio
 import base64
@@ -78,7 +78,7 @@ def test_a_model_that_wants_other_audio_is_refused(make_voice):
         def get_audio_config(self):
             return dict.fromkeys(["input", "output"], {"format": "opus", "channels": 1, "sample_rate": 48000})  # noqa: RUF024
 
-    with pytest.raises(ValueError, match="mono PCM.*opus"):
+    with pytest.raises(ValueError, match=r"mono PCM.*opus"):
         make_voice(Opus())
 
 

@@ -93,7 +93,9 @@ def unload_ipython_extension(shell: InteractiveShell) -> None:
 def _choose_host() -> _host.Host:
     import sys
 
-    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+    from .imported import running_shell
+
+    shell = running_shell()
     if shell is not None and getattr(shell, "kernel", None) is not None:
         from .notebook.kernel_host import KernelHost
 

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import io
 import re
-import sys
 import types
 from collections.abc import Mapping
 from typing import Any
 
+from ..imported import is_instance
 from ..tools.summary import as_frame, clip, summarise
 from ..transcript.turn import Attachment
 from .envelopes import variable_envelope
@@ -77,8 +77,7 @@ class Variables:
 
 
 def _as_png(value: Any) -> bytes | None:
-    artists = sys.modules.get("matplotlib.artist")
-    if artists is None or not isinstance(value, artists.Artist) or value.figure is None:
+    if not is_instance(value, "matplotlib.artist", "Artist") or value.figure is None:
         return None
     figure, image = value.figure.figure, io.BytesIO()
     dpi = min(figure.dpi, _LONGEST_SIDE / max(figure.get_size_inches()))

@@ -11,6 +11,7 @@ from contextlib import nullcontext, redirect_stdout
 from typing import Any
 
 from ..host import current_host
+from ..imported import imported
 from ..tasks.run import Run
 from .context import ToolRunContext, current_sink
 from .decorators import tool
@@ -62,8 +63,8 @@ def _execute(code: str, namespace: dict[str, Any]) -> Any:
 
 
 def _figure_numbers() -> set[int]:
-    pyplot = sys.modules.get("matplotlib.pyplot")
-    return set(pyplot.get_fignums()) if pyplot else set()
+    numbers = imported("matplotlib.pyplot", "get_fignums")
+    return set(numbers()) if numbers else set()
 
 
 def _show_figures(numbers: set[int]) -> None:

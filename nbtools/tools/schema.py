@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import inspect
-import sys
 import types
 import typing
 from collections.abc import Callable
@@ -15,6 +14,7 @@ import pydantic
 from pydantic.fields import FieldInfo
 from pydantic.json_schema import GenerateJsonSchema
 
+from ..imported import imported
 from .parameters import is_context
 
 _REFERENCE = (
@@ -125,6 +125,6 @@ def _annotation(function: Callable[..., Any], parameter: Parameter) -> Any:
 
 
 def _is_table(annotation: object) -> bool:
-    frame = getattr(sys.modules.get("pandas"), "DataFrame", None)
+    frame = imported("pandas", "DataFrame")
     is_union = typing.get_origin(annotation) in (typing.Union, types.UnionType)
     return frame is not None and frame in (typing.get_args(annotation) if is_union else [annotation])

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import json
 import reprlib
-import sys
 from typing import Any
 
 import pydantic
 
+from ..imported import is_instance
 from ..transcript.failures import describe
 
 RESULT_BUDGET = 8_000
@@ -45,12 +45,11 @@ def call_text(name: str, arguments: dict[str, Any], budget: int = 500) -> str:
     return clip(f"{name}({', '.join(f'{key}={brief(value)}' for key, value in arguments.items())})", budget)
 
 
-def as_frame(value: object) -> Any:
+def as_frame(value: Any) -> Any:
     """A pandas frame for a frame or a Series; else None."""
-    pd = sys.modules.get("pandas")
-    if pd is not None and isinstance(value, pd.DataFrame | pd.Series):
-        return value.to_frame() if isinstance(value, pd.Series) else value
-    return None
+    if is_instance(value, "pandas", "Series"):
+        return value.to_frame()
+    return value if is_instance(value, "pandas", "DataFrame") else None
 
 
 def summarise(value: object, budget: int, task_id: str | None = None) -> str:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
-import sys
 import traceback
+
+from ..imported import running_shell
 
 _PLUMBING = {"nbtools", "strands", "asyncio", "concurrent", "threading", "contextlib", "IPython"}
 
@@ -29,6 +30,6 @@ def user_traceback(error: BaseException) -> str:
 
 def _cell_name(file: re.Match[str]) -> str:
     """`Cell In[3]`, as IPython calls it, in place of the kernel's temporary file."""
-    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+    shell = running_shell()
     name = shell.compile.format_code_name(file[1]) if shell else None
     return " ".join(name) if name else file[0]

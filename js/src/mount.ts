@@ -66,6 +66,12 @@ export class Mount {
     for (const slot of this.#embedded.keys()) this.#unembed(slot);
     if (this.isPlain) this.#leave();
     else this.root.classList.add("nbt-closed");
+    if (this.root.querySelector('[data-status="running"], [data-action]')) {
+      this.root.insertAdjacentHTML(
+        "beforeend",
+        '<div class="nbt-note">This work ended with its kernel.</div>',
+      );
+    }
     for (const control of this.root.querySelectorAll("button, input[data-table]")) {
       if (control.closest("table")) control.replaceWith(...control.childNodes);
       else if (!control.matches(".nbt-copy")) control.remove();
@@ -83,7 +89,7 @@ export class Mount {
 
   #equip(element: HTMLElement): void {
     if (element.matches(".nbt-composer")) this.#composer = new Composer(element, this.send);
-    if (this.#updating && element.matches(".nbt-woken")) announce(element);
+    if (this.#updating && this.root.isConnected && element.matches(".nbt-woken")) announce(element);
     for (const slot of element.querySelectorAll<HTMLElement>("[data-widget]")) {
       if (slot.dataset.widget === slot.dataset.embedded) continue;
       this.#unembed(slot);
@@ -141,7 +147,8 @@ export class Mount {
       this.#moveTable(button, table);
     } else if (goto) {
       const notebook = this.root.closest(".jp-Notebook") ?? document;
-      const turn = [...notebook.querySelectorAll<HTMLElement>(`[data-turn="${goto}"]`)].at(-1);
+      // Saved views, which have a second class, may hold the same number from an earlier kernel.
+      const turn = notebook.querySelector<HTMLElement>(`[class="nbt"] [data-turn="${goto}"]`);
       if (turn) reveal(turn);
     } else if (button.matches(".nbt-copy")) {
       void copy(button);

@@ -14,9 +14,10 @@ from ..transcript.failures import describe
 from .fragments import Fragment, box, wrapped
 from .logs import render_log
 from .markdown import render_markdown
+from .pacing import PacedTable
 from .partials import draws_result, render_partial
 from .quantities import duration, read_bar
-from .tables import is_tabular, render_saved_table, render_table, table_of
+from .tables import is_tabular
 from .templating import macro
 from .values import fenced, for_approval, in_full, signature
 
@@ -57,28 +58,29 @@ class Card:
         self._place = place
         self._parts: dict[str, tuple[Hashable, Fragment | None]] = {}
         self._signature: str | None = None
+        self._table = PacedTable()
 
     def draw(self, call: Call, renderer: Renderer) -> Fragment:
         version, status = call.version, call.status
+        body = box("body", "nbt-body", self._body(call, version, renderer))
         refresh = math.inf
         if status == "running":
-            looping = any(bar.counter for bar in call.bars.values())
+            looping = self._table.is_behind or any(bar.counter for bar in call.bars.values())
             refresh = LOOP_REFRESH if looping else CLOCK_REFRESH
         buttons = renderer.buttons(call)
         fold = Fragment(
             "fold",
             Markup("<details></details>"),
-            [self._summary(call), self._part("facts", (status, len(call.told)), lambda: self._facts(call))],
+            [
+                self._summary(call),
+                self._part("facts", (status, call.task_id, len(call.told)), lambda: self._facts(call)),
+            ],
         )
         shell = Markup('<div class="nbt-call{}" data-call="{}"></div>')
         return Fragment(
             str(call.number),
             shell.format(" nbt-acting" if buttons else "", call.number),
-            [
-                fold,
-                Fragment("buttons", buttons) if buttons else None,
-                box("body", "nbt-body", self._body(call, version, renderer)),
-            ],
+            [fold, Fragment("buttons", buttons) if buttons else None, body],
             refresh=refresh,
         )
 
@@ -137,13 +139,10 @@ class Card:
         if call.nested:
             yield box("nested", "nbt-nested", [renderer.turn(call.nested)])
         yield self._part("log", version, lambda: _log(call))
-        stamp = (
-            call.partial_count,
-            call.status,
-            call.table is not None and (id(call.table), call.table.version),
-            renderer.window(call),
+        window, table = renderer.window(call), self._table
+        yield self._part(
+            "table", table.stamp(call, window), lambda: table.draw(call, window, live=renderer.live)
         )
-        yield self._part("table", stamp, lambda: _table(call, renderer))
         yield self._part("output", version, lambda: wrapped("partial", render_partial(call)))
         if self._place == "alone":
             yield self._part("result", call.status, lambda: _result(call))
@@ -173,7 +172,7 @@ def _bars(call: Call) -> Fragment:
     succeeded = call.status not in ("failed", "cancelled")
     rows = (
         Fragment(
-            f"{bar.key[1]} {bar.label}",
+            "{1} {0}".format(*bar.key),
             macro("card.bar")(bar.label, bar.depth, read_bar(bar, succeeded=succeeded), bar.ended),
         )
         for bar in call.bars.values()
@@ -191,15 +190,6 @@ def _log(call: Call) -> Fragment | None:
         blocks[key] = wrapped(key, block)
     shell = Markup('<div class="nbt-log" data-follow role="group" aria-label="Output" tabindex="0"></div>')
     return Fragment("log", shell, blocks.values()) if blocks else None
-
-
-def _table(call: Call, renderer: Renderer) -> Fragment | None:
-    table = table_of(call)
-    if table is None:
-        return None
-    if not renderer.live:
-        return wrapped("table", render_saved_table(table))
-    return wrapped("table", render_table(table, renderer.window(call), controls=True))
 
 
 def has_plain_result(call: Call) -> bool:

@@ -89,7 +89,7 @@ class FrameThread:
             started = time.thread_time()
             try:
                 budget.spend(view.draw(flushing=bool(flushes)))
-            except Exception:
+            except BaseException:  # Even `sys.exit` in a user's repr must not end this thread.
                 logger.exception("A view could not be drawn.")
             if not flushes:
                 # One slow frame, such as the first with its imports, must not stall the rest for long.

@@ -22,6 +22,8 @@ from .renderer import Renderer
 from .scenes import Scene, Subject
 
 FRAME_SECONDS = 1 / 30
+#: Frames a second once a reply has streamed for a while, when each costs more than the words in it.
+REPLY_RATE, REPLY_BURST = 15, 15
 #: Bytes a second for one view. Words and bars never come near it; tables and figures slow down to it.
 BYTE_RATE, BYTE_BURST = 150_000, 150_000
 #: Seconds of quiet before the board or the chat saves itself again.
@@ -53,6 +55,7 @@ class LiveView(Generic[Subject]):
         self._display_id = uuid.uuid4().hex
         self._displayed = False
         self._bytes = Budget(BYTE_RATE, BYTE_BURST)
+        self._reply_frames = Budget(REPLY_RATE, REPLY_BURST)
         self._next_frame = 0.0
         self._changed_at = 0.0
         self._dirty = True
@@ -154,7 +157,8 @@ class LiveView(Generic[Subject]):
         size = self.widget._update(picture, whole=whole)
         if size:
             self._bytes.spend(size)
-            self._next_frame = max(started + FRAME_SECONDS, self._bytes.ready)
+            self._reply_frames.spend(picture.refresh == math.inf)
+            self._next_frame = max(started + FRAME_SECONDS, self._bytes.ready, self._reply_frames.ready)
             self._changed_at = started
         if picture.refresh != math.inf:
             FRAMES.schedule(self, max(started + picture.refresh, self._next_frame))

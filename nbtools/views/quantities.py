@@ -44,6 +44,11 @@ class Reading:
     count: str
     pace: str
 
+    @property
+    def width(self) -> int:
+        """Characters that the count will need, so that the bar beside it keeps its length."""
+        return 2 * len(self.count.partition(" / ")[2]) + 2
+
 
 def read_bar(bar: Bar, *, succeeded: bool) -> Reading:
     ended, done = bar.ended, bar.done

@@ -87,8 +87,7 @@ def _tasks_settled(conversation: Conversation) -> bool:
 
 
 def _turns_settled(conversation: Conversation) -> bool:
-    newest_first = reversed(conversation.turns)
-    return all(turn.status in ENDED and not turn.owed and not turn.actions for turn in newest_first)
+    return all(turn.status in ENDED for turn in reversed(conversation.turns))
 
 
 def _latest_text(conversation: Conversation) -> str:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import reprlib
 from collections.abc import Mapping
+from itertools import islice
 from typing import Any
 
 #: The most characters drawn of one argument, result, error or traceback.
@@ -23,6 +24,12 @@ class _Repr(reprlib.Repr):
     def repr_DataFrame(self, frame: Any, level: int) -> str:
         rows, columns = frame.shape
         return f"<DataFrame, {rows:,} × {columns:,}>"  # noqa: RUF001
+
+    def repr_dict(self, x: dict[Any, Any], level: int) -> str:
+        """In its own order, where reprlib would sort it."""
+        pairs = islice(x.items(), self.maxdict if level > 0 else 0)
+        items = [f"{self.repr1(key, level - 1)}: {self.repr1(value, level - 1)}" for key, value in pairs]
+        return "{" + ", ".join(items + ["..."] * (len(x) > len(items))) + "}"
 
     def repr1(self, x: object, level: int) -> str:
         try:

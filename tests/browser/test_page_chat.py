@@ -66,6 +66,19 @@ def test_a_prompt_sent_during_a_blocking_cell_waits_in_sight(lab, stage):
     expect(cell.output).not_to_contain_text("Waiting for the kernel")
 
 
+def test_a_follow_up_for_two_cells_is_in_the_later_one_and_the_earlier_points_to_it(stage):
+    first = stage.run(
+        "model = ScriptedModel(call('puppet'), 'One', call('puppet'), 'Two', then='Both are done')\n"
+        "agent = AsyncAgent(model=model, tools=[puppet])\nagent.send('First')"
+    )
+    stage.run("print('\\n' * 60)")
+    second = stage.run("agent.send('Second')")
+    stage.quietly("do(None, None)\nwhile agent.manager.pending_count: time.sleep(0.02)")
+    expect(second.output).to_contain_text("Both are done")
+    first.wait_until_plain().button("Show it").click()
+    expect(second.output.get_by_text("Both are done")).to_be_in_viewport()
+
+
 def test_continue_lets_a_paused_agent_go_on(stage):
     cell = stage.run(
         "model = ScriptedModel(call('puppet'), 'One', call('puppet'), 'Two', 'The end')\n"

@@ -43,14 +43,23 @@ def test_a_saved_notebook_reads_the_same_with_no_kernel(lab):
         expect(cell.button("First page")).to_be_visible()
         expect(panels.button("Send")).to_be_visible()
         notebook.quietly("agent.export('talk.html')")
+        unfinished = notebook.run("puppet.start()")
+        expect(unfinished.button("Cancel")).to_be_visible()
         notebook.restart()
+        expect(unfinished.output).to_contain_text("This work ended with its kernel.")
+        expect(unfinished.output.get_by_role("button")).to_have_count(0)
         expect_whole(cell.output)
         notebook.reload()
         expect_whole(cell.output)
         expect_whole(panels.output)
         saved = notebook.save()
 
-    del saved.cells[0], saved.cells[-1]
+    saved.cells = saved.cells[1:2]
+    with lab.open(content=saved) as untrusted:
+        expect(untrusted.page.locator(".jp-RenderedHTML:not(.jp-mod-trusted)")).to_have_count(1)
+        expect_whole(untrusted.page.locator(".jp-Cell-outputArea"))
+        untrusted.page.screenshot(path="/tmp/page/a.png")
+
     converted, _ = nbconvert.HTMLExporter(exclude_input=True).from_notebook_node(saved)
     (output,) = saved.cells[0].outputs
     stripped = re.sub(

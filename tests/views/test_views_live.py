@@ -14,6 +14,7 @@ from nbtools.transcript.conversation import Conversation
 from nbtools.views import fragments, live, widgets
 from nbtools.views.channel import Channel
 from nbtools.views.frames import FRAMES
+from nbtools.views.pacing import MOST_CHARGED, RACING_BURST, RACING_RATE
 
 
 @pytest.fixture
@@ -109,6 +110,18 @@ def test_a_hundred_thousand_rows_never_cross_the_wire(wire):
     widgets.flush()
     assert "100,000 rows" in wire.output["text/plain"]
     assert max(map(len, wire.messages)) < 20_000
+
+
+def test_racing_rows_are_drawn_within_their_own_budget_and_catch_up(wire):
+    call = start_call(running_turn())
+    widgets.show(call)
+    started = time.monotonic()
+    for batch in range(200):
+        update(call, Rows([{"name": f"row-{batch}-{n}"} for n in range(20)]))
+        widgets.flush()
+    wire.wait_for("row-199-19")
+    drawn = sum(len(message) for message in wire.messages if "row-" in message)
+    assert drawn < RACING_BURST + MOST_CHARGED + RACING_RATE * (time.monotonic() - started)
 
 
 def test_many_busy_views_share_one_budget_and_end_exact(wire):

@@ -29,6 +29,8 @@ _SHARE_OF_TIME = 0.2
 _LEAST_INTERVAL = 0.1
 _QUIET = 0.25
 
+# matplotlib has one parser for the maths in all labels.
+_drawing = threading.RLock()
 _cameras: weakref.WeakKeyDictionary[Call, _Camera] = weakref.WeakKeyDictionary()
 
 
@@ -42,7 +44,8 @@ class Still:
         _leave_pyplot(figure)
         try:
             dpi = min(figure.dpi * DENSITY, _MAX_PIXELS / max(figure.get_size_inches()))
-            figure.savefig(buffer := io.BytesIO(), format="png", dpi=dpi, bbox_inches="tight")
+            with _drawing:
+                figure.savefig(buffer := io.BytesIO(), format="png", dpi=dpi, bbox_inches="tight")
         except Exception as error:
             return Still(error=describe(error))
         return Still(buffer.getvalue())

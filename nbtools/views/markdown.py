@@ -102,10 +102,11 @@ class MarkdownStream:
         elif block.kind in _WRAPPERS:
             parts = [line for line in block.part_lines() if line <= certain]
             cut = starts[parts[-1]] if len(parts) > 1 else 0
-        if not cut:
-            return
         source = self._tail[:cut]
-        html = parse(source)[0].html().removesuffix(_WRAPPERS[block.kind][1]) + joint
+        parsed = parse(source)
+        if [part.kind for part in parsed] != [block.kind]:
+            return
+        html = parsed[0].html().removesuffix(_WRAPPERS[block.kind][1]) + joint
         if earlier := self._beginning:
             html, source = earlier.joined(html), earlier.source + source[earlier.repeated :]
         self._beginning = _Beginning(block.kind, html, source, len(heading))

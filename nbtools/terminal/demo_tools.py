@@ -55,7 +55,7 @@ def count_primes(limit: int = 1_000_000_000) -> Generator[Progress | Rows, None,
         total += found
         yield Rows([{"from": low, "below": high, "primes": found}])
     yield Progress(limit, limit, "numbers")
-    return f"There are {total:,} primes below {limit:,}."
+    return f"There are {total:,} primes below {limit:,}"
 
 
 @tool_async
@@ -74,7 +74,7 @@ def estimate_pi(samples: int = 200_000_000) -> Generator[Progress | str, None, s
         yield Progress(done, samples, "points")
         yield f"so far {4 * hits / done:.6f}"
     error = 4 * math.sqrt(hits * (samples - hits) / samples**3)
-    return f"Pi is about {4 * hits / samples:.6f}, with a standard error of {error:.6f}."
+    return f"Pi is about {4 * hits / samples:.6f}, with a standard error of {error:.6f}"
 
 
 @tool_async
@@ -90,7 +90,7 @@ def countdown(seconds: float) -> Generator[Progress, None, str]:
         yield Progress(int(seconds - left), seconds, "seconds")
         time.sleep(min(left, 0.25))
     yield Progress(seconds, seconds, "seconds")
-    return f"The {seconds:g}-second countdown is over."
+    return f"The {seconds:g}-second countdown is over"
 
 
 @tool

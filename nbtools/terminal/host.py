@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import sys
 from concurrent import futures
 from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
+from ..imported import running_shell
 from ..waiting import until_done
 from .asking import Asking
 from .painter import Painter
@@ -49,8 +49,7 @@ class TerminalHost:
 
     def place(self) -> object:
         """The number of terminal IPython's input; a script is all one place."""
-        get_shell = getattr(sys.modules.get("IPython"), "get_ipython", lambda: None)
-        return getattr(get_shell(), "execution_count", None)
+        return getattr(running_shell(), "execution_count", None)
 
     def show(self, record: TurnRecord) -> None:
         self._shown[record] = self.place()

@@ -42,7 +42,7 @@ def test_a_foreground_twin_does_not_promise_a_later_result():
 def test_the_sieve_agrees_with_trial_division_and_the_known_count():
     for limit in range(1, 130):
         primes = sum(all(n % d for d in range(2, n)) for n in range(2, limit))
-        assert count_primes(limit) == f"There are {primes} primes below {limit}."
+        assert count_primes(limit) == f"There are {primes} primes below {limit}"
     assert "3,001,134 primes" in count_primes(50_000_000)
 
 

@@ -13,7 +13,7 @@ Decorator = Callable[[Any], Tool]
 
 
 @overload
-def tool(
+def tool(  # type: ignore[overload-overlap]
     manager: AsyncToolManager | None = None,
     *,
     name: str | None = None,
@@ -35,7 +35,7 @@ def tool(
 
 
 @overload
-def tool_async(
+def tool_async(  # type: ignore[overload-overlap]
     manager: AsyncToolManager | None = None,
     *,
     name: str | None = None,

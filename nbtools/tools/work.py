@@ -30,7 +30,7 @@ class Work:
 
     @property
     def input_schema(self) -> dict[str, Any]:
-        return self._schema.json
+        return dict(self._schema.json)
 
     def job(self, tool_use: ToolUse, state: dict[str, Any], caller: Caller) -> tuple[Job, dict[str, Any]]:
         """The job for a model's call, and its arguments by name. `state` is Strands' invocation state."""

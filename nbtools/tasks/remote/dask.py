@@ -105,7 +105,7 @@ class _Stream:
             if not self.run.call.settled:
                 raise RuntimeError("Dask ran this task on two workers at once, and their updates are mixed.")
         except BaseException as error:
-            self.run.fail(error, "")
+            self.run.fail(error if future.client.status == "running" else _lost(error), "")
 
     def _may_play(self, last: Packet) -> bool:
         if last.attempt not in self._attempts:
@@ -124,7 +124,7 @@ class _Channel:
     """
 
     def __init__(self, client: Any) -> None:
-        self._queue = distributed.Queue(client=client, maxsize=QUEUE_SIZE)
+        self._queue: Any = distributed.Queue(client=client, maxsize=QUEUE_SIZE)  # type: ignore[no-untyped-call]
         self.name: str = self._queue.name
         self.broken = False
         self._streams: dict[str, _Stream] = {}
@@ -152,8 +152,12 @@ class _Channel:
         except BaseException as error:
             self.broken = True
             for stream in list(self._streams.values()):
-                stream.run.fail(ConnectionError(f"The Dask cluster was lost ({describe(error)})."), "")
+                stream.run.fail(_lost(error), "")
 
     def _deliver(self, packet: Packet) -> None:
         if stream := self._streams.get(packet.key):
             stream.play(packet)
+
+
+def _lost(cause: BaseException) -> ConnectionError:
+    return ConnectionError(f"The connection to the Dask cluster was closed or lost ({describe(cause)}).")

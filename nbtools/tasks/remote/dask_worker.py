@@ -87,7 +87,7 @@ def perform(key: str, queue_name: str, parcel: bytes) -> Packet | None:
             if not wanted():
                 return None
             if buffer:
-                queue = queue or distributed.Queue(queue_name, maxsize=QUEUE_SIZE)
+                queue = queue or distributed.Queue(queue_name, maxsize=QUEUE_SIZE)  # type: ignore[no-untyped-call]
                 packet = tuple(buffer.take())
                 while wanted() and not _put(queue, packet):
                     pass

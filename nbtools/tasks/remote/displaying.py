@@ -24,6 +24,10 @@ def capture_displays() -> None:
     vars(builtins).setdefault("display", _display)
 
 
+def is_figure(value: object) -> bool:
+    return isinstance(value, getattr(sys.modules.get("matplotlib.figure"), "Figure", ()))
+
+
 def _display(*values: object, **options: Any) -> Any:
     return import_module(_HOME).display(*values, **options)
 
@@ -56,7 +60,7 @@ def _adapt(module: Any) -> None:
 
 
 def _bundle(value: Any) -> tuple[dict[str, Any], dict[str, Any]]:
-    if isinstance(value, getattr(sys.modules.get("matplotlib.figure"), "Figure", ())):
+    if is_figure(value):
         value.savefig(picture := io.BytesIO(), format="png", bbox_inches="tight")
         return {"image/png": picture.getvalue(), "text/plain": repr(value)}, {}
     bundle, metadata = import_module("IPython.core.formatters").DisplayFormatter().format(value)

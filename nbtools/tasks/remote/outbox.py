@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 
+from ...tools.context import TaskCancelled
 from ...tools.updates import Part, Progress, Rows
 from ...transcript.bars import Bar
 from ...transcript.failures import describe, user_traceback
@@ -56,6 +57,8 @@ class Outbox:
         """Run a pickled job on this thread. Every update has been sent when this returns."""
         try:
             job = unpack(parcel, "The function, with its arguments,")
+            if self.cancelled:
+                raise TaskCancelled
             self._post(Began())
             return Returned(pack(job.run(self), "The result"))
         except BaseException as error:

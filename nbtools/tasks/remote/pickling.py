@@ -6,15 +6,15 @@ import copyreg
 import io
 import marshal
 import pickle
-import sys
 from types import CodeType
 from typing import Any
 
 from ...tools.job import Job
 from ...transcript.failures import describe
+from .displaying import is_figure
 
 try:
-    import cloudpickle
+    import cloudpickle  # type: ignore[import-untyped]
 except ImportError as error:
     raise ImportError(
         "Running tasks in other processes needs cloudpickle: pip install 'nbtools-agent[process]'"
@@ -26,8 +26,7 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         if isinstance(value, CodeType):
             # cloudpickle drops the file's name, without which a traceback cannot show the lines.
             return marshal.loads, (marshal.dumps(value),)
-        figures = sys.modules.get("matplotlib.figure")
-        if figures and isinstance(value, figures.Figure):
+        if is_figure(value):
             # Otherwise each copy joins pyplot's open figures, and the next cell to end shows them all.
             state = {**value.__getstate__(), "_restore_to_pylab": False}
             return copyreg.__newobj__, (type(value),), state  # type: ignore[attr-defined]

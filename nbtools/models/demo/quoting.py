@@ -8,7 +8,7 @@ from itertools import pairwise
 MAX_LINES = 20
 MAX_CHARACTERS = 2_000
 
-_ACTIVE = re.compile(r"[\\`*\[\]<>&$~|]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|^[#+=-](?!\d)|(?<=\d)[.)](?=\s|$)")
+_ACTIVE = re.compile(r"[\\`*\[\]<>&$~|]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|^[#+=-](?!\d)")
 _FRAME = re.compile(r'DataFrame of ([\d,]+) rows? and ([\d,]+) columns?(?:, reference "(\w+)")?\.')
 _CELL_EDGE = re.compile(r"(?<!\\)\|")
 _WHOLE_TABLE = 12
@@ -23,7 +23,8 @@ def code(text: str) -> str:
 
 def prose(text: str) -> str:
     """One line in which no character is markup."""
-    return _ACTIVE.sub(r"\\\g<0>", " ".join(text.split()))
+    escaped = _ACTIVE.sub(r"\\\g<0>", " ".join(text.split()))
+    return re.sub(r"^(\d+)([.)] )", r"\1\\\2", escaped)  # It would start a numbered list.
 
 
 def is_frame(text: str) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -174,7 +175,7 @@ class Feed:
         turn = mark.turn
         status = turn.status
         if not mark.headed:
-            yield from self._sweep()
+            yield from self._sweep(turn.started or math.inf)
             yield from self._speak(mark)
         for entry in self._segments(mark, ended=status in ENDED):
             yield from self._sweep()
@@ -236,9 +237,10 @@ class Feed:
             ):
                 yield Remark(f"Sent with a summary of {names}.")
 
-    def _sweep(self) -> Iterator[Entry]:
+    def _sweep(self, until: float = math.inf) -> Iterator[Entry]:
+        """The starts of tasks, and the calls that had ended by that time."""
         for call, state in list(self.calls.items()):
-            settled = call.settled
+            settled = call.settled and (call.ended or 0) <= until
             if call.task_id and not state.announced and not (settled and state.alone):
                 state.announced = True
                 yield Underway(call, just_started=True)

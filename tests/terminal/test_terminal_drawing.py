@@ -147,6 +147,14 @@ def test_a_turn_is_named_again_after_another_has_come_between():
     assert list(feed.take(None)) == [Heading("First (continued)", typed=True), Words("Reply")]
 
 
+def test_a_task_that_ends_during_a_turn_comes_after_its_prompt():
+    feed, work = Feed(lambda: None), Call("ref", "work", {})
+    feed.follow(work)
+    begun(feed, "Cancel it").started -= 1
+    work.end("cancelled")
+    assert list(feed.take(None)) == [Heading("Cancel it", typed=True), Ended(work, alone=True)]
+
+
 def test_the_feed_lets_go_of_what_it_has_written():
     feed = Feed(lambda: None)
     turn = begun(feed)

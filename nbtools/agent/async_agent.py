@@ -226,8 +226,10 @@ class AsyncAgent:
         return run.task
 
     def cancel(self) -> None:
-        """Stop the running turn. Background tasks go on."""
-        self._service.stop(self._service.consumer.running)
+        """Stop the running turn, or the one that is about to run. Background tasks go on."""
+        service = self._service
+        waiting = service.inbox.next_prompt
+        service.stop(service.consumer.running or waiting)
 
     def close(self) -> None:
         """Stop the turn, drop queued prompts and cancel this agent's tasks. It never waits for a worker."""

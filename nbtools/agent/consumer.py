@@ -86,6 +86,8 @@ class Consumer:
             self._task.cancel()
         elif turn and self.inbox.withdraw(turn):
             self.drop(turn)
+            if not self.holds.is_holding:
+                self.inbox.release()  # News may have been waiting to go with that prompt.
 
     def drop(self, turn: Turn) -> None:
         """End a turn that never ran."""

@@ -39,6 +39,10 @@ class Holds:
         self._allowed_from = Usage()
         self._marked: set[TurnRecord] = set()
 
+    @property
+    def is_holding(self) -> bool:
+        return bool(self._marked)
+
     def post(self, news: News) -> None:
         """Put news into the inbox, held if the turn that it would wake is one too many in its chain."""
         if news.quiet or news.asker._depth < self._max_chain:
@@ -70,7 +74,7 @@ class Holds:
             self.error = None
             for record in self._marked:
                 record.hold = ""
-                record.offer()
+                record.offer(**{name: action for name, action in record.actions.items() if name == "Stop"})
             self._marked.clear()
 
     def go_on(self) -> None:
@@ -98,7 +102,4 @@ class Holds:
         for record in {item.asker._record for item in news if not item.quiet}:
             self._marked.add(record)
             record.hold = why
-            if record.status != "running":
-                record.offer(**{button: self.go_on})
-            else:
-                record.offer(**record.actions | {button: self.go_on})
+            record.offer(**record.actions | {button: self.go_on})

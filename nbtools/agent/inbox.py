@@ -79,6 +79,11 @@ class Inbox:
         return bool(self._prompts)
 
     @property
+    def next_prompt(self) -> Turn | None:
+        with self._lock:
+            return self._prompts[0].turn if self._prompts else None
+
+    @property
     def has_fresh_news(self) -> bool:
         return bool(self._fresh)
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..host import current_host
 from ..tools.context import current_sink
+from .loop_thread import running_loop
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -76,7 +77,8 @@ class Task:
         if self._run.finisher is not threading.current_thread():
             if current_sink.get() is self._run:
                 raise RuntimeError(f"{self.name} is waiting for its own result, which would never come.")
-            if not current_host().wait(self._run.finished, timeout, needs_loop=True):
+            # A cell that waits keeps its loop turning, since the work may be a future of that loop.
+            if not current_host().wait(self._run.finished, timeout, needs_loop=running_loop() is not None):
                 raise TimeoutError(f"{self.name} is still {self.status} after {timeout:g} s.")
         return self._outcome()
 

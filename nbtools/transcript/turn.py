@@ -88,27 +88,32 @@ class TurnRecord(Watched):
     def settled(self) -> bool:
         """Whether no turn, task, follow-up, approval or Retry of its own is open."""
         # A result leaves `owed` only after its follow-up is listed, so `owed` is read first.
-        return (
-            self.status in ENDED
-            and not self.owed
-            and not self.actions
-            and all(
-                turn.settled if turn.home is self else turn.status in ENDED for turn in list(self.follow_ups)
-            )
+        return all(
+            turn.status in ENDED
+            and not turn.owed
+            and not turn.actions
+            and all(later.status in ENDED for later in list(turn.follow_ups))
+            for turn in self.thread()
         )
 
     def thread(self) -> Iterator[TurnRecord]:
         """This turn and every follow-up that is drawn in its view, at any depth, in no set order."""
-        yield self
-        for turn in list(self.follow_ups):
-            if turn.home is self:
-                yield from turn.thread()
+        waiting = [self]
+        while waiting:
+            yield (turn := waiting.pop())
+            waiting += [later for later in reversed(turn.follow_ups) if later.home is turn]
 
     def follow_with(self, turn: TurnRecord, *, drawn_here: bool) -> None:
+        def ended() -> None:
+            if turn.status in ENDED:
+                turn.unwatch(ended)
+                self.touch()
+
         if drawn_here:
             turn._home = weakref.ref(self)
         self.follow_ups.append(turn)
-        turn.watch(self.touch)
+        # Where there is only a pointer, only the end matters; else touches would multiply along a chain.
+        turn.watch(self.touch if drawn_here else ended)
         self.touch()
 
     def begin(self) -> None:

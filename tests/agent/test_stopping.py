@@ -46,6 +46,18 @@ def test_stop_during_a_tool_cancels_it_and_answers_its_call(make_agent):
     assert_acceptable(agent.agent.messages)
 
 
+def test_cancel_right_after_submit_stops_a_turn_that_has_not_begun(make_agent):
+    async def main():
+        agent = make_agent(ScriptedModel(Stall()), loop=asyncio.get_running_loop())
+        turn = agent.submit("go")
+        agent.cancel()
+        status = (await turn).status
+        agent.close()
+        return status
+
+    assert asyncio.run(main()) == "cancelled"
+
+
 def test_a_queued_prompt_can_be_stopped_by_itself(make_agent):
     stall = Stall()
     agent = make_agent(ScriptedModel(stall))

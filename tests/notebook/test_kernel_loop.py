@@ -114,6 +114,19 @@ with ThreadPoolExecutor(2) as pool:
     assert "would deadlock" in cell.error
 
 
+def test_threads_that_the_cell_waits_for_may_wait_for_tasks(kernel):
+    kernel.run(
+        """
+from concurrent.futures import ThreadPoolExecutor
+import nbtools.notebook.deadlock as deadlock
+task = tool_async(name="slow")(lambda: time.sleep(2 * deadlock._LOOK_EVERY) or 7).start()
+with ThreadPoolExecutor(1) as pool:
+    value = pool.submit(task.result).result()
+"""
+    )
+    assert kernel.value("value") == 7
+
+
 def test_a_send_from_any_other_thread_is_answered_once_the_cell_ends(kernel):
     kernel.run(
         """

@@ -18,7 +18,7 @@ logger = logging.getLogger("nbtools")
 
 @dataclass(frozen=True)
 class ApprovalRequest:
-    """What `on_approval` is given: the tool's name and arguments, or a Strands interrupt's name and reason."""
+    """What `on_approval` is given: a tool's name and arguments, or a Strands interrupt's name and reason."""
 
     name: str
     arguments: dict[str, Any]
@@ -29,7 +29,7 @@ Decide = Callable[[ApprovalRequest], bool | Awaitable[bool | None] | None]
 
 
 class _No(str):
-    """Hooks test an interrupt's answer as `== "y"`, as `== "n"` or for truth. This fails all the right ways."""
+    """Hooks test an interrupt's answer as `== "y"`, as `== "n"` or for truth. This is a no to each."""
 
     def __bool__(self) -> bool:
         return False

@@ -45,8 +45,8 @@ class Journal:
         stored = self._agent.state.get(_KEY) or {"version": VERSION, "reports": {}}
         if stored.get("version") != VERSION:
             raise ValueError(
-                f"This session was saved by a newer nbtools (format {stored.get('version')!r}; this one reads "
-                f"{VERSION}). Upgrade nbtools, or use another session id."
+                f"This session was saved by a newer nbtools (format {stored.get('version')!r}; "
+                f"this one reads {VERSION}). Upgrade nbtools, or use another session id."
             )
         reports = {key: Report(**fields) for key, fields in stored["reports"].items()}
         envelopes = {report.envelope() for report in reports.values()}

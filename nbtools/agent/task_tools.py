@@ -24,9 +24,8 @@ async def list_tasks(tool_context: ToolContext) -> str:
     """List your background tasks and their states. Results arrive by themselves, so never poll with this."""
     ledger = _ledger(tool_context)
     runs = ledger.tasks
-    shown = sorted(reversed(runs), key=lambda run: run.call.settled)[:_LISTED]
     heading = f"{len(runs):,} background tasks, {len(ledger.pending):,} of them pending."
-    return clip("\n".join([heading, *(f"- {headline(run)}" for run in shown)]), ledger.budget)
+    return clip("\n".join([heading, *(f"- {line}" for line in headlines(runs))]), ledger.budget)
 
 
 @tool(context=True)
@@ -86,14 +85,21 @@ def _find(ledger: Ledger, task_id: str) -> Run:
     return ledger.runs[task_id]
 
 
-def headline(run: Run) -> str:
+def headlines(runs: list[Run]) -> list[str]:
+    """A line for each task, pending ones and then the newest first, up to a limit."""
+    shown = sorted(runs, key=lambda run: (run.call.settled, -run.call.number))[:_LISTED]
+    more = [f"And {len(runs) - _LISTED:,} more."] if len(runs) > _LISTED else []
+    return [*map(_headline, shown), *more]
+
+
+def _headline(run: Run) -> str:
     call = run.call
     return f"{run.id}: {call_text(call.name, call.arguments, 120)}, {call.status}, {call.elapsed:.1f} s"
 
 
 def _inspect(run: Run, budget: int) -> str:
     call = run.call
-    lines = [headline(run), call.error]
+    lines = [_headline(run), call.error]
     for bar in call.bars.values():
         total = "" if bar.total is None else f" of {bar.total:.12g}"
         lines.append(f"{bar.label or 'Progress'}: {bar.done:.12g}{total}")

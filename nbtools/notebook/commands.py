@@ -10,12 +10,10 @@ from strands.types.tools import AgentTool
 from ..agent import recent
 from ..agent.async_agent import AsyncAgent
 from ..agent.service import Service
-from ..agent.task_tools import TASK_TOOLS, headline
+from ..agent.task_tools import TASK_TOOLS, headlines
 from ..models.names import model_label
 from ..tools.wording import BACKGROUND_NOTE
 from .default_agent import give_tool
-
-_LISTED = 50
 
 
 def show_model(agent: AsyncAgent) -> None:
@@ -40,12 +38,7 @@ def tools(agent: AsyncAgent, names: list[str], namespace: dict[str, Any]) -> Non
 
 def tasks(services: list[Service]) -> None:
     runs = [run for service in services for run in service.ledger.tasks]
-    for run in sorted(reversed(runs), key=lambda run: run.call.settled)[:_LISTED]:
-        print(headline(run))
-    if len(runs) > _LISTED:
-        print(f"And {len(runs) - _LISTED:,} more; agent.board() has them.")
-    if not runs:
-        print("No tasks.")
+    print("\n".join(headlines(runs)) or "No tasks.")
 
 
 def cancel(services: list[Service], ids: list[str]) -> None:

@@ -36,7 +36,7 @@ def turn_until(loop: asyncio.AbstractEventLoop, futures: list[Future[Any]], time
     interrupted: Future[None] = Future()
 
     def interrupt(*_: object) -> None:
-        # Raised on the spot, it could land in the middle of any callback. A second one is, in case one blocks.
+        # Raised here, it could land inside any callback. A second one is raised, in case a callback blocks.
         if interrupted.done():
             raise KeyboardInterrupt
         interrupted.set_result(None)

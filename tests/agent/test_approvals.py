@@ -79,8 +79,13 @@ async def agree(request):
 
 @pytest.mark.parametrize(
     ("decide", "runs"),
-    [(agree, True), (lambda r: "a.csv" in f"{r.arguments}{r.reason}", True), (lambda r: False, False)]
-    + [(lambda r: "no", False), (lambda r: 1 / 0, False)],
+    [
+        (agree, True),
+        (lambda r: "a.csv" in f"{r.arguments}{r.reason}", True),
+        (lambda r: False, False),
+        (lambda r: "no", False),
+        (lambda r: 1 / 0, False),
+    ],
 )
 def test_code_can_decide(guarded, asked, deleted, decide, runs):
     agent = guarded(on_approval=decide)

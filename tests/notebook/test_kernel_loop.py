@@ -3,7 +3,7 @@ from kernels import Kernel
 
 AGENT = """
 gates = Gates()
-agent = AsyncAgent(model=ScriptedModel(call("work", key="a"), "Started.", "Finished.", then="ok"), tools=[gates.tool])
+agent = AsyncAgent(model=ScriptedModel(call("work", key="a"), "Started.", "Finished."), tools=[gates.tool])
 """
 
 
@@ -44,7 +44,8 @@ def test_run_all_with_blocking_send_and_wait_keeps_its_order(tmp_path, major):
         ],
         "%%agent --wait -o turn\ndouble 3",
         "log.append(turn.follow_ups[0].value)",
-        "turn = await agent.send_async('double 4')\nlog.append(await turn.tasks[0])\nawait agent.wait_async()",
+        "turn = await agent.send_async('double 4')\nlog.append(await turn.tasks[0])",
+        "await agent.wait_async()",
         "log.append(agent.send('double 5').tasks[0].result())",
     ]
     with Kernel(tmp_path, major) as kernel:

@@ -18,7 +18,8 @@ from nbtools.testing import ScriptedModel, call
 from strands.session import {manager}
 from strands.storage import LocalFileStorage
 gates = Gates()
-agent = AsyncAgent(model=ScriptedModel({steps}then="Heard."), tools=[gates.tool], session_manager={manager}({where}))
+model = ScriptedModel({steps}then="Heard.")
+agent = AsyncAgent(model=model, tools=[gates.tool], session_manager={manager}({where}))
 """
 NAMES = ("agent.json", "snapshot_latest.json")
 MANAGERS = {

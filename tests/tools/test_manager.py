@@ -111,7 +111,8 @@ def hang():
 
 background, plain = tool_async(name="background")(hang), strands.tool(name="plain")(hang)
 for closed in (True, False):
-    agent = AsyncAgent(model=ScriptedModel(call("background"), call("plain")), tools=[background, plain], show=False)
+    model = ScriptedModel(call("background"), call("plain"))
+    agent = AsyncAgent(model=model, tools=[background, plain], show=False)
     turn = agent.submit("go")
     started.acquire(), started.acquire()
     if closed:

@@ -8,6 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from playwright.sync_api import expect
+from screenshots import take
 
 HERE = Path(__file__).resolve().parent
 TESTS = HERE.parents[1] / "tests"
@@ -36,14 +37,18 @@ def main():
     from jupyter_lab import running_lab
     from realtime_server import RealtimeServer
 
+    window = {"viewport": {"width": 1000, "height": 900}, "device_scale_factor": 1.5}
     flags = ["--use-fake-device-for-media-stream"]
     with (
         TemporaryDirectory() as folder,
         RealtimeServer() as server,
         running_lab(folder, flags=flags) as lab,
-        lab.open(page=lab.new_page(permissions=["microphone"])) as notebook,
+        lab.open(page=lab.new_page(permissions=["microphone"], **window)) as notebook,
     ):
+        notebook.page.add_style_tag(content=".jp-cell-toolbar, .jp-Collapser { visibility: hidden }")
+        notebook.page.add_style_tag(content=".nbt .nbt-chat > .nbt-scroller { height: auto !important }")
         notebook.run(SETUP.format(url=server.url))
+        notebook.clear()
         cell = notebook.run('VoiceAgent("openai-realtime:scripted", tools=[count_primes])')
         cell.button("Start").click()
         server.until(lambda: server.line.chunks)
@@ -54,11 +59,8 @@ def main():
         server.user_says("Meanwhile, is one a prime?")
         server.say("No. A prime has exactly two divisors, and one has only itself.")
         expect(cell.output).to_contain_text("only itself")
-        expect(cell.output).to_contain_text("60%")
-        for theme in ("Light", "Dark"):
-            notebook.theme(theme)
-            notebook.page.mouse.move(0, 0)
-            cell.element.screenshot(path=HERE / f"voice-{theme.lower()}.png")
+        expect(cell.output).to_contain_text("599,9")
+        take(notebook, cell, "voice")
 
 
 if __name__ == "__main__":

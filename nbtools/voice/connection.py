@@ -24,10 +24,10 @@ from .names import model_maker
 if TYPE_CHECKING:
     from .session import Session
 
-Phase = Literal["stopped", "connecting", "connected", "reconnecting"]
+Phase = Literal["stopped", "connecting", "connected", "reconnecting", "stopping"]
 
 #: Seconds to connect, and to disconnect.
-_OPENING, _CLOSING = 30.0, 5.0
+_OPENING, _CLOSING = 30.0, 2.0
 #: A connection that has lasted this many seconds starts the count of failures afresh.
 _STEADY = 60.0
 
@@ -45,7 +45,7 @@ class Connection:
     ) -> None:
         self.phase: Phase = "stopped"
         #: Why it is stopped or reconnecting, if something went wrong.
-        self.error: Exception | None = None
+        self.error: BaseException | None = None
         self.agent: BidiAgent | None = None
         self._session = session
         self._make_model = model_maker(model)
@@ -53,7 +53,6 @@ class Connection:
         self._task: asyncio.Task[None] | None = None
         self._settled = asyncio.Event()
         self._reading: asyncio.Timeout | None = None
-        self._stopping = False
         try:
             made = self._make_model()
         except Exception as error:
@@ -63,7 +62,7 @@ class Connection:
 
     async def open(self) -> None:
         """Begin to connect, as soon as a stop that is under way has ended."""
-        while self._task and self._stopping:
+        while self._task and self.phase == "stopping":
             await asyncio.wait([self._task])
         if self._task is None:
             self._settled = asyncio.Event()
@@ -79,11 +78,13 @@ class Connection:
             raise self.error
 
     async def stop(self, why: Exception | None = None) -> None:
-        if task := self._task:
-            if not self._stopping:
-                self._stopping, self.error = True, why
-                task.cancel()
-            await asyncio.wait([task])
+        task = self._task
+        if task and self.phase != "stopping":
+            self._enter("stopping", why)
+            task.cancel()
+        # Python 3.11's `wait_for`, which the clients use, swallows a cancel that comes with a message.
+        while task and not (await asyncio.wait([task], timeout=2 * _CLOSING))[0]:
+            task.cancel()
 
     def replace(self, why: Exception) -> None:
         """Treat the connection as lost, though it has not said so."""
@@ -117,7 +118,7 @@ class Connection:
             except Exception as error:
                 if self._session.answered > answered or time.monotonic() - began > _STEADY:
                     failures = 0
-                if not self._settled.is_set() or failures == len(BACK_OFF) or self._stopping:
+                if not self._settled.is_set() or failures == len(BACK_OFF) or self.phase == "stopping":
                     raise
                 logger.info("The connection was lost. Trying again.", exc_info=error)
                 self._enter("reconnecting", error)
@@ -149,22 +150,25 @@ class Connection:
                 pump.cancel()
             if self.phase == "connected":
                 self.phase = "reconnecting"
-            session.connection_lost(stopping=self._stopping, tools_go_on=False)
+            session.connection_lost(tools_go_on=False)
             with suppress(Exception):
                 async with asyncio.timeout(_CLOSING):
                     await agent.stop()
 
     def _ended(self, task: asyncio.Task[None]) -> None:
         _running.discard(task)
-        error = self.error if self._stopping else None
-        if not task.cancelled() and isinstance(failure := task.exception(), Exception) and not self._stopping:
-            logger.info("The conversation has ended with an error.", exc_info=failure)
-            error = failure
-        self._task, self._stopping = None, False
+        failure = None if task.cancelled() else task.exception()
+        if self.phase == "stopping":
+            error = self.error
+        elif error := failure:
+            logger.info("The conversation has ended with an error.", exc_info=error)
+        self._task = None
         self._enter("stopped", error)
         self._settled.set()
 
-    def _enter(self, phase: Phase, error: Exception | None = None) -> None:
+    def _enter(self, phase: Phase, error: BaseException | None = None) -> None:
+        if self.phase == "stopping" and phase != "stopped":
+            return
         logger.debug("The connection is %s. %s", phase, describe(error) if error else "")
         self.phase, self.error = phase, error
         self._session.phase_changed()
@@ -172,10 +176,10 @@ class Connection:
     def _before_restart(self, event: BidiBeforeConnectionRestartEvent) -> None:
         """Strands replaces a connection that nears its provider's time limit."""
         self._enter("reconnecting")
-        self._session.connection_lost(stopping=False, tools_go_on=True)
+        self._session.connection_lost(tools_go_on=True)
 
     def _after_restart(self, event: BidiAfterConnectionRestartEvent) -> None:
-        if event.exception is None and not self._stopping:
+        if event.exception is None:
             self._enter("connected")
 
     def _before_tool(self, event: BeforeToolCallEvent) -> None:

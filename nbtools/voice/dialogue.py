@@ -150,7 +150,11 @@ class Dialogue:
     def _response_stopped(self) -> None:
         reply = self._answering
         if reply is None and self.open and not self._interrupted:
-            reply = self._speaking()  # The model has chosen to say nothing.
+            # An empty response, as past a rate limit. A typed prompt or a result stays open, to go again.
+            newest = self.open[-1]
+            if not (newest.begun or newest.work):
+                newest.record.add(Notice("The model gave no answer."))
+            reply = self._speaking() if newest.begun or not newest.work else None
         self.responding, self._answering = False, None
         if reply is None or reply.open_calls:
             return

@@ -81,7 +81,7 @@ class Controls(anywidget.AnyWidget):
         self.send(message, buffers)
 
     def _refresh(self) -> None:
-        if self._session.connection.phase == "stopped":
+        if self._session.connection.phase in ("stopping", "stopped"):
             self._page, self._session.speaker.page = "", None
         self._state = self._current()
 
@@ -129,6 +129,6 @@ def _with_controls(controls: Fragment, renderer: Renderer, conversation: Convers
     )
 
 
-def _sentence(error: Exception) -> str:
+def _sentence(error: BaseException) -> str:
     own_words = type(error) in (ValueError, ImportError, RuntimeError, TimeoutError) and str(error)
     return str(error) if own_words else describe(error)

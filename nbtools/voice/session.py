@@ -42,6 +42,8 @@ if TYPE_CHECKING:
 
 #: Seconds that an open turn waits on a silent model: for a reply, and for more words after a tool call.
 PATIENCE, AFTERTHOUGHT = 20.0, 5.0
+#: Seconds for which it waits instead while the page hears the user go on speaking.
+MONOLOGUE = 120.0
 #: Seconds that a result waits for quiet once no turn is open, so that a noisy room cannot hold it for ever.
 LONGEST_WAIT = 30.0
 #: Seconds after which a connection that nobody uses is closed, since providers charge for it.
@@ -132,7 +134,7 @@ class Session:
         self.on_change()
         self.call_soon(self._advance)
 
-    def connection_lost(self, *, stopping: bool, tools_go_on: bool) -> None:
+    def connection_lost(self, *, tools_go_on: bool) -> None:
         """Take back a message that has no answer, so that the next connection gets it once, and answers."""
         self.dialogue.break_off()
         if self._sent and self._sent[0] in self.dialogue.open and not self._sent[0].begun:
@@ -140,7 +142,7 @@ class Session:
             self._retract()
         for reply in list(self.dialogue.open):
             if reply is not self._unsent and not (tools_go_on and reply.open_calls):
-                if not stopping:
+                if self.connection.phase != "stopping":
                     reply.record.add(Notice("The connection broke off here. Ask again for what you missed."))
                 self.dialogue.end(reply, "cancelled")
 
@@ -206,8 +208,9 @@ class Session:
             return None
         said_something = not dialogue.responding and all(reply.begun for reply in dialogue.open)
         patience = AFTERTHOUGHT if said_something else PATIENCE
-        if (left := self._active_at + patience - now) > 0:
-            return left
+        talking = self.speaker.quiet_in > 0 and not any(reply.work or reply.begun for reply in dialogue.open)
+        if (left := self._active_at + (MONOLOGUE if talking else patience) - now) > 0:
+            return min(left, 1.0)
         if any(reply.work and not reply.begun for reply in dialogue.open):
             self.connection.replace(TimeoutError(f"The model gave no answer in {patience:g} s."))
             return None

@@ -122,7 +122,7 @@ def test_a_result_that_ends_while_stopped_is_spoken_after_the_next_start(server,
     assert server.line.texts[0] == "Count the letters of penguin"
 
 
-@pytest.mark.parametrize("loss", ["drop", "stop", "silence", "time limit"])
+@pytest.mark.parametrize("loss", ["drop", "stop", "silence", "empty response", "time limit"])
 def test_an_unanswered_result_goes_once_into_the_next_connection(server, working, loss, monkeypatch):
     voice, gate = working
     gate.set()
@@ -133,7 +133,11 @@ def test_an_unanswered_result_goes_once_into_the_next_connection(server, working
         case "stop":
             run(voice.stop())
             run(voice.start())
-        case "silence":
+        case "silence" | "empty response":
+            if loss == "empty response":
+                server.say("")
+                until(lambda: voice._session.conversation.usage.tokens == 3 * 42)
+                until(lambda: not voice._session.dialogue.responding)
             with monkeypatch.context() as patch:
                 patch.setattr(session, "PATIENCE", 0)
                 on_loop(voice, voice._session._advance)
@@ -283,6 +287,20 @@ def test_a_sound_that_gets_no_answer_does_not_hold_results_back(server, working,
     on_loop(voice, voice._session._advance)
     until(lambda: len(turns(voice)) == 3)
     server.until(lambda: server.line.reports)
+
+
+def test_a_long_question_keeps_its_turn_while_the_page_hears_it(server, talking, monkeypatch):
+    monkeypatch.setattr("nbtools.voice.speaker._LEASE", 1000)
+    voice = talking()
+    item = server.speech_starts()
+    until(lambda: turns(voice))
+    on_loop(voice, lambda: voice._session.page_reports(sounding=True))
+    voice._session._active_at -= session.PATIENCE
+    on_loop(voice, voice._session._advance)
+    server.speech_ends(item)
+    server.transcribe(item, "A long question")
+    server.say("Yes.")
+    until(lambda: transcript(voice) == [("A long question", "Yes.", "done")])
 
 
 def test_a_foreground_tool_keeps_its_turn_while_the_user_speaks_again(server, talking):

@@ -11,6 +11,8 @@ const MARKUP = `
 </div>
 <div role="alert" data-part="problem"></div>`;
 
+const UNDER_WAY = { connecting: "Connecting…", reconnecting: "Reconnecting…", stopping: "Stopping…" };
+
 /** The meter's range, in decibels below the loudest sound. */
 const RANGE = 54;
 
@@ -71,7 +73,7 @@ function status(call: Call): string {
     if (results_wait) return "Stopped. A result is waiting; click Start to hear it.";
     return typed_only ? "Type below, and the browser reads the reply aloud." : "The microphone is off.";
   }
-  if (phase !== "connected") return phase === "connecting" ? "Connecting…" : "Reconnecting…";
+  if (phase !== "connected") return UNDER_WAY[phase];
   if (!call.joined)
     return page ? "Connected to another page." : "Connected, with no sound until you click Start.";
   if (call.speakers?.playing && call.ear.spoken === 0) return "Speaking";

@@ -2,7 +2,7 @@
 import type { WidgetManager } from "../protocol";
 
 export interface State {
-  phase: "stopped" | "connecting" | "connected" | "reconnecting";
+  phase: "stopped" | "connecting" | "connected" | "reconnecting" | "stopping";
   error: string;
   /** The token of the page that has the microphone and the speakers. */
   page: string;

@@ -6,12 +6,15 @@ from tempfile import TemporaryDirectory
 
 import kernels
 
+_CLOCKS = "time.perf_counter(), time.process_time()"
 _BOOKKEEPING = ("status", "execute_input", "execute_reply")
 
 
 @dataclass(frozen=True)
 class Measured:
     seconds: float
+    #: Seconds of CPU, on all of the kernel's threads.
+    cpu: float
     messages: list[dict]
     #: The HTML that the cell's outputs are left with.
     html: str
@@ -50,10 +53,11 @@ class Kernel(kernels.Kernel):
         self.run("import gc, time; gc.collect()")
         self._heard.clear()
         self.cells.clear()
-        cell = self.run(f"_began = time.perf_counter()\n{code}\n_took = time.perf_counter() - _began")
+        cell = self.run(f"_began = {_CLOCKS}\n{code}\n_ended = {_CLOCKS}")
         messages = [message for message in self._heard if message["msg_type"] not in _BOOKKEEPING]
         html = "".join(output["data"].get("text/html", "") for output in cell.outputs)
-        return Measured(self.value("_took"), messages, html)
+        seconds, cpu = (end - start for start, end in zip(*self.value("_began, _ended"), strict=True))
+        return Measured(seconds, cpu, messages, html)
 
     def median(self, code: str, runs: int = 5) -> Measured:
         """The run that took the median time."""

@@ -53,7 +53,7 @@ def run():
         paced = kernel.measure("ours(pause=0.001)")
         tenfold = kernel.median("ours(times=10)", runs=3)
     assert "100,000 rows" in ours.html and "1,000,000 rows" in tenfold.html
-    speed, growth = peer.seconds / ours.seconds, tenfold.seconds / ours.seconds
+    speed, growth = peer.seconds / ours.seconds, tenfold.cpu / ours.cpu
     yield Figure(
         "100,000 x 6 rows in 1,000 batches, to the final frame",
         f"{duration(ours.seconds)}, {speed:.0f} times as fast; {size(ours.size)}",
@@ -71,7 +71,7 @@ def run():
     )
     yield Figure(
         "Ten times the batches",
-        f"{duration(tenfold.seconds)}, {growth:.1f} times the time",
+        f"{duration(tenfold.seconds)}, {growth:.1f} times the CPU time",
         target="12 times",
         met=growth <= 12,
     )

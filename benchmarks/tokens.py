@@ -5,6 +5,7 @@ from .kernel import Kernel
 
 SETUP = r'''
 import asyncio
+import strands
 from IPython.display import Markdown
 from nbtools import AsyncAgent
 from nbtools.testing import ScriptedModel
@@ -42,6 +43,11 @@ def ours(tokens, pause=0):
     with AsyncAgent(model=model) as agent:
         assert agent.send("Write").text == "".join(tokens)
 
+def unseen(tokens):
+    model = Streamer()
+    model.tokens, model.pause = tokens, 0
+    strands.Agent(model=model, callback_handler=None)("Write")
+
 def peer(tokens):
     handle, text = display(Markdown(""), display_id=True), ""
     for token in tokens:
@@ -62,6 +68,7 @@ def run():
         peer = kernel.measure("peer(short)")
         tenfold = kernel.measure("ours(long)")
         prose, long_prose = kernel.median("ours(short_prose)", runs=3), kernel.measure("ours(long_prose)")
+        bare = kernel.measure("unseen(long)").cpu / kernel.median("unseen(short)", runs=3).cpu
     assert "Step 60" in ours.html
     yield Figure(
         "5,000 tokens, 25 kB, with the saved output",
@@ -82,6 +89,6 @@ def run():
         ("Ten times the tokens", ours, tenfold),
         ("The same in one paragraph", prose, long_prose),
     ):
-        growth = ten.seconds / one.seconds
-        result = f"{growth:.1f} times the time, {ten.size / one.size:.1f} times the bytes"
-        yield Figure(work, result, target="12 times", met=growth <= 12)
+        growth = ten.cpu / one.cpu
+        result = f"{growth:.1f} times the CPU time, {ten.size / one.size:.1f} times the bytes"
+        yield Figure(work, result, f"Strands with no view: {bare:.1f} times", "12 times", growth <= 12)

@@ -41,6 +41,8 @@ export class Mount {
     this.#leave();
     this.#host = host;
     this.#saved = [...host.childNodes];
+    // MathJax must leave "$5 and $10" alone.
+    host.className = "tex2jax_ignore mathjax_ignore";
     host.replaceChildren(this.root);
     this.#bookmark.restore();
   }
@@ -147,7 +149,7 @@ export class Mount {
       this.#moveTable(button, table);
     } else if (goto) {
       const notebook = this.root.closest(".jp-Notebook") ?? document;
-      // Saved views, which have a second class, may hold the same number from an earlier kernel.
+      // Saved views, which have more classes, may hold the same number from an earlier kernel.
       const turn = notebook.querySelector<HTMLElement>(`[class="nbt"] [data-turn="${goto}"]`);
       if (turn) reveal(turn);
     } else if (button.matches(".nbt-copy")) {

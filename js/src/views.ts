@@ -62,7 +62,6 @@ export class View {
   render(element: HTMLElement): void {
     const host = document.createElement("nbt-view");
     host.dataset.view = this.#id;
-    host.className = "tex2jax_ignore mathjax_ignore";
     element.append(host);
     if (this.#closed.signal.aborted) this.#mount(host).close();
   }

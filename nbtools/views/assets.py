@@ -21,7 +21,8 @@ def asset(name: str) -> str:
 def with_style(view: Markup) -> Markup:
     """A view behind a stylesheet of its own, with just the rules that it can use."""
     scope, sheet = _sheet(frozenset(_CLASS.findall(view)))
-    scoped = str(view).replace('class="nbt"', f'class="nbt {scope}"', 1)
+    # MathJax must leave "$5 and $10" alone.
+    scoped = str(view).replace('class="nbt"', f'class="nbt {scope} tex2jax_ignore mathjax_ignore"', 1)
     return Markup(f"<style>{sheet}</style>{scoped}")
 
 

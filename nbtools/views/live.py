@@ -30,10 +30,8 @@ BYTE_RATE, BYTE_BURST = 150_000, 150_000
 SAVE_DELAY = 1.0
 
 WIDGET = "application/vnd.jupyter.widget-view+json"
-#: The number is the version of the saved form. MathJax must leave "$5 and $10" alone.
-_SAVED = Markup(
-    '<nbt-view data-format="1" data-view="{}" class="tex2jax_ignore mathjax_ignore">{}</nbt-view>'
-)
+#: The number is the version of the saved form.
+_SAVED = Markup('<nbt-view data-format="1" data-view="{}">{}</nbt-view>')
 _UNFINISHED = "This view was still live when the notebook was saved. Run the cell again to see it."
 
 

@@ -3,6 +3,7 @@
 import re
 
 import nbconvert
+import pytest
 from playwright.sync_api import expect
 from stage import row, serious_violations, staged
 
@@ -28,6 +29,7 @@ def test_live_and_settled_views_survive_a_reload(lab):
         expect(row(settled, "row-9")).to_be_visible()
 
 
+@pytest.mark.timeout(400)
 def test_a_saved_notebook_reads_the_same_with_no_kernel(lab):
     def expect_whole(output):
         for text in ("It is $5 now and $10 later.", "4 / 4", "row-0", "row-499", "The table is ready."):
@@ -58,7 +60,6 @@ def test_a_saved_notebook_reads_the_same_with_no_kernel(lab):
     with lab.open(content=saved) as untrusted:
         expect(untrusted.page.locator(".jp-RenderedHTML:not(.jp-mod-trusted)")).to_have_count(1)
         expect_whole(untrusted.page.locator(".jp-Cell-outputArea"))
-        untrusted.page.screenshot(path="/tmp/page/a.png")
 
     converted, _ = nbconvert.HTMLExporter(exclude_input=True).from_notebook_node(saved)
     (output,) = saved.cells[0].outputs

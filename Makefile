@@ -20,6 +20,9 @@ PORTABLE := --ignore tests/browser -m "not installs" -p no:cacheprovider
 # A test that reaches for Bedrock by mistake must not probe for a cloud's credentials.
 test test-all test-newest test-lowest bench notebooks capture: export AWS_EC2_METADATA_DISABLED := true
 
+# The tests start hundreds of interpreters, and each would compile Strands anew.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test bench lint lint-js format docs serve-docs test-all test-newest test-lowest browser \
 	watch notebooks capture pins
 
@@ -49,10 +52,10 @@ format: .venv/.dev $(NODE_MODULES)
 	cd js && npm run --silent format
 
 docs: .venv/.dev
-	$(BIN)/mkdocs build --strict
+	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build --strict
 
 serve-docs: .venv/.dev
-	$(BIN)/mkdocs serve
+	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs serve
 
 test-all: .venv/.dev $(NODE_MODULES) browser
 	$(BIN)/pytest $(ARGS)

@@ -89,14 +89,14 @@ def _typed(name: str, cells: pd.Series, decimal: str) -> pd.Series:
     mark = re.escape(decimal)
     is_number = present.str.fullmatch(rf"[-+]?([0-9]+{mark}?[0-9]*|{mark}[0-9]+)([eE][-+]?[0-9]+)?")
     is_code = present.str.fullmatch(r"0[0-9]+|[0-9]{19,}")
-    if is_code.any() or not (is_number | present.str.fullmatch(_LOOKS_NUMERIC)).mean() > 0.5:
-        return cells
-    if present.str.fullmatch(r"\d+\.\d+\.\d{1,2}|\d+\.\d+\.\d{4}").all():  # Dates such as 31.12.2013.
+    is_dotted = present.str.fullmatch(r"(\d+\.){2,}(\d{1,2}|\d{4})")  # 31.12.2013, but not 1.234.567
+    numeric = (is_number | present.str.fullmatch(_LOOKS_NUMERIC)).sum()
+    if is_code.any() or is_dotted.any() or numeric <= len(present) / 2:
         return cells
     if not is_number.all():
         line = is_number.idxmin()
         raise ValueError(
-            f"{name} holds numbers, but line {line} has {present[line]!r}. Numbers take no unit or thousands "
-            f'separator, and {decimal!r} as the decimal mark. For 1,5 as one and a half, give decimal=",".'
+            f"{name} holds numbers, but line {line} has {present[line]!r}. Write them like -1234{decimal}5, "
+            'with no unit or thousands separator. If the file has decimal commas, give decimal=",".'
         )
     return pd.to_numeric(cells.str.replace(decimal, "."))

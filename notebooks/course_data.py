@@ -2,6 +2,7 @@
 
 from importlib.metadata import distribution
 
+import numpy as np
 import pandas as pd
 
 _COLUMNS = ["month", "day", "hour", "carrier", "origin", "dest", "distance", "dep_delay", "arr_delay"]
@@ -26,7 +27,11 @@ def load_weather() -> pd.DataFrame:
     return _read("weather.csv", usecols=[*keys, "temp", "precip", "visib"]).drop_duplicates(keys)
 
 
-def load_airports() -> pd.DataFrame:
-    """The airports that those flights went to, by code, with latitude and longitude in degrees."""
-    airports = _read("airports.csv", index_col="faa", usecols=["faa", "name", "lat", "lon"])
-    return airports[airports.index.isin(_read("flights.csv.zip", usecols=["dest"])["dest"])]
+def load_distances() -> pd.DataFrame:
+    """The miles, along a great circle, between each pair of the airports that those flights went to."""
+    airports = _read("airports.csv", index_col="faa")
+    airports = airports[airports.index.isin(_read("flights.csv.zip", usecols=["dest"])["dest"])]
+    lat, lon = np.radians(airports[["lat", "lon"]].to_numpy().T)
+    points = np.array([np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), np.sin(lat)])
+    miles = 3959 * np.arccos((points.T @ points).clip(-1, 1))
+    return pd.DataFrame(miles, airports.index, airports.index)

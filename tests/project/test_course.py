@@ -21,7 +21,7 @@ SHOWS = {
     "06": ["13,173 flights", "No flight went to CDG", "ran out of time", "is cancelled", "denied", "denied"],
     "07": [r"seed=1\): done", r"seed=2\): done", "Both searches took"] * 3,
     "08": [r"race_airlines\(destination='LAX'\): done", "wins most often"] * 2 + ["The test passed"],
-    "09": ["rule-based"],
+    "09": [r"read_file\(.*: done", "Follow-up on assistant", "124 Adelie and Chinstrap"],
 }
 #: The same for the solution to its exercise.
 SOLUTION_SHOWS = {
@@ -32,6 +32,7 @@ SOLUTION_SHOWS = {
     "05": [r"inspect_task\(", r"cancel_task\("],
     "06": ["Saved airports.csv", "denied"],
     "07": [r"cancelled [\d,]+ miles"],
+    "09": ["6,300 grams"],
 }
 
 

@@ -75,6 +75,10 @@ def test_dates_and_long_codes_stay_text(read):
     assert table.to_numpy().tolist() == [["31.12.2013", "12345678901234567890"], ["1.2.2014", "7"]]
 
 
+def test_a_named_column_with_nothing_in_it_is_kept(read):
+    assert read("a,note\n1,\n2,\n").note.isna().tolist() == [True, True]
+
+
 def test_a_missing_or_huge_file_is_named_as_such(read, monkeypatch):
     with pytest.raises(FileNotFoundError, match="no file 'nowhere"):
         read_table("nowhere.csv")

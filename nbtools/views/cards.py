@@ -76,7 +76,8 @@ class Card:
                 self._part("facts", (status, call.task_id, len(call.told)), lambda: self._facts(call)),
             ],
         )
-        shell = Markup('<div class="nbt-call{}" data-call="{}"></div>')
+        # Where styles are stripped, a quotation still stands apart from the reply.
+        shell = Markup('<blockquote class="nbt-call{}" data-call="{}"></blockquote>')
         return Fragment(
             str(call.number),
             shell.format(" nbt-acting" if buttons else "", call.number),

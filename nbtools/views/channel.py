@@ -36,7 +36,7 @@ class _Script(anywidget.AnyWidget):
 
 
 class Channel(anywidget.AnyWidget):
-    """A live view. Only the frame thread sends pictures through it."""
+    """A live view. Users hold it, so all that it adds is private. Only the frame thread sends pictures."""
 
     _esm = asset("loader.js")
     _script = traitlets.Unicode().tag(sync=True)
@@ -44,9 +44,13 @@ class Channel(anywidget.AnyWidget):
     # Worked out when asked for, so that a page that reloads gets the newest.
     _picture = traitlets.Any().tag(sync=True, to_json=lambda _, channel: channel._whole())
 
+    #: Whether a page has ever answered a view in this kernel.
+    _page_seen = False
+
     def __init__(self, picture: Fragment, on_display: Callable[[], None], *, own_layout: bool) -> None:
         self._latest = (0, picture)
         self._on_display = on_display
+        self._changed_at = 0.0
         self._whole_time, self._patch_bytes = time.monotonic(), 0
         script = _Script.shared()
         # Each layout is a widget, and costs a message.
@@ -60,6 +64,10 @@ class Channel(anywidget.AnyWidget):
     def _ipython_display_(self) -> None:
         self._on_display()
 
+    @property
+    def _number(self) -> int:
+        return self._latest[0]
+
     def _whole(self) -> list[Any]:
         number, picture = self._latest
         return [number, picture.to_wire()]
@@ -70,6 +78,8 @@ class Channel(anywidget.AnyWidget):
         patch = list(changes(old, picture))
         self._latest = (number + bool(patch), picture)
         now = time.monotonic()
+        if patch:
+            self._changed_at = now
         overdue = now - self._whole_time > WHOLE_INTERVAL and self._patch_bytes > WHOLE_RATIO * picture.size
         if whole or (patch and overdue):
             self._whole_time, self._patch_bytes = now, 0

@@ -7,6 +7,7 @@ from ipywidgets import Widget
 from ..transcript.call import Call
 from ..transcript.conversation import Conversation
 from ..transcript.turn import TurnRecord
+from .channel import Channel
 from .frames import FRAMES
 from .live import LiveView
 from .scenes import BOARD, CHAT, RECORD
@@ -36,4 +37,4 @@ def flush() -> None:
 
 def page_seen() -> bool:
     """Whether any page has answered one of the views in this kernel."""
-    return LiveView.page_seen
+    return Channel._page_seen

@@ -7,14 +7,14 @@ SETUP = '''
 import pathlib, time, ipywidgets
 from nbtools import *
 from nbtools.testing import ScriptedModel, call
-from nbtools.views import live
+from nbtools.views import output
 
-def tell_the_test(bundle, display=live.display, **options):
+def tell_the_test(bundle, display=output.display, **options):
     display(bundle, **options)
     if "The count is in" in bundle["text/plain"]:
         pathlib.Path("saved").touch()
 
-live.display = tell_the_test
+output.display = tell_the_test
 
 @tool_async
 def count():

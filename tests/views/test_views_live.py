@@ -32,8 +32,8 @@ def wire(monkeypatch):
 
     monkeypatch.setattr(Channel, "_send", send)
     monkeypatch.setattr(Channel, "open", open_and_record)
-    monkeypatch.setattr(live, "display", wire.display)
-    monkeypatch.setattr(live.LiveView, "page_seen", True)
+    monkeypatch.setattr("nbtools.views.output.display", wire.display)
+    monkeypatch.setattr(Channel, "_page_seen", True)
     yield wire
     for channel in opened:
         channel.close()

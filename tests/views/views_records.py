@@ -5,7 +5,7 @@ import threading
 
 from nbtools.events import TextDelta, ToolPartial, ToolStarted
 from nbtools.transcript.turn import TurnRecord
-from nbtools.views.live import WIDGET
+from nbtools.views.bundles import WIDGET
 
 
 def running_turn(text="", prompt="A question"):

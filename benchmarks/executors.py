@@ -135,7 +135,13 @@ def run():
             yield from overhead("in processes", ours, bare.submit, "`ProcessPoolExecutor`")
             yield from speed_up(ours, bare.submit, threads)
             yield from rows("from a process", ours, bare.submit, "`ProcessPoolExecutor`")
-    cluster = LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None)
+    cluster = LocalCluster(
+        n_workers=2,
+        threads_per_worker=1,
+        host="127.0.0.1",
+        dashboard_address=None,
+        scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
+    )
     with cluster, Client(cluster) as client, managed(client) as ours:
         submit = partial(client.submit, pure=False)
         yield from overhead("on Dask", ours, submit, "`Client.submit`")

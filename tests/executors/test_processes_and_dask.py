@@ -49,6 +49,15 @@ def test_what_cannot_be_pickled_is_named(manager):
             task.result(PATIENCE)
 
 
+def test_rows_may_hold_instances_of_a_cells_own_class(manager):
+    Tag = type("Tag", (), {"__module__": "__main__"})
+
+    def work():
+        yield Rows([{"tag": Tag()}])
+
+    assert isinstance(run(manager, work).result(PATIENCE)["tag"][0], Tag)
+
+
 def test_a_result_that_cannot_be_unpickled_fails_with_the_cause(manager):
     class Fragile:
         def __reduce__(self):

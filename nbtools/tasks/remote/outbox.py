@@ -28,7 +28,7 @@ from .messages import (
     Update,
     encode,
 )
-from .pickling import pack, unpack
+from .pickling import pack, pack_rows, unpack
 
 #: Seconds between two reports of where the bars stand.
 INTERVAL = 0.05
@@ -82,7 +82,7 @@ class Outbox:
         if isinstance(value, Progress):
             self._hold(value.label, value)
         elif isinstance(value, Rows):
-            self._post(Batch(pack(value, "A value in these rows")))
+            self._post(Batch(pack_rows(value)))
         else:
             try:
                 data = pack(value, f"A partial of type {type(value).__name__}")

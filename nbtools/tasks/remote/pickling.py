@@ -10,6 +10,7 @@ from types import CodeType
 from typing import Any
 
 from ...tools.job import Job
+from ...tools.updates import Rows
 from ...transcript.failures import describe
 from .displaying import is_figure
 
@@ -42,6 +43,14 @@ def pack(value: object, what: str) -> bytes:
             f"{what} cannot be pickled, so it cannot reach another process ({describe(error)})."
         ) from None
     return stream.getvalue()
+
+
+def pack_rows(rows: Rows) -> bytes:
+    try:
+        # Twice as fast on a small frame. It refuses only cells such as instances of a notebook's classes.
+        return pickle.dumps(rows, protocol=5)
+    except Exception:
+        return pack(rows, "A value in these rows")
 
 
 def unpack(data: bytes, what: str) -> Any:

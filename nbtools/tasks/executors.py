@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Iterable
 from concurrent.futures import Executor
 from typing import Any, Protocol
 
+from ..imported import is_instance
 from ..tools.job import Job
 from .foreign import Foreign
 from .run import Run
@@ -45,7 +45,7 @@ def runner_for(executor: Any, max_workers: int) -> Runner:
         from .remote.processes import Processes
 
         return Processes(max_workers)
-    if isinstance(executor, getattr(sys.modules.get("distributed"), "Client", ())):
+    if is_instance(executor, "distributed", "Client"):
         from .remote.dask import Dask
 
         return Dask(executor, limit)

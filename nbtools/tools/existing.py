@@ -5,7 +5,6 @@ from __future__ import annotations
 import copy
 import functools
 import inspect
-import sys
 import uuid
 from contextlib import aclosing, nullcontext, suppress
 from typing import Any
@@ -16,6 +15,7 @@ from strands.types.tools import AgentTool, ToolUse
 
 from ..agent.bridge import ToolError, Translator
 from ..events import ToolPartial
+from ..imported import is_instance
 from .caller import Caller
 from .context import TaskCancelled, ToolRunContext
 from .job import Job, queues
@@ -26,7 +26,7 @@ from .work import Work
 
 
 def existing_work(tool: AgentTool, name: str) -> Work:
-    if isinstance(tool, getattr(sys.modules.get("strands.tools.mcp"), "MCPAgentTool", ())):
+    if is_instance(tool, "strands.tools.mcp", "MCPAgentTool"):
         return _FromMcp(tool, name)
     if isinstance(tool, DecoratedFunctionTool):
         function = tool.__wrapped__  # type: ignore[attr-defined]

@@ -11,6 +11,7 @@ from importlib import import_module
 from types import ModuleType
 from typing import Any
 
+from ...imported import is_instance
 from ...tools.context import current_sink
 from ...tools.importing import after_import
 from ...transcript.log import Displayed
@@ -22,10 +23,6 @@ def capture_displays() -> None:
     after_import(_HOME, _adapt)
     # Code from a cell takes it for granted.
     vars(builtins).setdefault("display", _display)
-
-
-def is_figure(value: object) -> bool:
-    return isinstance(value, getattr(sys.modules.get("matplotlib.figure"), "Figure", ()))
 
 
 def _display(*values: object, **options: Any) -> Any:
@@ -60,7 +57,7 @@ def _adapt(module: Any) -> None:
 
 
 def _bundle(value: Any) -> tuple[dict[str, Any], dict[str, Any]]:
-    if is_figure(value):
+    if is_instance(value, "matplotlib.figure", "Figure"):
         value.savefig(picture := io.BytesIO(), format="png", bbox_inches="tight")
         return {"image/png": picture.getvalue(), "text/plain": repr(value)}, {}
     bundle, metadata = import_module("IPython.core.formatters").DisplayFormatter().format(value)

@@ -9,10 +9,10 @@ import pickle
 from types import CodeType
 from typing import Any
 
+from ...imported import is_instance
 from ...tools.job import Job
 from ...tools.updates import Rows
 from ...transcript.failures import describe
-from .displaying import is_figure
 
 try:
     import cloudpickle  # type: ignore[import-untyped]
@@ -27,7 +27,7 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         if isinstance(value, CodeType):
             # cloudpickle drops the file's name, without which a traceback cannot show the lines.
             return marshal.loads, (marshal.dumps(value),)
-        if is_figure(value):
+        if is_instance(value, "matplotlib.figure", "Figure"):
             # Otherwise each copy joins pyplot's open figures, and the next cell to end shows them all.
             state = {**value.__getstate__(), "_restore_to_pylab": False}
             return copyreg.__newobj__, (type(value),), state  # type: ignore[attr-defined]

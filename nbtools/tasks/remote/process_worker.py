@@ -14,6 +14,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NoReturn
 
+from ...imported import imported
 from ...tools.context import current_sink
 from .messages import encode
 from .outbox import Outbox
@@ -73,8 +74,8 @@ class _Worker:
         self._outbox = outbox
         ending = outbox.perform(order.parcel)
         self._outbox = None
-        if pyplot := sys.modules.get("matplotlib.pyplot"):
-            pyplot.close("all")  # Or the next job would draw on this one's figure.
+        if close_figures := imported("matplotlib.pyplot", "close"):
+            close_figures("all")  # Or the next job would draw on this one's figure.
         for stream in (sys.stdout, sys.stderr):
             with suppress(OSError, ValueError):
                 stream.flush()

@@ -30,6 +30,6 @@ def test_the_examples_of_a_page_run_in_order(page, tmp_path):
 
 @pytest.mark.parametrize("page", OUTSIDE_THE_MANUAL, ids=lambda page: str(page.relative_to(ROOT)))
 def test_links_to_the_projects_files_lead_to_them(page):
-    targets = re.findall(r"\]\((?!https:)([^)#]+)", page.read_text(encoding="utf-8"))
+    targets = re.findall(r'(?:\]\(|src=")(?!https:)([^)#"]+)', page.read_text(encoding="utf-8"))
     assert targets
     assert [target for target in targets if not (page.parent / target).exists()] == []

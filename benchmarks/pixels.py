@@ -12,6 +12,7 @@ from nbtools import ToolRunContext, tool_async
 def tick(send):
     sent.clear()
     begin.wait()
+    time.sleep(1)  # JupyterLab is still laying out the cell that gave the signal.
     pauses = random.Random(0)
     for number in range(200):
         sent.append(time.time())

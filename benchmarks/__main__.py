@@ -8,6 +8,8 @@ from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
 
+import psutil
+
 from . import ROOT
 from .figures import Figure
 
@@ -30,6 +32,7 @@ def row(name: str, figure: Figure) -> str:
 def machine() -> str:
     packages = ", ".join(f"{name} {version(name)}" for name in ("ipykernel", "pandas", "strands-agents"))
     computer = f"{platform.system()} {platform.machine()} with {os.cpu_count()} cores"
+    computer += f", at a load average of {psutil.getloadavg()[1]:.0f}"
     return f"Measured on {computer}; Python {platform.python_version()}, {packages}."
 
 

@@ -57,7 +57,9 @@ def _statistics(name: object, column: pd.Series) -> list[object]:
     if present.empty:
         text = ""
     elif types.is_integer_dtype(column) or types.is_float_dtype(column):
-        numbers = {"min": present.min(), "mean": present.mean(), "max": present.max()}
+        mean = float(present.mean())
+        mean = float(f"{mean:.5g}") if abs(mean) < 1000 else round(mean, 1)
+        numbers = {"min": present.min(), "mean": mean, "max": present.max()}
         text = ", ".join(f"{word} {_cell(number, _CELL)}" for word, number in numbers.items())
     elif column.dtype.kind in "mM":
         text = f"from {present.min()} to {present.max()}"

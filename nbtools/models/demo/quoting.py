@@ -48,7 +48,7 @@ def quote(lead: str, output: str) -> str:
     if not shown.strip():
         return f"{lead} no text."
     if len(lines) == 1 and len(shown) <= 60:
-        return f"{lead} {code(shown)}."
+        return f"{lead} {code(shown)}{'' if shown.endswith(('.', '!', '?')) else '.'}"
     if len(lines) == 1:
         return f"{lead}:\n\n> {code(shown) if shown[0] in '[{' else prose(shown)}{ending}"
     fence = "`" * max(3, _longest_ticks(shown) + 1)

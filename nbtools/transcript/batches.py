@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import copy
-import sys
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, TypeAlias
+
+from ..imported import imported, is_instance
 
 if TYPE_CHECKING:
     import narwhals as nw
@@ -21,7 +22,7 @@ def snapshot(data: Any) -> Batch:
     """A copy of the rows that later changes to `data` leave alone."""
     if type(data) is list:
         return _records(data)
-    if _is(data, "pandas", "DataFrame"):
+    if is_instance(data, "pandas", "DataFrame"):
         return _copy_frame(data)
     if is_frame(data):
         return _from_narwhals(data)
@@ -40,10 +41,10 @@ def snapshot(data: Any) -> Batch:
 def is_frame(value: object) -> bool:
     """Whether `value` is a pandas, Polars or Arrow frame. It imports none of them."""
     return (
-        _is(value, "pandas", "DataFrame")
-        or _is(value, "polars", "DataFrame")
-        or _is(value, "pyarrow", "Table")
-        or _is(value, "pyarrow", "RecordBatch")
+        is_instance(value, "pandas", "DataFrame")
+        or is_instance(value, "polars", "DataFrame")
+        or is_instance(value, "pyarrow", "Table")
+        or is_instance(value, "pyarrow", "RecordBatch")
     )
 
 
@@ -56,12 +57,8 @@ def copy_cells(cells: Any) -> Any:
     return np.fromiter(map(_copy_cell, cells), dtype=object, count=len(cells))
 
 
-def _is(value: object, module: str, name: str) -> bool:
-    return isinstance(value, getattr(sys.modules.get(module), name, ()))
-
-
 def _copy_cell(cell: Any) -> Any:
-    if isinstance(cell, list | dict | set | bytearray) or _is(cell, "numpy", "ndarray"):
+    if isinstance(cell, list | dict | set | bytearray) or is_instance(cell, "numpy", "ndarray"):
         try:
             return copy.deepcopy(cell)
         except Exception:  # It holds something like a lock or an open file.
@@ -94,15 +91,22 @@ def _copy_frame(frame: pd.DataFrame) -> pd.DataFrame:
 
 def arrays_of(frame: pd.DataFrame) -> list[Any]:
     """The columns' own arrays. The public ways make a Series of each, which costs more than a small batch."""
-    return list(frame._iter_column_arrays())  # type: ignore[operator]
+    if private := getattr(frame, "_iter_column_arrays", None):
+        return list(private())
+    columns = (column for _, column in frame.items())
+    return [column.to_numpy() if _is_plain(column.dtype) else column.array for column in columns]
+
+
+def _is_plain(dtype: object) -> bool:
+    return is_instance(dtype, "numpy", "dtype") and getattr(dtype, "kind", "") not in "mM"
 
 
 def _from_narwhals(native: Any) -> pd.DataFrame:
     import narwhals as nw
     import pandas as pd
 
-    if _is(native, "pyarrow", "RecordBatch"):
-        native = sys.modules["pyarrow"].table(native)
+    if is_instance(native, "pyarrow", "RecordBatch"):
+        native = imported("pyarrow", "table")(native)
     frame = nw.from_native(native, eager_only=True)
     return pd.DataFrame({series.name: _column(series) for series in frame.iter_columns()})
 

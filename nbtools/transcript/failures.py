@@ -25,6 +25,10 @@ def user_traceback(error: BaseException) -> str:
     while frames and str(frames.tb_frame.f_globals.get("__name__")).partition(".")[0] in _PLUMBING:
         frames = frames.tb_next
     text = "".join(traceback.format_exception(type(error), error, frames)) if frames else ""
+    return with_cell_names(text)
+
+
+def with_cell_names(text: str) -> str:
     return re.sub(r'File "([^"\n]+)"', _cell_name, text)
 
 

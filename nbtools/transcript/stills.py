@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import copy
 import io
-import sys
 import threading
 import time
 import weakref
@@ -16,6 +15,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+from ..imported import imported, is_instance
 from ..tools.context import current_sink
 from .failures import describe
 
@@ -53,13 +53,9 @@ class Still:
 
 def figure_of(value: Any) -> Any:
     """The figure that `value` is, or that an Axes or a seaborn grid draws on; else None."""
-    figure_type = getattr(sys.modules.get("matplotlib.figure"), "Figure", None)
-    if figure_type is None:
-        return None
-    if isinstance(value, figure_type):
+    if is_instance(value, "matplotlib.figure", "Figure"):
         return value
-    axes_type = getattr(sys.modules.get("matplotlib.axes"), "Axes", ())
-    if isinstance(value, axes_type) or type(value).__module__ == "seaborn.axisgrid":
+    if is_instance(value, "matplotlib.axes", "Axes") or type(value).__module__ == "seaborn.axisgrid":
         return value.figure.figure
     return None
 
@@ -148,6 +144,6 @@ class _Camera:
 
 def _leave_pyplot(figure: Any) -> None:
     """A figure that is copied, or comes from another process, would be shown at the end of some cell."""
-    pyplot = sys.modules.get("matplotlib.pyplot")
-    if pyplot and current_sink.get() is None and type(figure.canvas).__name__ == "FigureCanvasAgg":
-        pyplot.close(figure)
+    close = imported("matplotlib.pyplot", "close")
+    if close and current_sink.get() is None and type(figure.canvas).__name__ == "FigureCanvasAgg":
+        close(figure)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,6 +9,7 @@ from weakref import WeakKeyDictionary
 
 from markupsafe import Markup
 
+from ..imported import is_instance
 from ..transcript.batches import is_frame, snapshot
 from .tables_cells import MAX_COLUMNS, end_strips, full_text, preview, size_in_words, strips
 from .tables_window import MAX_SORTED_ROWS, PAGE_SIZES, TableWindow
@@ -51,7 +51,7 @@ def frame_table(call: Call) -> Table | None:
 def is_tabular(value: object) -> bool:
     from .partials_registry import renderer_for
 
-    is_series = isinstance(value, getattr(sys.modules.get("pandas"), "Series", ()))
+    is_series = is_instance(value, "pandas", "Series")
     return (is_series or is_frame(value)) and renderer_for(value) is None
 
 

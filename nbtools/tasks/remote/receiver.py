@@ -14,7 +14,7 @@ from ...events import ToolChunk, ToolPartial
 from ...host import current_host
 from ...tools.updates import Progress
 from ...transcript.bars import Bar
-from ...transcript.failures import describe
+from ...transcript.failures import describe, with_cell_names
 from ...transcript.log import Displayed, Printed
 from ..run import Run
 from .messages import BarState, Batch, Began, Chunk, Message, Notified, Partial, Raised, Returned, Sampled
@@ -107,7 +107,7 @@ class Receiver:
         with suppress(Exception):
             if describe(rebuilt := pickle.loads(raised.data)) == raised.description:
                 error = rebuilt
-        traceback = _FRAME_WITHOUT_SOURCE.sub(_with_source, raised.traceback)
+        traceback = with_cell_names(_FRAME_WITHOUT_SOURCE.sub(_with_source, raised.traceback))
         if traceback:
             error.add_note(f"In the worker:\n{traceback.rstrip()}")
         self.run.fail(error, traceback)

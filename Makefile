@@ -79,7 +79,8 @@ pins: $(UV)
 		$(COMPILE) --group test --constraints - --output-file pins/lowest.txt $(ARGS)
 
 browser: .venv/.dev
-	@command -v chromium chromium-browser google-chrome >/dev/null || $(BIN)/playwright install chromium || \
+	@{ command -v chromium || command -v chromium-browser || command -v google-chrome; } >/dev/null || \
+		$(BIN)/playwright install chromium || \
 		{ echo "The browser tests need Chromium on PATH; on Debian: apt-get install chromium"; exit 1; }
 
 $(NODE_MODULES): js/package-lock.json

@@ -16,7 +16,7 @@ from .output import Output
 from .renderer import Renderer
 from .scenes import Scene, Subject
 
-FRAME_SECONDS = 1 / 30
+FRAME_SECONDS = 1 / 50
 #: Frames a second once a reply has streamed for a while, when each costs more than the words in it.
 REPLY_RATE, REPLY_BURST = 15, 15
 #: Bytes a second for one view. Words and bars never come near it; figures and racing logs slow down to it.

@@ -24,11 +24,11 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def spending(usage: Usage) -> list[str]:
+def spending(usage: Usage, before_time: str = "") -> list[str]:
     """Tokens, time and cost, each if it is known."""
     parts = [counted(usage.tokens, "token")] if usage.tokens else []
     if usage.seconds:
-        parts.append(duration(usage.seconds, exact=True))
+        parts.append(before_time + duration(usage.seconds, exact=True))
     if usage.cost is not None:
         cents = f"${usage.cost:,.2f}" if usage.cost >= 0.1 else f"${usage.cost:.4f}"
         parts.append("under $0.0001" if 0 < usage.cost < 0.0001 else cents)

@@ -129,7 +129,8 @@ class Renderer:
             yield Fragment("error", macro("card.failure")(turn.error, turn.traceback, status == "failed"))
         state = _activity(turn) if status == "running" else _STATES.get(status, "")
         busy = status == "running" and state != _ASKING
-        yield Fragment("footer", macro("turn.footer")(busy, state, spending(turn.usage), turn.usage))
+        facts = spending(turn.usage, "replied in " if status == "done" else "")
+        yield Fragment("footer", macro("turn.footer")(busy, state, facts, turn.usage))
         if not self.prompts:
             for other in [other for other in turn.follow_ups if other.home is not turn][-MAX_FOLLOW_UPS:]:
                 yield Fragment(

@@ -71,6 +71,8 @@ class Controls(anywidget.AnyWidget):
                 session.page_reports(sounding=sounding)
                 if pcm:
                     session.microphone.put(pcm)
+                if message.get("receipt"):
+                    self._tell({"receipt": True}, [])
             case {"cut": int(reply)}:
                 session.speaker.cut(reply)
             case {"problem": str(problem)}:

@@ -16,6 +16,7 @@ from voice.realtime_server import URL_CONSTANT, RealtimeServer
 #: The microphone sings these notes over and over, each for NOTE seconds and with REST between.
 PITCHES, NOTE, REST = [220, 330, 275, 440], 0.3, 0.15
 RATE = 24_000
+FRAME = 2880  # bytes
 
 SPIES = """
 window.tracks = []; window.ears = []; window.said = [];
@@ -212,9 +213,13 @@ def test_a_whole_conversation_goes_on_while_a_cell_blocks(studio, server, major)
         panel.button("Stop").click()
         assert open_microphones(page) == 0
         server.until(lambda: server.line.closed)
+        cell = f"jupyterapp.shell.currentWidget.model.cells.get({panel.index})"
+        page.wait_for_function(
+            f"JSON.stringify({cell}.outputs.toJSON()).includes('It has seven.')", polling=50
+        )
         panel.wait_until_plain()
         (saved,) = (output["data"]["text/html"] for output in panel.saved())
-        assert "It has seven." in saved and "<button" not in saved
+        assert "<button" not in saved
 
         panel.button("Start").click()
         server.until(lambda: len(server.lines) == 2 and any(b"".join(server.line.chunks)))
@@ -238,7 +243,7 @@ def test_speaking_over_the_agent_cuts_its_playback(studio, server):
         panel.button("Unmute").click()
         plays(page, 0)
         heard = len(server.line.chunks)
-        server.until(lambda: len(server.line.chunks) > heard + 25)
+        server.until(lambda: len(b"".join(server.line.chunks[heard:])) > 40 * FRAME)
         panel.button("Mute").click()
         server.until(lambda: not any(b"".join(server.line.chunks[-10:])))
         expect(status(panel)).to_have_text("Muted")
@@ -267,14 +272,21 @@ def test_without_the_control_channel_audio_waits_for_the_cell_and_none_is_lost(s
         server.until(lambda: any(b"".join(server.line.chunks)))
 
         def from_the_page():
-            return [chunk for chunk in server.line.chunks if len(chunk) == 2 * RATE * 0.06]
+            """In frames of 60 ms. The kernel's own silence comes in other lengths."""
+            sound = b"".join(chunk for chunk in server.line.chunks if len(chunk) % FRAME == 0)
+            return [sound[at : at + FRAME] for at in range(0, len(sound), FRAME)]
+
+        def stretches_of_silence():
+            return sum(len(chunk) % FRAME != 0 for chunk in server.line.chunks)
 
         with blocking(notebook):
-            server.until(lambda: len(server.line.chunks) > len(from_the_page()) + 60)
-            before = len(from_the_page())
+            stretches = stretches_of_silence()
+            server.until(lambda: stretches_of_silence() > stretches + 60)
+            before, messages = len(from_the_page()), len(server.line.chunks)
             panel.button("Mute").click()
         server.until(lambda: len(from_the_page()) > before + 80 and not any(b"".join(from_the_page()[-5:])))
         assert has_the_song(from_the_page()[before:])
+        assert max(map(len, server.line.chunks[messages:])) == 10 * FRAME
 
 
 def test_the_demo_model_takes_typed_input_and_speaks_through_the_browser(studio):

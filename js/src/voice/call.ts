@@ -1,6 +1,7 @@
 import { Ear } from "./ear";
 import { Link } from "./link";
 import { Microphone } from "./microphone";
+import { Parcels } from "./parcels";
 import { type FromKernel, type Model, newToken, type State } from "./protocol";
 import { Speakers } from "./speakers";
 
@@ -29,6 +30,7 @@ export class Call {
   #beat: number | undefined;
   #seenAt = 0;
   #dead = false;
+  #parcels: Parcels | undefined;
 
   constructor(
     private readonly model: Model,
@@ -100,6 +102,10 @@ export class Call {
         () => this.#draw(),
         () => this.#report("This browser has no voice for speech synthesis, so replies are only written."),
       );
+      this.#parcels = new Parcels((pcm, receipt) => {
+        const sounding = this.ear.spoken > 0 || !!this.speakers?.playing;
+        this.link.send({ page: this.#token, sounding, receipt }, [pcm]);
+      });
       this.link.choose();
       this.link.send({ start: this.#token });
       this.#beat = setInterval(() => this.#onBeat(), BEAT);
@@ -138,19 +144,19 @@ export class Call {
     if ("play" in message && pcm) this.speakers?.play(pcm, message.play, message.reply);
     else if ("say" in message) this.speakers?.say(message.say, message.reply);
     else if ("cut" in message) this.speakers?.cut(message.cut);
+    else if ("receipt" in message) this.#parcels?.received();
   }
 
   #onFrame(frame: Int16Array<ArrayBuffer>): void {
     const { ear, speakers } = this;
-    const page = this.#token;
     const before = ear.spoken;
     ear.hear(frame);
     speakers?.hold(ear.spoken >= HOLD_AFTER);
     // Once an utterance, since what arrives after that may be the answer to it.
     if (speakers?.playing && before < CUT_AFTER && ear.spoken >= CUT_AFTER) {
-      this.link.send({ page, cut: speakers.cut() });
+      this.link.send({ page: this.#token, cut: speakers.cut() });
     }
-    this.link.send({ page, sounding: ear.spoken > 0 || !!speakers?.playing }, [frame.buffer]);
+    this.#parcels?.add(frame.buffer);
     this.#draw();
   }
 

@@ -15,7 +15,11 @@ export interface State {
 
 /** `play` is a sample rate, and comes with 16-bit mono PCM. Replies are numbered in order. */
 export type FromKernel =
-  { hello: true } | { play: number; reply: number } | { say: string; reply: number } | { cut: number };
+  | { receipt: true }
+  | { hello: true }
+  | { play: number; reply: number }
+  | { say: string; reply: number }
+  | { cut: number };
 
 /** `sounding` says whether anyone is speaking, and comes with the microphone's PCM if that is open. */
 export type ToKernel =
@@ -23,7 +27,7 @@ export type ToKernel =
   | { start: string }
   | { stop: true }
   | { problem: string }
-  | { page: string; sounding: boolean }
+  | { page: string; sounding: boolean; receipt?: boolean }
   | { page: string; cut: number };
 
 export type Kernel = NonNullable<WidgetManager["kernel"]> & {

@@ -15,6 +15,8 @@ from ..transcript.failures import describe
 
 logger = logging.getLogger("nbtools")
 
+NEW_PROMPT = "The user sent a new prompt instead of approving it."
+
 
 @dataclass(frozen=True)
 class ApprovalRequest:
@@ -42,7 +44,8 @@ def interrupt_response(denial: str | None) -> str:
 class Approvals:
     """One agent's open questions. `ask` runs on its loop; any thread may `deny_all`."""
 
-    def __init__(self, decide: Decide | None) -> None:
+    def __init__(self, decide: Decide | None, prompt_waits: Callable[[], bool] = lambda: False) -> None:
+        self._prompt_waits = prompt_waits
         self._decide = decide
         self._open: set[Approval] = set()
 
@@ -67,7 +70,9 @@ class Approvals:
             answer = self._decide(request) if self._decide else None
             if inspect.isawaitable(answer):
                 answer = await answer
-            if answer is None:
+            if answer is None and self._prompt_waits():
+                approval.deny(NEW_PROMPT)
+            elif answer is None:
                 current_host().ask(approval)
             elif isinstance(answer, str) or answer not in (True, False):
                 raise TypeError(f"on_approval returns True, False or None, not {answer!r}")

@@ -24,6 +24,7 @@ from ..waiting import Bell
 from . import recent
 from .holds import MAX_CHAIN
 from .inbox import BATCH_BUDGET
+from .journal import attach_session
 from .service import Service
 
 if TYPE_CHECKING:
@@ -100,6 +101,8 @@ class AsyncAgent:
             agent = _build(resolve_model(model), tools or [], session_manager, agent_options)
         else:
             _check_wrapped(agent, {"model": model, "tools": tools} | agent_options)
+        if session_manager is not None:
+            attach_session(agent, session_manager)
         if record is not None:
             from ..models.recording import record_to
 
@@ -238,7 +241,8 @@ class AsyncAgent:
         if closing is None:
             return
         if self.manager._adopt == service.adopt:
-            self.manager._adopt = None
+            earlier = recent.newest(self.manager)
+            self.manager._adopt = earlier._service.adopt if earlier else None
         release_workers(list(service.ledger.runs.values()))
         if self._owns_manager:
             self.manager.shutdown(wait=False)
@@ -331,7 +335,8 @@ def _build(
     model: Model, tools: list[Any], session_manager: SessionManager[Any] | None, options: dict[str, Any]
 ) -> strands.Agent:
     check_tools(tools)
-    options = {"callback_handler": None, **options}
+    # Strands would sit out a rate limit for minutes, with every prompt waiting behind it.
+    options = {"callback_handler": None, "retry_strategy": None, **options}
     return strands.Agent(model=model, tools=tools, session_manager=session_manager, **options)
 
 

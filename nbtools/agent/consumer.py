@@ -168,6 +168,8 @@ class Consumer:
         exchange.cancel_foreground()
         record.offer(**{name: action for name, action in record.actions.items() if name != "Stop"})
         self._account_for(work, exchange, error)
+        if notice := self.holds.price_notice(record.usage):
+            exchange.publish(Notice(notice))
         record.end(status, error)
         self.conversation.usage += record.usage
         self.conversation.touch()

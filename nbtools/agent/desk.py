@@ -66,6 +66,7 @@ class TurnCaller:
     def adopt(self, run: Run) -> None:
         if run.call.task_id is None:
             self._foreground[run.call] = run
+            run.when_ended(self._learn_tables)
         self.ledger.adopt(run, self._turn)
 
     def heard(self, event: Event) -> None:
@@ -80,6 +81,10 @@ class TurnCaller:
         if event.error is None and call.task_id is None and not built_in:
             self._turn._value = event.output
         return event
+
+    def _learn_tables(self, run: Run) -> None:
+        self._desk.variables.learn(run.named_tables)
+        run.named_tables = {}
 
     def cancel_foreground(self) -> None:
         for run in self._foreground.values():

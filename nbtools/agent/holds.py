@@ -37,6 +37,7 @@ class Holds:
         self._max_cost = max_cost
         self._lock = threading.RLock()
         self._allowed_from = Usage()
+        self._told_of_price = False
         self._marked: set[TurnRecord] = set()
 
     @property
@@ -44,17 +45,20 @@ class Holds:
         return bool(self._marked)
 
     def post(self, news: News) -> None:
-        """Put news into the inbox, held if the turn that it would wake is one too many in its chain."""
-        if news.quiet or news.asker._depth < self._max_chain:
+        """Put news into the inbox, paused if the turn that it would wake is one too many in its chain."""
+        if news.quiet or news.depth <= self._max_chain:
             self._inbox.put_news(news)
             return
         with self._lock:
             self._pause([news], f"Paused after {self._max_chain} woken turns in a row.")
-            self._inbox.put_news(news, held=True)
+            self._inbox.put_news(news, paused=True)
 
-    def depth_after(self, news: list[News]) -> int:
-        """The depth of the turn that this news wakes. A chain that the user let go on counts afresh."""
-        return max(item.asker._depth % self._max_chain for item in news) + 1
+    def price_notice(self, usage: Usage) -> str | None:
+        """What to tell the user, once, if `max_cost` cannot work."""
+        if self._max_cost is None or usage.cost is not None or not usage.tokens or self._told_of_price:
+            return None
+        self._told_of_price = True
+        return "This model's price is unknown, so max_cost cannot pause anything. Use max_tokens."
 
     def check_budget(self) -> None:
         if self._inbox.has_fresh_news and (spent := self._overspent()):
@@ -68,14 +72,14 @@ class Holds:
             why = f"The model could not be told the result ({describe(error)})."
             self._mark(news, f"{why} It is kept, and goes with the next prompt or retry.", "Retry")
 
-    def clear(self) -> None:
-        """A turn has taken the held news."""
+    def clear(self, *, pauses: bool = True) -> None:
+        """A turn has taken the held news; only a prompt's takes what was paused as well."""
         with self._lock:
             self.error = None
-            for record in self._marked:
+            for record in [record for record in self._marked if pauses or "Retry" in record.actions]:
+                self._marked.remove(record)
                 record.hold = ""
                 record.offer(**{name: action for name, action in record.actions.items() if name == "Stop"})
-            self._marked.clear()
 
     def go_on(self) -> None:
         with self._lock:

@@ -44,6 +44,8 @@ class News:
     quiet: bool = False
     #: True while the envelope stands, unanswered, in the history.
     in_history: bool = False
+    #: How many woken turns in a row the turn that it wakes would make.
+    depth: int = 1
     arrived: float = field(default_factory=time.monotonic)
 
 
@@ -58,8 +60,9 @@ class Work:
 class Inbox:
     """Any thread may put; one consumer takes.
 
-    News is *fresh* while it should wake the agent. After a failure or at a limit it is *held*, and goes
-    with whichever turn comes next.
+    News is *fresh* while it should wake the agent. After a failure or past a budget it is *held*, and goes
+    with whichever turn comes next. At the end of a chain it is *paused* until the user speaks. *Quiet* news
+    wakes nobody, and takes what room is left in any turn.
     """
 
     def __init__(self, changed: Callable[[], None], budget: int = BATCH_BUDGET) -> None:
@@ -69,6 +72,8 @@ class Inbox:
         self._prompts: deque[Prompt] = deque()
         self._fresh: deque[News] = deque()
         self._held: deque[News] = deque()
+        self._paused: deque[News] = deque()
+        self._quiet: deque[News] = deque()
         self._expected = 0
         self._urgent = False
         self._woke_last = False
@@ -118,10 +123,10 @@ class Inbox:
             self._expected += count
         self._changed()
 
-    def put_news(self, news: News, *, held: bool = False) -> None:
+    def put_news(self, news: News, *, paused: bool = False) -> None:
         with self._lock:
-            (self._held if held or news.quiet else self._fresh).append(news)
-            self._urgent |= news.urgent
+            (self._quiet if news.quiet else self._paused if paused else self._fresh).append(news)
+            self._urgent |= news.urgent and not paused
             self._arrivals += 1
         self._changed()
 
@@ -129,7 +134,7 @@ class Inbox:
         """Return news that a turn took and did not answer to the front of the queue."""
         with self._lock:
             for item in reversed(news):
-                (self._held if held or item.quiet else self._fresh).appendleft(item)
+                (self._quiet if item.quiet else self._held if held else self._fresh).appendleft(item)
 
     def hold_fresh(self) -> list[News]:
         with self._lock:
@@ -138,15 +143,18 @@ class Inbox:
         return news
 
     def release(self) -> None:
-        """Let held news wake the agent again."""
+        """Let held and paused news wake the agent again."""
         with self._lock:
+            self._resume()
             self._release()
         self._changed()
 
     def clear(self) -> tuple[list[Prompt], list[News]]:
         with self._lock:
-            dropped = list(self._prompts), [*self._held, *self._fresh]
-            self._prompts, self._held, self._fresh = deque(), deque(), deque()
+            queues = (self._paused, self._held, self._fresh, self._quiet)
+            dropped = list(self._prompts), [news for queue in queues for news in queue]
+            for queue in (self._prompts, *queues):
+                queue.clear()
         return dropped
 
     def take(self) -> Work | float | None:
@@ -155,13 +163,14 @@ class Inbox:
             prompts, fresh = self._prompts, self._fresh
             # Oldest first, except that a prompt never waits through two woken turns in a row.
             if prompts and (not fresh or self._woke_last or prompts[0].arrived <= fresh[0].arrived):
-                work = Work(prompts.popleft(), self._batch(self._held))
+                self._resume()
+                work = Work(prompts.popleft(), self._batch(self._held, self._quiet))
             elif not fresh:
                 return None
             elif not prompts and (delay := self._delay()) > 0:
                 return delay
             else:
-                work = Work(None, self._batch(self._held, fresh))
+                work = Work(None, self._batch(self._held, fresh, self._quiet))
                 self._urgent = False
             self._release()
             self._woke_last, self._arrivals = work.prompt is None, 0
@@ -184,6 +193,12 @@ class Inbox:
                 batch.append(queue.popleft())
         return batch
 
+    def _resume(self) -> None:
+        for news in self._paused:
+            news.depth = 1
+        self._held.extend(self._paused)
+        self._paused.clear()
+
     def _release(self) -> None:
-        self._fresh.extendleft(news for news in reversed(self._held) if not news.quiet)
-        self._held = deque(news for news in self._held if news.quiet)
+        self._fresh.extendleft(reversed(self._held))
+        self._held.clear()

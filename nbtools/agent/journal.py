@@ -14,6 +14,7 @@ import logging
 import threading
 from concurrent.futures import Future
 from typing import TYPE_CHECKING, Any
+from weakref import WeakKeyDictionary
 
 from ..tasks.loop_thread import in_daemon_thread
 from . import history
@@ -27,6 +28,17 @@ logger = logging.getLogger("nbtools")
 
 VERSION = 1
 _KEY = "nbtools"
+
+
+_attached: WeakKeyDictionary[Agent, str] = WeakKeyDictionary()
+
+
+def attach_session(agent: Agent, session_manager: SessionManager[Any]) -> None:
+    """Restore an agent that was made without the session, which saving would otherwise overwrite."""
+    if session_manager.session_id not in (agent.session_id, _attached.get(agent)):
+        session_manager.initialize(agent)
+        agent.hooks.add_hook(session_manager)
+        _attached[agent] = session_manager.session_id
 
 
 class Journal:

@@ -27,6 +27,8 @@ if TYPE_CHECKING:
 
 #: How many of one task's notices may wait for the model at once.
 MAX_NOTICES = 1_000
+#: How many cancellations are told with the next turn. A thousand would fill it, and say no more.
+_MAX_CANCELLATIONS = 20
 _REQUEST_BUDGET = 400
 
 
@@ -54,6 +56,7 @@ class Ledger:
         self._lock = threading.Lock()
         self._pending: set[Run] = set()
         self._untold: set[str] = set()
+        self._cancellations: set[str] = set()
         self._handed_over = False
         self._notices: Counter[str] = Counter()
         self._numbers = itertools.count(1)
@@ -64,7 +67,8 @@ class Ledger:
 
     @property
     def pending(self) -> list[Run]:
-        return list(self._pending)
+        """Newest first: cancelled in this order, no task makes room for a queued one to start."""
+        return sorted(self._pending.copy(), key=lambda run: -run.call.number)
 
     def adopt(self, run: Run, asker: Turn) -> None:
         """Take on a run that `asker` started. One in the background will owe it a follow-up."""
@@ -94,19 +98,21 @@ class Ledger:
         self._pending.clear()
 
     def post(self, key: str, report: Report, call: Call, asker: Turn) -> None:
-        quiet = report.outcome == "cancelled"
+        quiet, urgent = report.outcome == "cancelled", report.outcome == "running"
         if quiet:
+            self._cancellations.add(key)
             self.forgive(key, asker)
         else:
             asker._record.owed.add(key)
         if self.journal:
             self.journal.keep(key, report)
-        self._post(News(key, report.envelope(), call, asker, urgent=report.outcome == "running", quiet=quiet))
+        self._post(News(key, report.envelope(), call, asker, urgent, quiet, depth=asker._depth + 1))
 
     def answered(self, news: list[News]) -> None:
         """The model has had this news, for good."""
         for item in news:
             self.forgive(item.key, item.asker)
+            self._cancellations.discard(item.key)
             if item.urgent:
                 with self._lock:
                     self._notices[item.key.partition("/")[0]] -= 1
@@ -132,7 +138,9 @@ class Ledger:
             if run.error is None:
                 asker._value = run.call.value
             self._listeners.emit(TaskFinished(run.task))
-            if self._handed_over or (run.id in self._untold and run.cancelled):
+            cancelled = run.cancelled and not isinstance(run.error, TimedOut)
+            needless = run.id in self._untold or len(self._cancellations) >= _MAX_CANCELLATIONS
+            if self._handed_over or (cancelled and needless):
                 self.forgive(run.id, asker)
                 if self.journal:
                     self.journal.forget(run.id)
@@ -144,17 +152,16 @@ class Ledger:
 
     def _outcome(self, run: Run) -> tuple[Outcome, str]:
         value = run.call.value
+        rows = len(run.call.table) if run.call.table is not None else 0
+        kept = f"\nIt had sent {rows:,} rows by then, which the user still has." if rows else ""
         if run.error is None:
             failed = is_result(value) and value["status"] == "error"  # type: ignore[index]
             text = "" if value is None else summarise(plain(value), self.budget, run.id)
-            return "failed" if failed else "done", text or "It returned no value."
-        rows = len(run.call.table) if run.call.table is not None else 0
-        kept = f"\nIt had sent {rows:,} rows by then, which the user still has." if rows else ""
+            return "failed" if failed else "done", text or f"It returned no value.{kept}"
         outcome: Outcome = "cancelled" if run.cancelled else "failed"
-        return (
-            "timed out" if isinstance(run.error, TimedOut) else outcome,
-            clip(run.call.error, self.budget - len(kept)) + kept,
-        )
+        if run.cancelled and isinstance(run.error, TimedOut):
+            outcome = "timed out"
+        return outcome, clip(run.call.error, self.budget - len(kept)) + kept
 
 
 def _report(run: Run, asker: Turn, outcome: Outcome, output: str) -> Report:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import asyncio
+import inspect
 import logging
 import threading
 from collections.abc import Callable
@@ -19,6 +21,8 @@ class Listeners:
     def __init__(self, call_soon: Callable[[Callable[[], None]], None]) -> None:
         self._subscribers: dict[object, Callable[[Event], object]] = {}
         self._relay = Relay(lambda: call_soon(self.drain))
+        #: Async callbacks under way. Nothing waits for them, and asyncio logs what they raise.
+        self._awaited: set[asyncio.Future[Any]] = set()
         self._caller: threading.Thread | None = None
 
     @property
@@ -55,7 +59,10 @@ class Listeners:
             return None
         outer, self._caller = self._caller, threading.current_thread()
         try:
-            callback(*arguments)
+            if inspect.iscoroutine(outcome := callback(*arguments)):
+                task = asyncio.ensure_future(outcome)
+                self._awaited.add(task)
+                task.add_done_callback(self._awaited.discard)
         except KeyboardInterrupt:
             raise
         except BaseException as error:

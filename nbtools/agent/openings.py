@@ -29,7 +29,7 @@ def typed_turn(prompt: str, variables: Variables | None) -> Turn:
         raise ValueError(f"The prompt has {len(prompt):,} characters; the limit is {MAX_PROMPT:,}.")
     record = TurnRecord(prompt)
     if variables:
-        record.attachments = variables.attach(prompt, current_host().namespace)
+        record.attachments = variables.attach(record, current_host().namespace)
     return Turn(record, request=prompt)
 
 
@@ -42,14 +42,14 @@ def stand_in() -> Turn:
 
 def turn_for(work: Work, holds: Holds, conversation: Conversation) -> Turn:
     """The prompt's turn or a new woken one, listed as a follow-up of those who asked for the news."""
-    turn = work.prompt.turn if work.prompt else _woken_turn(work.news, holds, conversation)
+    turn = work.prompt.turn if work.prompt else _woken_turn(work.news, conversation)
     turn._record.answers = list(dict.fromkeys(item.call for item in work.news))
     askers = list(dict.fromkeys(item.asker for item in work.news if not item.quiet))
     latest = max(askers, key=lambda asker: _origin(asker._record).number, default=None)
     for asker in askers:
         asker._follow_ups.append(turn)
         asker._record.follow_with(turn._record, drawn_here=asker is latest and not work.prompt)
-    holds.clear()
+    holds.clear(pauses=work.prompt is not None)
     return turn
 
 
@@ -65,9 +65,9 @@ def content_of(work: Work) -> list[ContentBlock]:
     return content
 
 
-def _woken_turn(news: list[News], holds: Holds, conversation: Conversation) -> Turn:
+def _woken_turn(news: list[News], conversation: Conversation) -> Turn:
     waking = [item for item in news if not item.quiet] or news
-    turn = Turn(TurnRecord(None), holds.depth_after(waking), waking[-1].asker._request)
+    turn = Turn(TurnRecord(None), max(item.depth for item in waking), waking[-1].asker._request)
     turn._value = next((item.call.value for item in reversed(news) if item.call.status == "done"), None)
     conversation.add(turn._record)
     return turn

@@ -22,10 +22,10 @@ def remember(agent: AsyncAgent) -> None:
     _unused = agent
 
 
-def newest() -> AsyncAgent | None:
-    """The most recently made agent that is still there and is not closed."""
-    agents = (ref() for ref in reversed(_made))
-    return next((agent for agent in agents if agent and not agent._service.closed), None)
+def newest(manager: object = None) -> AsyncAgent | None:
+    """The most recently made agent that is still there and is not closed; with `manager`, that has it."""
+    agents = (agent for ref in reversed(_made) if (agent := ref()) and not agent._service.closed)
+    return next((agent for agent in agents if manager in (None, agent.manager)), None)
 
 
 def set_working(service: Service, active: bool) -> None:
@@ -42,6 +42,8 @@ def working() -> list[Service]:
     return list(_working)
 
 
-def stop_turns() -> None:
+def stop_turns(*, woken: bool = True) -> None:
     for service in working():
-        service.stop(service.consumer.running)
+        turn = service.consumer.running
+        if turn and (woken or turn.prompt is not None):
+            service.stop(turn)

@@ -21,7 +21,7 @@ from ..tools.context import current_sink
 from ..transcript.call import Call
 from ..transcript.conversation import Conversation
 from . import exchange, recent
-from .approvals import Approvals, Decide
+from .approvals import NEW_PROMPT, Approvals, Decide
 from .consumer import Consumer, current_turn
 from .desk import Desk
 from .holds import Holds
@@ -61,6 +61,8 @@ class Service:
         self.closed = False
         #: Lines to show at the top of the next prompt's view.
         self.notices: list[str] = []
+        #: Called before each prompt is queued.
+        self.before_prompt: Callable[[], object] = lambda: None
         self._show = show
         self._lock = threading.RLock()
         self._stand_in: tuple[object, Turn] | None = None
@@ -77,7 +79,8 @@ class Service:
         self.holds = Holds(self.inbox, self.conversation, **limits)
         self.holds.on_pause = self._paused
         self.ledger = Ledger(self.inbox, self._post, self.conversation, self.listeners, result_budget)
-        self.desk = Desk(manager, self.ledger, Variables(self.ledger), Approvals(on_approval), self.listeners)
+        approvals = Approvals(on_approval, lambda: self.inbox.has_prompts)
+        self.desk = Desk(manager, self.ledger, Variables(self.ledger), approvals, self.listeners)
         self.consumer = Consumer(
             agent,
             loop,
@@ -107,6 +110,7 @@ class Service:
         with self._lock:
             self.check_open()
             self.inbox.check_room()
+            self.before_prompt()
             while self.notices:
                 record.add(Notice(self.notices.pop(0)))
             if show and self._show:
@@ -115,7 +119,7 @@ class Service:
             self.conversation.add(record)
             if consumer.running or self.inbox.has_prompts:
                 self._tell_status("queued", "A prompt waits for the turn before it.")
-            self.desk.approvals.deny_all("The user sent a new prompt instead of approving it.")
+            self.desk.approvals.deny_all(NEW_PROMPT)
             self.inbox.put_prompt(Prompt(turn, on_event, copy_context()))
         return turn
 
@@ -210,6 +214,8 @@ class Service:
         def clear() -> None:
             self.consumer.agent.messages.clear()
             self.desk.variables.clear()
+            self.ledger.runs.clear()
+            self.ledger.by_id.clear()
             if self.ledger.journal:
                 self.ledger.journal.save()
 

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import io
 import re
+import threading
 import types
 from collections.abc import Mapping
 from typing import Any
 
 from ..imported import is_instance
-from ..tools.summary import as_frame, clip, summarise
-from ..transcript.turn import Attachment
+from ..tools.summary import as_frame, clip, is_table, summarise
+from ..transcript.turn import Attachment, TurnRecord
 from .envelopes import variable_envelope
 from .ledger import Ledger
 
@@ -27,10 +28,14 @@ class Variables:
 
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
+        self._lock = threading.Lock()
         self._attached: dict[str, object] = {}
+        #: A name may stand for another object in each queued prompt.
+        self._queued: dict[TurnRecord, dict[str, object]] = {}
 
-    def attach(self, prompt: str, namespace: Mapping[str, Any]) -> list[Attachment]:
-        mentioned = dict.fromkeys(_MENTION.findall(_CODE_BLOCK.sub("", prompt)))
+    def attach(self, record: TurnRecord, namespace: Mapping[str, Any]) -> list[Attachment]:
+        self.learn({})
+        mentioned = dict.fromkeys(_MENTION.findall(_CODE_BLOCK.sub("", record.prompt or "")))
         values = {
             name: namespace[name]
             for name in mentioned
@@ -39,14 +44,25 @@ class Variables:
         if len(values) > MAX_ATTACHMENTS:
             raise ValueError(f"The prompt attaches {len(values)} variables; the limit is {MAX_ATTACHMENTS}.")
         attachments = [self._attachment(name, value) for name, value in values.items()]
-        self._attached.update(values)
+        if values:
+            with self._lock:
+                self._queued[record] = values
         return attachments
 
+    def learn(self, values: Mapping[str, object]) -> None:
+        """Catch up with the prompts whose turns have begun, and then with `values`."""
+        with self._lock:
+            for record in [record for record in self._queued if record.status != "queued"]:
+                self._attached.update(self._queued.pop(record))
+            self._attached.update(values)
+
     def clear(self) -> None:
+        self.learn({})
         self._attached.clear()
 
     def resolve(self, reference: str) -> object:
         """The very object that a model's reference names."""
+        self.learn({})
         known = {key: run.call.value for key, run in list(self._ledger.runs.items())} | self._attached
         name = reference.strip().removeprefix("@")
         if (frame := as_frame(known.get(name))) is not None:
@@ -57,14 +73,14 @@ class Variables:
             problem = f"{name} is a {type(known[name]).__name__}, not a DataFrame"
         else:
             problem = f"There is no DataFrame called {clip(reference, 80)!r}"
-        tables = [key for key, value in known.items() if as_frame(value) is not None][-20:]
+        tables = [key for key, value in known.items() if is_table(value)][-20:]
         advice = f"Use one of: {', '.join(tables)}. Or ask" if tables else "None is available yet. Ask"
         raise ValueError(f"{problem}. {advice} the user to attach one by writing @name in a prompt.")
 
     def _attachment(self, name: str, value: object) -> Attachment:
         if (png := _as_png(value)) is not None:
             return Attachment(name, variable_envelope(name, "A figure, attached as an image."), png)
-        if as_frame(value) is not None:
+        if is_table(value):
             heading = f'To pass it to a tool, use the reference "{name}".\n'
         else:
             shape = getattr(value, "shape", None)

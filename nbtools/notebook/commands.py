@@ -12,6 +12,8 @@ from ..agent.async_agent import AsyncAgent
 from ..agent.service import Service
 from ..agent.task_tools import TASK_TOOLS, headlines
 from ..models.names import model_label
+from ..tasks.manager import default_manager
+from ..tasks.run import Run
 from ..tools.wording import BACKGROUND_NOTE
 from .default_agent import give_tool
 
@@ -36,13 +38,18 @@ def tools(agent: AsyncAgent, names: list[str], namespace: dict[str, Any]) -> Non
         print("No tools yet. Put @tool or @tool_async above a function.")
 
 
+def _runs(services: list[Service]) -> list[Run]:
+    """Their tasks and those started by hand, oldest first."""
+    runs = {run for service in services for run in service.ledger.tasks} | default_manager._pending.copy()
+    return sorted(runs, key=lambda run: run.call.number)
+
+
 def tasks(services: list[Service]) -> None:
-    runs = [run for service in services for run in service.ledger.tasks]
-    print("\n".join(headlines(runs)) or "No tasks.")
+    print("\n".join(headlines(_runs(services))) or "No tasks.")
 
 
 def cancel(services: list[Service], ids: list[str]) -> None:
-    runs = {run.id: run for service in services for run in service.ledger.tasks}
+    runs = {run.id: run for run in _runs(services)}
     if unknown := [task_id for task_id in ids if task_id not in runs]:
         raise UsageError(f"There is no task {unknown[0]}. %agent tasks lists them.")
     turns = [] if ids else [service for service in services if service.consumer.running]

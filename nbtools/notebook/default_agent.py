@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
 from IPython.core.error import UsageError
@@ -29,6 +30,8 @@ def current_agent(namespace: dict[str, Any], name: str | None = None, model: str
         if agent is None:
             agent = _default = AsyncAgent(model=model)
             _picked_up.clear()
+            # The chat panel sends prompts with no magic in between.
+            agent._service.before_prompt = partial(_pick_up_tools, agent, namespace)
         elif model is not None:
             agent.agent.model = resolve_model(model)
             agent._service.notices.clear()

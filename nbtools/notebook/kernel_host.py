@@ -76,9 +76,13 @@ class KernelHost:
             either = [future, self._asking.bell.next_ring()]
             try:
                 again = self._asking.serve(blocking=False) if self._cell_running else None
+                await first_of(either, deadline.left(again), self._loop)
             except KeyboardInterrupt:
+                self._wait_interrupted = True
                 raise asyncio.CancelledError from None
-            await first_of(either, deadline.left(again), self._loop)
+            except asyncio.CancelledError:
+                self._wait_interrupted = True
+                raise
         return future.done()
 
     def place(self) -> object:
@@ -108,6 +112,7 @@ class KernelHost:
 
     def _before_cell(self, *_: object) -> None:
         self._cell, self._cell_running = object(), True
+        self._wait_interrupted = False
         self._shown: WeakSet[TurnRecord] = WeakSet()
         self._asking.has_stdin = bool(self._kernel.get_parent().get("content", {}).get("allow_stdin"))
         # A wait leaves a callback on the bell; ringing it lets go of them.
@@ -116,7 +121,8 @@ class KernelHost:
     def _after_cell(self, result: Any) -> None:
         self._cell_running = False
         if result is None or isinstance(result.error_in_exec, KeyboardInterrupt | asyncio.CancelledError):
-            recent.stop_turns()
+            # To break off one's own long cell is no reason to lose the answer to a result.
+            recent.stop_turns(woken=self._wait_interrupted)
         # nbclient stops listening when the cell ends, so no frame may be left for later.
         widgets.flush()
         self._loop.call_soon_threadsafe(self._loop.call_later, 0.01, self._hear_idle_interrupts)

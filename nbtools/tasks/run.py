@@ -31,6 +31,7 @@ logger = logging.getLogger("nbtools")
 
 # An odd step visits every 32-bit number once; the random start keeps ids apart across restarts.
 _ids = itertools.count(random.SystemRandom().getrandbits(32), 0x9E3779B1)
+_LARGEST_COPY = 10_000
 
 
 class Cancelled(TaskCancelled, Exception):
@@ -60,6 +61,8 @@ class Run:
         #: Gets each update, in order, under this run's lock: it should only queue them.
         self.listener: Callable[[Event], None] | None = None
         self.on_notify: Callable[[str], None] | None = None
+        #: Variables that `run_python` has set, which the model may now pass by reference.
+        self.named_tables: dict[str, object] = {}
         #: Resolves once the end has been told to everyone.
         self.finished: Future[None] = Future()
         #: The thread that is telling them, which must not wait for this run.
@@ -98,7 +101,10 @@ class Run:
                     shared_loop("timeouts").call_soon_threadsafe(self._start_clock, self._timeout)
             return not self.call.settled
 
-    def partial(self, value: object) -> None:
+    def partial(self, value: Any) -> None:
+        # Listeners hear of it later, by when the tool may have changed it.
+        if type(value) in (dict, list, set) and len(value) <= _LARGEST_COPY:
+            value = value.copy()
         self.update(ToolPartial(self.call.ref, self.call.name, value))
 
     def chunk(self, parts: list[Part]) -> None:
@@ -149,7 +155,8 @@ class Run:
 
     def fail(self, error: BaseException, traceback: str | None = None) -> None:
         """End with an error. `traceback` is for one that was raised in another process."""
-        if isinstance(error, TaskCancelled):
+        # A `Cancelled` or a `TimedOut` is an exception from another task that this one waited for.
+        if isinstance(error, TaskCancelled) and not isinstance(error, Exception):
             self.cancel()
         else:
             self._end("failed", None, error, user_traceback(error) if traceback is None else traceback)

@@ -15,7 +15,7 @@ from ..imported import imported
 from ..tasks.run import Run
 from .context import ToolRunContext, current_sink
 from .decorators import tool
-from .summary import RESULT_BUDGET, summarise
+from .summary import RESULT_BUDGET, is_table, summarise
 
 _numbers = itertools.count(1)
 
@@ -32,11 +32,15 @@ def run_python(code: str, ctx: ToolRunContext) -> Any:
     host, run = current_host(), current_sink.get()
     in_card = host.captures_output and isinstance(run, Run)
     figures_before = _figure_numbers()
+    tables_before = _tables(host.namespace)
     stdout = io.StringIO()
     try:
         with nullcontext() if in_card else redirect_stdout(stdout):
             value = _execute(code, host.namespace)
     finally:
+        if isinstance(run, Run):
+            tables = _tables(host.namespace).items()
+            run.named_tables = {name: table for name, table in tables if table is not tables_before.get(name)}
         if stdout.getvalue():
             ctx.send_chunk(stdout.getvalue())
         if host.captures_output:
@@ -60,6 +64,10 @@ def _execute(code: str, namespace: dict[str, Any]) -> Any:
     if isinstance(last, ast.Expr):
         return eval(compile(ast.Expression(last.value), name, "eval", dont_inherit=True), namespace)
     return None
+
+
+def _tables(namespace: dict[str, Any]) -> dict[str, object]:
+    return {name: value for name, value in list(namespace.items()) if is_table(value)}
 
 
 def _figure_numbers() -> set[int]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from .summary import summarise, whole_text
+from .summary import summarise
 
 if TYPE_CHECKING:
     from strands.types.tools import ToolResult, ToolUse
@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 def is_result(value: object) -> bool:
     return (
         isinstance(value, dict)
+        and value.keys() <= {"status", "content", "toolUseId"}
         and isinstance(value.get("status"), str)
         and value["status"] in ("success", "error")
         and isinstance(value.get("content"), list)
@@ -29,9 +30,12 @@ def result_value(result: Any) -> Any:
     content = result["content"]
     if len(content) == 1 and "json" in content[0]:
         return content[0]["json"]
-    return "\n".join(
-        whole_text(block.get("text", block.get("json", f"({', '.join(block)})")), 10**9) for block in content
-    )
+    return "\n".join(map(_block_text, content))
+
+
+def _block_text(block: dict[str, Any]) -> str:
+    value = block.get("text", block.get("json", f"({', '.join(block)})"))
+    return value if isinstance(value, str) else summarise(value, 10**9)
 
 
 def plain(value: object) -> object:

@@ -9,6 +9,7 @@ from typing import Any
 import pydantic
 
 from ..imported import is_instance
+from ..transcript.batches import is_frame, snapshot
 from ..transcript.failures import describe
 
 RESULT_BUDGET = 8_000
@@ -38,18 +39,23 @@ def _size(text: str) -> int:
 def call_text(name: str, arguments: dict[str, Any], budget: int = 500) -> str:
     """As in `profile(path='a.csv')`."""
 
-    def brief(value: object) -> str:
-        frame = as_frame(value)
-        return _brief.repr(value) if frame is None else f"(a table of {len(frame):,} rows)"
+    def brief(value: Any) -> str:
+        return f"(a table of {len(value):,} rows)" if is_table(value) else _brief.repr(value)
 
     return clip(f"{name}({', '.join(f'{key}={brief(value)}' for key, value in arguments.items())})", budget)
 
 
+def is_table(value: object) -> bool:
+    return is_frame(value) or is_instance(value, "pandas", "Series")
+
+
 def as_frame(value: Any) -> Any:
-    """A pandas frame for a frame or a Series; else None."""
+    """A pandas frame for a Series or for a pandas, Polars or Arrow frame; else None."""
     if is_instance(value, "pandas", "Series"):
         return value.to_frame()
-    return value if is_instance(value, "pandas", "DataFrame") else None
+    if is_instance(value, "pandas", "DataFrame"):
+        return value
+    return snapshot(value) if is_frame(value) else None
 
 
 def summarise(value: object, budget: int, task_id: str | None = None) -> str:
@@ -93,7 +99,7 @@ def whole_text(value: object, enough: int) -> str:
 
 
 def _member(value: Any) -> object:
-    if as_frame(value) is not None:
+    if is_table(value):
         return summarise(value, 2_000)
     if isinstance(value, set | frozenset):
         return list(value)

@@ -1,6 +1,6 @@
 import pytest
 import strands
-from conversing import PATIENCE, assert_acceptable, outputs, told, until
+from conversing import PATIENCE, Stall, assert_acceptable, outputs, told, until
 from strands.hooks import BeforeToolCallEvent
 
 from nbtools import tool, tool_async
@@ -110,3 +110,12 @@ def test_a_plain_strands_agent_cannot_slip_past_an_approval():
     agent("go")
     assert ran == []
     assert "needs approval" in told(agent.messages)[0]
+
+
+def test_a_prompt_that_is_already_waiting_denies_too(make_agent, asked):
+    stall = Stall(call("risky"))
+    agent = make_agent(ScriptedModel(stall, then="ok"), [tool(name="risky", approve=True)(lambda: 1)])
+    agent.submit("one"), agent.submit("two")
+    stall.release.set()
+    agent.wait(PATIENCE)
+    assert "sent a new prompt" in told(agent.agent.messages)[0]

@@ -314,3 +314,45 @@ def test_an_agent_with_strands_own_background_tasks_still_works(make_agent):
     agent.send("go")
     agent.wait(PATIENCE)
     assert outputs(agent.agent.messages) == ["6"]
+
+
+def test_only_the_user_lets_a_paused_chain_go_on(make_agent):
+    def more(messages):
+        started = "toolResult" in messages[-1]["content"][0] or outputs(messages[-1:]) == ["other"]
+        return "ok" if started else [call("big")] * 3
+
+    big = tool_async(name="big")(lambda: "x" * 1000)
+    agent = make_agent(ScriptedModel(then=more), [big], max_chain=2, batch_budget=200)
+    agent.send("go")
+    agent.wait(PATIENCE)
+    assert len(agent.turns) == 1 + 3 + 9
+    agent.manager.submit("unrelated", lambda: "other")
+    agent.wait(PATIENCE)
+    assert len(agent.turns) == 1 + 3 + 9 + 1
+    assert "Continue" in agent.turns[-2]._record.actions
+
+
+def test_a_rate_limit_is_one_failed_attempt(make_agent, quick_retries):
+    model = ScriptedModel(then=strands.types.exceptions.ModelThrottledException("slow down"))
+    agent = make_agent(model)
+    agent.manager.submit("one", lambda: 1)
+    with pytest.raises(strands.types.exceptions.ModelThrottledException):
+        agent.wait(PATIENCE)
+    assert len(model.requests) == 5
+
+
+def test_when_the_newer_agent_closes_a_managers_work_goes_to_the_older(make_agent):
+    older = make_agent(ScriptedModel("ok"), manager=AsyncToolManager())
+    make_agent(ScriptedModel(), manager=older.manager).close()
+    older.manager.submit("one", lambda: 1)
+    older.wait(PATIENCE)
+    assert outputs(older.agent.messages) == ["1"]
+
+
+def test_a_task_fails_when_one_that_it_waits_for_times_out(make_agent):
+    inner = Gates(timeout=0.01).tool
+    agent = make_agent(ScriptedModel("ok"))
+    agent.manager.submit("outer", lambda: inner.start("a").result())
+    agent.wait(PATIENCE)
+    (report,) = reports(agent.agent.messages)
+    assert (report.outcome, report.output) == ("failed", "TimedOut: work timed out after 0.01 s.")

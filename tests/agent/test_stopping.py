@@ -159,3 +159,23 @@ def test_a_dropped_agent_frees_its_tables_and_its_thread():
     table = weakref.ref(agent.turns[0].tasks[0].value)
     del agent
     until(lambda: (gc.collect(), table() is None and not thread.is_alive())[1])
+
+
+def test_close_starts_none_of_the_tasks_that_were_queued(make_agent):
+    agent, gates = make_agent(ScriptedModel()), Gates()
+    for key in range(200):
+        agent.manager.submit("work", gates.tool, key=str(key))
+    agent.close()
+    assert [task._run.call.started for task in agent.tasks.values()][4:] == [None] * 196
+
+
+def test_many_cancellations_neither_delay_a_result_nor_cost_turns(make_agent):
+    model, gates = ScriptedModel(then="ok"), Gates()
+    agent = make_agent(model)
+    ids = [agent.manager.submit("work", gates.tool, key=str(key)) for key in range(300)]
+    for task_id in reversed(ids):
+        agent.tasks[task_id].cancel()
+    agent.manager.submit("one", lambda: 1)
+    agent.wait(PATIENCE)
+    (request,) = model.requests
+    assert [report.outcome for report in reports(request)] == ["done"] + ["cancelled"] * 20

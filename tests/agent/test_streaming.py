@@ -180,3 +180,21 @@ def test_text_from_a_model_call_that_broke_off_is_not_in_the_reply(make_agent):
     agent.manager.submit("one", lambda: 1)
     agent.wait(PATIENCE)
     assert [turn.text for turn in agent.turns] == ["whole reply"]
+
+
+def test_an_async_listener_sees_a_reused_partial_as_it_was_at_each_send(make_agent):
+    @tool_async
+    def reuse():
+        state = {}
+        for state["n"] in range(3):
+            yield state
+
+    async def listen(event):
+        events.append(event)
+
+    events = []
+    agent = make_agent(ScriptedModel(call("reuse"), then="ok"), [reuse])
+    agent.subscribe(listen)
+    agent.send("go")
+    agent.wait(PATIENCE)
+    assert [event.output["n"] for event in of(ToolPartial, events)] == [0, 1, 2]

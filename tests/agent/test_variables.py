@@ -2,8 +2,9 @@ import json
 import re
 
 import pandas as pd
+import polars
 import pytest
-from conversing import PATIENCE, outputs, told
+from conversing import PATIENCE, Stall, outputs, told
 from matplotlib.figure import Figure
 
 from nbtools import run_python, tool, tool_async
@@ -102,3 +103,29 @@ def test_run_python_works_among_the_users_variables_once_it_is_approved(make_age
     assert "not run" in denied
     assert (ran, namespace["rows"]) == ("counted\n1000001", 1_000_000)
     assert failed == "ZeroDivisionError: division by zero"
+
+
+def test_each_queued_prompt_passes_on_the_object_that_it_attached(make_agent, namespace):
+    stall = Stall()
+    agent = make_agent(ScriptedModel(stall, *[call("same", table="df"), "ok"] * 3), [same])
+    agent.submit("busy")
+    for rows in (1, 2, 3):
+        namespace["df"] = pd.DataFrame({"a": range(rows)})
+        agent.submit("Use @df")
+    stall.release.set()
+    agent.wait(PATIENCE)
+    assert [len(turn.value) for turn in agent.turns[1:]] == [1, 2, 3]
+
+
+def test_tables_that_run_python_sets_can_be_passed_on(make_agent, namespace):
+    model = ScriptedModel(call("run_python", code="df = df.head(2)"), call("same", table="df"), "ok")
+    agent = make_agent(model, [run_python, same], on_approval=lambda _: True)
+    assert len(agent.send("Trim @df").value) == 2
+
+
+def test_a_polars_frame_is_summarised_and_passed_on_as_pandas(make_agent, namespace):
+    namespace["pf"] = polars.DataFrame({"a": [1, 2]})
+    agent = make_agent(ScriptedModel(call("same", table="pf"), "ok"), [same])
+    turn = agent.send("Use @pf")
+    assert "2 rows and 1 columns" in turn._record.attachments[0].text
+    pd.testing.assert_frame_equal(turn.value, pd.DataFrame({"a": [1, 2]}))

@@ -137,3 +137,23 @@ threading.Thread(target=lambda: loop.call_soon_threadsafe(replies.put_nowait, ag
 """
     )
     assert kernel.run("print(await replies.get())").printed == "ok\n"
+
+
+@pytest.mark.parametrize(
+    ("source", "status"), [("time.sleep(600)", "done"), ("await agent.wait_async()", "cancelled")]
+)
+def test_an_interrupt_stops_a_woken_turn_only_if_the_cell_was_waiting_for_it(kernel, source, status):
+    kernel.run(
+        """
+stall = Stall()
+agent = AsyncAgent(model=ScriptedModel(stall))
+agent.manager.submit("one", lambda: 1)
+await asyncio.to_thread(stall.reached.wait)
+"""
+    )
+    cell = kernel.queue(f"print('waiting')\n{source}")
+    kernel.until(lambda: cell.printed)
+    kernel.manager.interrupt_kernel()
+    kernel.finish(cell)
+    kernel.run("stall.release.set()\nagent.wait(60)")
+    assert kernel.value("agent.turns[0].status") == status

@@ -129,3 +129,11 @@ def test_loading_twice_reloading_and_unloading_are_clean(kernel):
     kernel.run("%unload_ext nbtools")
     assert kernel.value(hooks) == [count - 1 for count in loaded]
     assert "not found" in kernel.fail("%%agent\ngo").printed
+
+
+def test_the_default_agents_chat_panel_has_tools_defined_after_it(kernel):
+    kernel.run("%agent chat")
+    kernel.run(DOUBLE.format(2))
+    kernel.run("from nbtools.agent import recent\nagent = recent.newest()")
+    kernel.run("agent._service.conversation.send('Double 4')\nagent.wait(60)")
+    assert kernel.value("agent.turns[0].value") == 8

@@ -3,7 +3,8 @@ import shutil
 from pathlib import Path
 
 import pytest
-from conversing import PATIENCE, Gates, Stall, assert_acceptable, reports, until
+import strands
+from conversing import PATIENCE, Gates, Stall, assert_acceptable, prompts, reports, until
 from kernels import Kernel
 from strands.session import SnapshotSessionManager
 from strands.storage import LocalFileStorage
@@ -110,3 +111,12 @@ def test_a_session_of_format_1_resumes_and_a_newer_one_is_refused(make_agent, tm
         make_agent(
             ScriptedModel(), state={"nbtools": {"version": 2}}, session_manager=snapshots(tmp_path / "b")
         )
+
+
+def test_a_wrapped_agent_that_was_made_without_the_session_is_restored(make_agent, tmp_path):
+    for prompt in ("first", "second"):
+        agent = make_agent(
+            agent=strands.Agent(model=ScriptedModel("ok")), session_manager=snapshots(tmp_path)
+        )
+        agent.send(prompt)
+    assert prompts(agent.agent.messages) == ["first", "second"]

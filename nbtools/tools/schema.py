@@ -72,6 +72,10 @@ class Schema:
         self._model = pydantic.create_model(name, __config__=config, **fields)
         self.json = self._model.model_json_schema(schema_generator=_Untitled)
         del self.json["title"], self.json["additionalProperties"]
+        for shown in self.json["properties"].values():
+            # Strands would call a parameter of no type a string, and 2 + 3 would come out as "23".
+            if shown.keys().isdisjoint(("type", "anyOf", "oneOf", "allOf", "$ref", "enum", "const")):
+                shown["anyOf"] = [*_scalars(), {"type": "array", "items": {"anyOf": _scalars()}}]
 
     def arguments(self, given: Any, resolve: Callable[[str], object]) -> dict[str, Any]:
         """The model's input as Python values, with tables in place of references."""
@@ -112,6 +116,10 @@ class Schema:
         if default is not Parameter.empty:
             options["default"] = default
         return annotation, pydantic.Field(alias=parameter.name, **options)
+
+
+def _scalars() -> list[dict[str, Any]]:
+    return [{"type": kind} for kind in ("number", "string", "boolean")]
 
 
 def _annotation(function: Callable[..., Any], parameter: Parameter) -> Any:

@@ -198,6 +198,7 @@ Research neural networks and machine learning -> research(topic='neural networks
 What is (2 + 3) * 4.5? -> calculator(expression='(2 + 3) * 4.5')
 calculate 2**10 -> calculator(expression='2**10')
 what is sqrt(2)/2. -> calculator(expression='sqrt(2)/2')
+calculate 17 times 23 -> calculator(expression='17 * 23')
 calculate cos(pi) -> calculator(expression='cos(pi)')
 Rank the airlines by delay -> rank_airlines()
 Rank the airlines with origin JFK -> rank_airlines(origin='JFK')
@@ -236,7 +237,7 @@ def test_a_prompt_becomes_the_calls_that_it_asks_for(prompt, expected):
         ("train speed=3", "`train` has no parameter `speed`. It has `learning_rate`, `epochs`"),
         ("Summarise the table", "needs `frame` (a DataFrame, attached with @"),
         ("Profile the file", "`profile path=data.csv`"),
-        ("calculate 17 times 23", "needs `expression`"),
+        ("calculate the answer", "needs `expression`"),
         ("run some python that prints things", "needs `code`"),
         (f"count primes below {', '.join(map(str, range(51)))}", "That is 51 calls"),
         ("add " * 6000, "I read 20,000 at most"),

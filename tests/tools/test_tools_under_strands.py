@@ -1,5 +1,5 @@
 import threading
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import pandas as pd
 import pydantic
@@ -67,6 +67,17 @@ def test_the_schema_comes_from_the_signature_and_the_docstring():
         "order": {"type": "string", "enum": ["up", "down"], "default": "up", "description": "Which way"},
         "limit": {"type": "integer"},
     }
+
+
+def test_a_parameter_of_unknown_type_is_not_called_a_string():
+    @tool
+    def anything(bare, hinted: Any, optional=None): ...
+
+    agent = strands.Agent(model=ScriptedModel("ok"), tools=[anything], callback_handler=None)
+    (spec,) = agent.tool_registry.get_all_tool_specs()
+    for shown in map(spec["inputSchema"]["json"]["properties"].get, ["bare", "hinted", "optional"]):
+        assert "type" not in shown
+        assert [one["type"] for one in shown["anyOf"]] == ["number", "string", "boolean", "array"]
 
 
 def test_parameters_may_have_any_name_and_kind():

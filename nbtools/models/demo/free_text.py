@@ -6,14 +6,16 @@ import itertools
 import math
 import re
 
-from .plan import sentence
 from .reading import SEPARATORS, Reading
-from .signatures import Parameter
+from .signatures import EXACT, Parameter
+from .tokens import sentence
 from .words import FILLER, VAGUE_STEMS, parts, shared, stem, stems, with_synonyms, wordset
 
 _PROSE = wordset("text message sentence question query prompt phrase task request instructions input note")
-_EXACT = wordset("code expression expr formula")  # Never guessed from loose words.
 _GROUPINGS = wordset("by group column key sort order field")
+_KINDS_OF_TEXT = wordset("word string sentence phrase")
+_PLACING = wordset("in inside under of for from about at to")
+_MANNERS = wordset("current detail full general total parallel order short brief fun once someone something")
 _NO_NAME_AFTER = {*wordset(". ? ! the a an this"), "\n"}
 
 
@@ -32,7 +34,7 @@ class TextReading(Reading):
         """What is left of the sentence is the text: the "Paris" of "what is the weather in Paris?"."""
         for series in sorted(self._phrases(), key=lambda series: not self._is_introduced(series[0])):
             parameters = [
-                one for one in self._open("string", "any") if not one.choices and one.name not in _EXACT
+                one for one in self._open("string", "any") if not one.choices and one.name not in EXACT
             ]
             label = self._label(series[0][0])
             if label in parameters:
@@ -40,7 +42,11 @@ class TextReading(Reading):
             elif not self._stands_out(series[0]):
                 by = self._word(series[0][0] - 1) == "by"
                 parameters = [
-                    one for one in parameters if one.required or (by and _GROUPINGS & set(parts(one.name)))
+                    one
+                    for one in parameters
+                    if one.required
+                    or (by and _GROUPINGS & set(parts(one.name)))
+                    or self._is_object(series[0], one)
                 ]
             # Several loose words are no file name.
             parameters.sort(key=lambda one: one.takes_file)
@@ -59,12 +65,25 @@ class TextReading(Reading):
         while start - 1 in self.free and self._word(start - 1) in wordset("the a an hello hi how what why"):
             start -= 1
         rest = list(itertools.takewhile(self.free.__contains__, itertools.count(start)))
+        if len(rest) > 2 and self._word(start) == "the" and self._word(start + 1) in _KINDS_OF_TEXT:
+            rest = rest[2:]
         self._give(parameter, [self._text(rest).rstrip(" ,;\n")], rest)
 
     def _is_introduced(self, phrase: list[int]) -> bool:
         """Whether words come after the request's verb, and so are likelier to be a value."""
         before = stems(sentence(self.tokens[: phrase[0]][:50]))
         return bool(shared(before, self.own_words)) or self._stands_out(phrase)
+
+    def _is_object(self, phrase: list[int], parameter: Parameter) -> bool:
+        """Whether words say what a tool acts on, as the "data" of "list the files in data" does."""
+        at = phrase[0] - 1 - (self._word(phrase[0] - 1) in ("the", "my", "our"))
+        is_subject = parameter.names_a_thing or shared(parameter.labels, self.tool.description_stems)
+        return (
+            self._word(at) in _PLACING
+            and self._word(phrase[0]) not in _MANNERS
+            and parameter.kind == "string"
+            and bool(is_subject)
+        )
 
     def _stands_out(self, phrase: list[int]) -> bool:
         """Whether words look enough like a value to replace a default."""
@@ -84,6 +103,7 @@ class TextReading(Reading):
         if not content and any(one.required and not one.takes_file for one in self._open("string")):
             unnamed = with_synonyms(self.names) | VAGUE_STEMS
             content = [at for at in free[-2:] if self._is_content(at, unnamed) and self._is_listed(at)]
+            content = content or [at for at in free[1:] if self._is_greeting(at)]
         found: list[list[list[int]]] = []
         for at in content:
             last = found[-1][-1][-1] if found else None
@@ -95,6 +115,10 @@ class TextReading(Reading):
             else:
                 found.append([[at]])
         return found
+
+    def _is_greeting(self, index: int) -> bool:
+        """Whether a word is the "hello" of "reverse hello", which elsewhere is filler."""
+        return self._word(index) in ("hello", "hi") and stem(self._word(index - 1)) in self.names - {"say"}
 
     def _is_listed(self, index: int) -> bool:
         """Whether the description has the word in a list, as in "cats, dogs or fish"."""

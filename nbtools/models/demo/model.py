@@ -12,6 +12,7 @@ from ...tools.summary import call_text
 from ..history import Incoming, Result, read_history
 from ..local import Call, LocalModel, Reply, new_ref
 from .arguments import MAX_CALLS, Unclear, read_arguments
+from .failed_cell import about_failed_cell
 from .plan import Clause, make_plan
 from .quoting import code, frame_reference, is_frame, prose, quote
 from .reading import Context
@@ -87,6 +88,9 @@ class DemoModel(LocalModel):
                 f"That prompt has {len(prompt):,} characters; I read {MAX_PROMPT:,} at most."
             )
             return
+        if paragraphs := about_failed_cell(prompt):
+            draft.paragraphs += paragraphs
+            return
         plan = make_plan(prompt, draft.tools)
         matched = any(clause.tool for step in plan.steps for clause in step)
         about_tasks = draft.supervises and not (matched and plan.stop_if is not None)
@@ -116,6 +120,9 @@ class DemoModel(LocalModel):
             for clause in clauses:
                 if clause.tool is None:
                     draft.paragraphs.append(f"No tool matches {code(clause.text[:80])}, so I skipped that.")
+                    continue
+                if clause.wish != "call":
+                    draft.paragraphs.append(_without_calling(clause, clause.tool))
                     continue
                 try:
                     rows = read_arguments(clause.tool, clause, context)
@@ -212,6 +219,16 @@ def _report(report: Report) -> str:
     if report.outcome in _ENDINGS:
         return f"{code(report.call)} {_ENDINGS[report.outcome]}"
     return quote(f"{code(report.call)} {_LEADS[report.outcome]}", report.output)
+
+
+def _without_calling(clause: Clause, tool: Signature) -> str:
+    if clause.wish == "refrain":
+        return f"You wrote {code(clause.text[:80])}, so I made no call for that."
+    about = (
+        f": {prose(tool.summary[:200].rstrip('.'))}." if tool.summary != tool.name else " has no description."
+    )
+    takes = ", ".join(f"{code(one.name)} ({one.expects})" for one in tool.parameters) or "no arguments"
+    return f"{code(tool.name)}{about} It takes {takes}. To call it, write: {code(tool.example)}"
 
 
 def _dropped(steps: list[list[Clause]]) -> str:

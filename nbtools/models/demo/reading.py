@@ -67,6 +67,8 @@ class Reading:
         tokens = [self.tokens[index] for index in used]
         as_typed = parameter.kind == "string" and not parameter.choices
         values = [one.text if as_typed and one.kind == "number" else one.value for one in tokens]
+        if parameter.kind == "any" and not parameter.many and {one.kind for one in tokens} == {"quoted"}:
+            parameter = replace(parameter, kind="string")
         if not parameter.many and parameter.kind != "any":
             values = [item for value in values for item in (value if isinstance(value, list) else [value])]
         return bool(values) and self._give(parameter, values, used)
@@ -115,4 +117,5 @@ class Reading:
                 named.sort(key=lambda one: -len(one.labels & pair))
             if named and word not in ("a", "and") and named[0].kind not in ("boolean", "frame"):
                 return named[0]
-        return None
+        pointed = self.tool.introduced_by(self._word(index - 1))
+        return pointed if pointed in self._open("integer", "number", "string", "any") else None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -11,7 +12,7 @@ from strands.types.tools import ToolSpec
 
 from ...tools.wording import BACKGROUND_NOTE
 from .tokens import number
-from .words import parts, stem, stems, wordset
+from .words import FILLER, parts, stem, stems, with_synonyms, wordset
 
 _TRUTHS = {
     "true": True,
@@ -24,6 +25,11 @@ _TRUTHS = {
     "0": False,
 }
 _FILES = wordset("path file filename filepath csv url folder dir directory source")
+_THINGS = _FILES | wordset("name person city country place location topic subject word text sentence message")
+_LISTS = wordset("numbers nums values items list lst array xs scores grades marks prices words names")
+_EXPRESSIONS = wordset("expression expr formula equation")
+EXACT = _EXPRESSIONS | {"code"}  # Never guessed from loose words.
+_ENDS = {"from": wordset("from origin source src"), "to": wordset("to destination dest dst")}
 _KINDS = {
     "integer": ("a whole number", "10"),
     "number": ("a number", "0.5"),
@@ -56,6 +62,10 @@ class Parameter:
     @property
     def takes_file(self) -> bool:
         return not _FILES.isdisjoint(parts(self.name))
+
+    @property
+    def names_a_thing(self) -> bool:
+        return not _THINGS.isdisjoint(parts(self.name)[-1:])
 
     @property
     def expects(self) -> str:
@@ -117,6 +127,31 @@ class Signature:
         return any(parameter.kind == "frame" for parameter in self.parameters)
 
     @property
+    def takes_expression(self) -> bool:
+        texts = [one for one in self.parameters if one.kind in ("string", "any") and not one.choices]
+        if any(one.name in _EXPRESSIONS for one in texts):
+            return True
+        words = self.description_stems & stems("arithmetic expression math maths")
+        is_calculator = self.name_stems and self.name_stems <= with_synonyms(stems("calculate"))
+        return len(texts) == 1 and bool(words or is_calculator)
+
+    def introduced_by(self, word: str) -> Parameter | None:
+        """The parameter that a preposition points at: in "Subtract b from a", "from" points at `a`."""
+        if word not in ("from", "to", "by", "into") or len(self.parameters) < 2:
+            return None
+        for one in self.parameters:
+            name = re.escape(one.name.lower()).replace("_", "[ _]")
+            # "From a list" does not speak of `a`.
+            ending = r"(?! (?!and\b)\w)" if one.name in FILLER else ""
+            described = re.search(rf"\b{word} (?:the )?`?{name}\b{ending}", self.summary.lower())
+            if described or not _ENDS.get(word, frozenset()).isdisjoint(parts(one.name)):
+                return one
+        subtracts = stem("subtract") in with_synonyms(self.name_stems) | self.description_stems
+        if word == "from" and subtracts:
+            return self.parameters["from the second" in self.summary.lower()]
+        return None
+
+    @property
     def example(self) -> str:
         """A prompt that calls it."""
         return " ".join([self.name, *(one.example for one in self.parameters if one.required)])
@@ -135,7 +170,8 @@ def read_signature(spec: ToolSpec) -> Signature:
     parameters = [
         _read_parameter(name, field, schema) for name, field in schema.get("properties", {}).items()
     ]
-    return Signature(spec["name"], summary, stems(spec["name"]), stems(summary), parameters)
+    name_stems = stems(spec["name"]) or stems(f"say {spec['name']}") - {"say"}  # A tool named `hello`.
+    return Signature(spec["name"], summary, name_stems, stems(summary), parameters)
 
 
 def _read_parameter(name: str, field: Any, schema: dict[str, Any]) -> Parameter:
@@ -146,14 +182,30 @@ def _read_parameter(name: str, field: Any, schema: dict[str, Any]) -> Parameter:
     kind = "frame" if description.startswith("DataFrame reference") else item.get("type")
     choices = tuple(item.get("enum") or ([item["const"]] if "const" in item else []))
     required = name in schema.get("required", ())
-    return Parameter(name, kind if kind in _KINDS else "any", many, choices, required, description)
+    parameter = Parameter(name, kind if kind in _KINDS else "any", many, choices, required, description)
+    if parameter.kind != "any" or many or choices:
+        return parameter
+    # With no annotation, the name is all there is to go by.
+    if parameter.names_a_thing or name in EXACT:
+        return replace(parameter, kind="string")
+    takes_lists = "anyOf" not in field or any(one.get("type") == "array" for one in _options(field))
+    return replace(parameter, many=takes_lists and not _LISTS.isdisjoint(parts(name)[-1:]))
+
+
+def _options(field: dict[str, Any]) -> list[dict[str, Any]]:
+    return [one for one in field.get("anyOf", []) if isinstance(one, dict) and one.get("type") != "null"]
 
 
 def _plain(field: Any, schema: dict[str, Any]) -> dict[str, Any]:
-    """A field with a union narrowed to its first type that is not null, and with its reference followed."""
+    """A field with its reference followed and one type: none for "number or text", else a union's first."""
     if not isinstance(field, dict):
         return {}
-    options = [one for one in field.get("anyOf", []) if isinstance(one, dict) and one.get("type") != "null"]
+    options = _options(field)
+    types = [one.get("type") for one in options if "enum" not in one and "const" not in one]
+    if "string" in types and ("number" in types or "integer" in types):
+        return {**field, "type": None}
+    if "integer" in types and "number" in types:
+        return {**field, "type": "number"}
     field = {**(options[0] if options else {}), **field}
     field = {**schema.get("$defs", {}).get(field.get("$ref", "").rpartition("/")[2], {}), **field}
     kinds = [kind for kind in _as_list(field.get("type")) if kind != "null"]

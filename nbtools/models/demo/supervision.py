@@ -7,8 +7,8 @@ import re
 from ...agent.envelopes import Report
 from ..history import TASK_ID, Incoming
 from ..local import Call
-from .plan import make_plan, sentence
-from .tokens import tokenize
+from .plan import make_plan
+from .tokens import sentence, tokenize
 from .words import shared, stems
 
 TASK_TOOLS = ("list_tasks", "inspect_task", "read_task_result", "cancel_task")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import json
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import Any
 
@@ -75,7 +75,21 @@ def tokenize(prompt: str) -> list[Token]:
         elif kind in ("quoted", "brackets", "named"):
             value = literal(text)
         tokens.append(Token(kind, text, value, match.start(), match.end(), match["name"] or ""))
-    return tokens
+    return [
+        replace(token, kind="number", value=1) if _is_one(tokens, at) else token
+        for at, token in enumerate(tokens)
+    ]
+
+
+def _is_one(tokens: list[Token], at: int) -> bool:
+    """Whether a word is the number of "one and two", and not the "one" of "which one"."""
+    near = tokens[max(at - 2, 0) : at + 3]
+    return tokens[at].word == "one" and any(token.kind == "number" for token in near)
+
+
+def sentence(tokens: list[Token]) -> str:
+    """The words alone, each followed by a space, for matching phrases."""
+    return "".join(f"{token.word or '_'} " for token in tokens if token.kind != "mark")
 
 
 def number(text: str) -> int | float | None:

@@ -23,14 +23,21 @@ VAGUE = wordset("background call get give make number result return run say show
 PRONOUNS = wordset("it its them that those result results")
 
 _SYNONYMS = (
-    "add sum plus total",
-    "average mean",
+    "add addition sum plus total",
+    "average mean avg",
     "calculate calculator compute evaluate",
     "delete remove drop",
+    "divide division quotient div",
     "find search look lookup",
     "load read open import",
-    "multiply times product",
+    "maximum max largest biggest highest",
+    "minimum min smallest lowest",
+    "modulo mod remainder",
+    "multiply multiplication times product mul",
     "plot chart draw graph visualise",
+    "power pow exponent raise",
+    "reverse backwards",
+    "subtract minus difference sub",
     "summarise describe overview statistics stats",
     "train fit",
 )
@@ -38,6 +45,7 @@ _SUFFIXES = (
     *("isation", "ization", "ising", "izing", "ation", "ating", "ised", "ized", "ises", "izes", "ator"),
     *("ated", "ates", "ise", "ize", "ate", "ing", "ies", "ied", "ion", "ed", "es", "ly", "s"),
 )
+_GREETING = re.compile(r"\bsays? (?:hello|hi|hey)\b")
 _PART = re.compile(r"[A-Z]?[a-z]+(?:'[a-z]+)?|[^\W\d_]+")
 
 
@@ -60,7 +68,9 @@ def parts(text: str) -> list[str]:
 
 def stems(text: str) -> set[str]:
     """The stems of the words that carry meaning."""
-    return {stem(word) for word in parts(text) if word not in FILLER}
+    # "Hello" alone is filler, since so many prompts open with it.
+    words = _GREETING.sub("greet", " ".join(parts(text))).split()
+    return {stem(word) for word in words if word not in FILLER}
 
 
 VAGUE_STEMS = frozenset(map(stem, VAGUE))

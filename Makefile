@@ -99,6 +99,7 @@ $(UV):
 	@echo "Installing JupyterLab and the course into .venv"
 	$(INSTALL) --python .venv --constraints pins/current.txt --extra demo --extra anthropic --extra openai
 	@$(BIN)/jupyter trust notebooks/[0-9]*.ipynb >/dev/null
+	@$(BIN)/jupyter labextension disable @jupyterlab/apputils-extension:announcements >/dev/null 2>&1
 	@touch $@
 
 .venv/.dev: pyproject.toml pins/current.txt | .venv/pyvenv.cfg $(UV)

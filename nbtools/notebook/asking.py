@@ -15,7 +15,7 @@ from .nesting import on_interrupt
 if TYPE_CHECKING:
     from ..transcript.approval import Approval
 
-_CLICKS_ARRIVE_DURING_AWAIT = ipykernel.version_info >= (7, 4)
+_CLICKS_ARRIVE_DURING_AWAIT = ipykernel.version_info >= (7, 4)  # type: ignore[attr-defined]
 #: Seconds that a page gets to show itself, before the front end is taken for one without widgets.
 _PATIENCE = 8.0
 _NOBODY = "It was denied, because there is nobody to ask: this notebook is running without a user."

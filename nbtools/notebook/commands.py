@@ -55,7 +55,7 @@ def cancel(services: list[Service], ids: list[str]) -> None:
     turns = [] if ids else [service for service in services if service.consumer.running]
     for service in turns:
         service.stop(service.consumer.running)
-    count = sum(runs[task_id].cancel() for task_id in ids or reversed(runs))
+    count = sum(runs[task_id].cancel() for task_id in ids or list(reversed(runs)))
     print(f"Cancelled {count} task{'' if count == 1 else 's'}{', and stopped the turn' if turns else ''}.")
 
 

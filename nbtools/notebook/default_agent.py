@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 from IPython.core.error import UsageError
 from strands.types.tools import AgentTool
@@ -22,16 +22,16 @@ _picked_up: dict[str, AgentTool] = {}
 def current_agent(namespace: dict[str, Any], name: str | None = None, model: str | None = None) -> AsyncAgent:
     """The agent of that name, or the newest, or a default one. With `model`, it uses that from now on."""
     global _default, _unnamed
-    agent = recent.newest() if name is None else namespace.get(name)
+    agent: Any = recent.newest() if name is None else namespace.get(name)
     if name is not None and not isinstance(agent, AsyncAgent):
         found = f"it is a {type(agent).__name__}" if name in namespace else "there is no such variable"
         raise UsageError(f"--agent {name} must name an AsyncAgent, but {found}.")
     try:
         if agent is None:
-            agent = _default = AsyncAgent(model=model)
+            agent = _default = made = AsyncAgent(model=model)
             _picked_up.clear()
             # The chat panel sends prompts with no magic in between.
-            agent._service.before_prompt = partial(_pick_up_tools, agent, namespace)
+            made._service.before_prompt = partial(_pick_up_tools, made, namespace)
         elif model is not None:
             agent.agent.model = resolve_model(model)
             agent._service.notices.clear()
@@ -42,7 +42,7 @@ def current_agent(namespace: dict[str, Any], name: str | None = None, model: str
     elif name is None:
         # An agent that no variable holds would be gone before the next cell.
         _unnamed = None if any(value is agent for value in namespace.values()) else agent
-    return agent
+    return cast(AsyncAgent, agent)
 
 
 def give_tool(agent: AsyncAgent, tool: AgentTool) -> None:

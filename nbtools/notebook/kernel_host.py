@@ -20,7 +20,7 @@ from ..waiting import first_of, until_done
 from . import capture
 from .asking import Asking
 from .deadlock import wait_beside_kernel
-from .nesting import turn_until
+from .nesting import turn_until, wake_on_interrupt
 
 if TYPE_CHECKING:
     from ..transcript.approval import Approval
@@ -71,6 +71,8 @@ class KernelHost:
     async def wait_async(self, future: futures.Future[Any], timeout: float | None) -> bool:
         if running_loop() is not self._loop:
             return await until_done(future, timeout)
+        if self._cell_running:
+            wake_on_interrupt(self._loop)
         deadline = _Deadline(timeout)
         while not future.done() and not deadline.passed:
             either = [future, self._asking.bell.next_ring()]

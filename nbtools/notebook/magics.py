@@ -36,7 +36,7 @@ class AgentMagics(Magics):
         self.last_error = LastError()
 
     @no_var_expand
-    @cell_magic("agent")
+    @cell_magic("agent")  # type: ignore[arg-type]
     def ask(self, line: str, cell: str) -> None:
         """Send the cell, exactly as typed, to the agent. `@name` attaches a variable.
 
@@ -55,7 +55,7 @@ class AgentMagics(Magics):
         self._ask(_parse(line), cell)
 
     @no_var_expand
-    @line_magic("agent")
+    @line_magic("agent")  # type: ignore[arg-type]
     def command(self, line: str) -> Any:
         """Look at the agent, or change it.
 
@@ -168,7 +168,7 @@ class AgentMagics(Magics):
 
 
 def _parse(line: str, *, with_command: bool = False) -> Namespace:
-    parser = MagicArgumentParser(add_help=False)
+    parser = MagicArgumentParser(add_help=False)  # type: ignore[no-untyped-call]
     parser.add_argument("-o", dest="output", metavar="NAME")
     parser.add_argument("--agent", metavar="NAME")
     waiting = parser.add_mutually_exclusive_group()

@@ -24,11 +24,26 @@ def on_interrupt(handler: Callable[..., Any]) -> Iterator[None]:
         signal.signal(signal.SIGINT, previous)
 
 
+def wake_on_interrupt(loop: asyncio.AbstractEventLoop) -> None:
+    """ipykernel's handler for an awaiting cell schedules the cancel, but leaves a sleeping loop asleep.
+
+    ipykernel puts its earlier handler back when the cell ends.
+    """
+    handler = signal.getsignal(signal.SIGINT)
+
+    def wake(*arguments: Any) -> None:
+        loop.call_soon_threadsafe(int)
+        handler(*arguments)  # type: ignore[misc, operator]
+
+    if getattr(handler, "__module__", "").startswith("ipykernel"):
+        signal.signal(signal.SIGINT, wake)
+
+
 def turn_until(loop: asyncio.AbstractEventLoop, futures: list[Future[Any]], timeout: float | None) -> None:
     """On the main thread: run the loop until one of `futures` is done or the time is up."""
     global _owed
     if _owed is None:
-        import nest_asyncio2
+        import nest_asyncio2  # type: ignore[import-untyped]
 
         _owed = len(getattr(loop, "_ready", ()))
         nest_asyncio2.apply(loop)

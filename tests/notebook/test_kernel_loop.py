@@ -101,6 +101,7 @@ agent = AsyncAgent(model=ScriptedModel(call("work", key="a"), stall, then="Told.
         ["cancelled", ""],
         ["done", "Told."],
     ]
+    assert kernel.value("outputs(agent.agent.messages)") == ["result of a"]
 
 
 def test_a_send_from_a_thread_that_the_cell_waits_for_raises(kernel):

@@ -23,6 +23,10 @@ _FORMULA = re.compile(
     r"|(?<![0-9A-Z])\$(?P<dollar>(?!\s)(?:[^$`\\\n]|\\.)+)(?<!\s)\$(?![0-9A-Z_{])"
 )
 _PRICE = re.compile(r"[0-9][^\\^_=<>+]*\s[^\W\d]{2}[^\\^_=]*$")
+#: No formula begins or ends like the text between the two signs of "($/kg) and ($/ha)".
+_BETWEEN_UNITS = re.compile(r"^[)\]/,;:*\"']|(?<!\\)[(\[/]$")
+#: R's "df$age and df$sex".
+_BETWEEN_COLUMNS = re.compile(r"(?<=[a-z_)\]])\$[A-Za-z][^$]*\$[A-Za-z]")
 _CITATION = re.compile(r"[\w,.-]+(?: [\w,.-]+)*$")
 _MACRO = re.compile(r"\\(?:def|(?:re)?newcommand|newenvironment)")
 _ATTRIBUTES = re.compile(
@@ -38,7 +42,9 @@ def maths_inline(state: StateInline, silent: bool) -> bool:
     if not match or not match.lastgroup:
         return False
     kind, source = match.lastgroup, match[match.lastgroup]
-    if kind == "dollar" and _PRICE.match(source):
+    if kind == "dollar" and (
+        _PRICE.match(source) or _BETWEEN_UNITS.search(source) or _BETWEEN_COLUMNS.match(state.src, state.pos)
+    ):
         return False
     if kind == "bracketed" and "_" not in source and _CITATION.match(source):
         return False

@@ -23,15 +23,29 @@ def text_of(html):
         "5$ or 10$",
         "US$5, or A$8",
         "cd $HOME/$USER",
+        "Price ($) against tip ($).",
+        "($/kg) and ($/ha)",
+        "cost [$], tip (in $) and yield (kg/$)",
+        "df$age and df$sex",
+        "summary(fit)$coef or x[1]$name",
     ],
 )
 def test_prices_stay_prose(prose):
     assert render_markdown(prose) == f"<p>{prose}</p>\n"
 
 
+def test_units_in_bold_labels_stay_prose():
+    html = render_markdown("**Fare ($)**: 32 and **Tip ($)**")
+    assert html == "<p><strong>Fare ($)</strong>: 32 and <strong>Tip ($)</strong></p>\n"
+
+
 @pytest.mark.parametrize(
     ("source", "display"),
     [
+        ("the $n$th row", "inline"),
+        ("fare ($) against ($x$)", "inline"),
+        ("in $(0, 1]$", "inline"),
+        (r"an m$\times$n grid", "inline"),
         ("so $x^2$ costs $5", "inline"),
         ("for $5 you get $2^n$", "inline"),
         (r"so \(a_i * b_i\) is", "inline"),

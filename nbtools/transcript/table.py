@@ -73,6 +73,8 @@ class Table:
         self._header: pd.Index[Any] | None = None
         #: The rows at which batches with no index of their own began to count from 0 again.
         self._restarts = array("q", [0])
+        #: Up to this row, the index has every label that it will get.
+        self._labelled = 0
         self._rankings: dict[tuple[Column, bool], Ranking] = {}
 
     def __len__(self) -> int:
@@ -135,27 +137,20 @@ class Table:
 
     def _excerpt(self, position: int, column: Column, rows: Sequence[int]) -> Excerpt:
         length, cells = self._stored, [column.cell(row) for row in rows]
-        if self._is_counted(column):
-            counted = (row - self._restarts[bisect_right(self._restarts, row) - 1] for row in rows)
-            cells = [count if cell is None else cell for cell, count in zip(cells, counted, strict=True)]
-            return Excerpt(position, None, "", "i", 0, cells)
         kind = column.dtype(length).kind
-        return Excerpt(position, column.name, column.type_name(length), kind, length - column.count, cells)
+        type_name = "" if kind == "i" and column is self._plain_index() else column.type_name(length)
+        return Excerpt(position, column.name, type_name, kind, length - column.count, cells)
 
-    def _is_counted(self, column: Column) -> bool:
-        """Whether this is an index of plain row labels, which the batches without one have as well."""
-        is_index = len(self._levels) == 1 and column in self._levels.values()
-        return is_index and column.name is None and column.dtype(column.count).kind == "i"
+    def _plain_index(self) -> Column | None:
+        """The index, if it has one level and no name: the kind that a batch which only counts has too."""
+        levels = list(self._levels.values())
+        return levels[0] if len(levels) == 1 and levels[0].name is None else None
 
     def _index(self) -> pd.Index[Any]:
         levels = list(self._levels.values())
         labels = [level.whole(self._stored) for level in levels]
         if len(levels) > 1:
             return pd.MultiIndex.from_arrays(labels, names=[level.name for level in levels])
-        if self._is_counted(levels[0]) and levels[0].count < self._stored:
-            starts = np.array(self._restarts)
-            counted = np.arange(self._stored) - np.repeat(starts, np.diff(starts, append=self._stored))
-            labels = [labels[0].astype("Int64").fillna(pd.Series(counted)).astype("int64")]
         index: pd.Index[Any] = pd.Index(labels[0], dtype=labels[0].dtype, tupleize_cols=False)
         return index.set_names([levels[0].name])
 
@@ -187,6 +182,7 @@ class Table:
                 self._store_records(list(chain.from_iterable(group)))  # type: ignore[arg-type]
             else:
                 self._store_frames(group)  # type: ignore[arg-type]
+        self._label_counted_rows()
         self._unfinished = None
 
     def _store_records(self, records: list[dict[Any, Any]]) -> None:
@@ -233,16 +229,40 @@ class Table:
         if self._header is None and names:
             self._header = first.columns
         if labelled:
-            index = first.labels.append([frame.labels for frame in rest]) if rest else first.labels
-            for at, (name, key) in enumerate(zip(index.names, _keys(index.names), strict=True)):
-                labels = _level(index, at)
-                _column(self._levels, key, name).add(self._stored, labels, [labels.dtype])
+            self._store_labels(
+                first.labels.append([frame.labels for frame in rest]) if rest else first.labels
+            )
         for at, (name, key) in enumerate(zip(names, _keys(names), strict=True)):
             arrays = [frame.arrays[at] for frame in frames]
             # A result is not copied. Rows are, so that each column can free its memory by itself.
             values = pd.Series(arrays[0], dtype=arrays[0].dtype, copy=False) if self.whole else joined(arrays)
             _column(self._columns, key, name).add(self._stored, values, [values.dtype])
         self._stored += sum(len(frame.labels) for frame in frames)
+
+    def _store_labels(self, index: pd.Index[Any]) -> None:
+        keys = list(_keys(index.names))
+        if not self._levels and index.names == [None]:
+            self._levels[keys[0]] = Column(None)
+        self._label_counted_rows()
+        if index.nlevels == len(self._levels) == 1:
+            # An index without a name and one with a name are the same index.
+            if index.names == [None]:
+                keys = list(self._levels)
+            elif plain := self._plain_index():
+                self._levels, plain.name = {keys[0]: plain}, index.names[0]
+        for at, (name, key) in enumerate(zip(index.names, keys, strict=True)):
+            labels = _level(index, at)
+            _column(self._levels, key, name).add(self._stored, labels, [labels.dtype])
+        self._labelled = max(self._labelled, self._stored + len(index))
+
+    def _label_counted_rows(self) -> None:
+        """Once some rows have plain labels, those that were only counted get their numbers back."""
+        if (plain := self._plain_index()) and self._labelled < self._stored:
+            rows = np.arange(self._labelled, self._stored, dtype="int64")
+            starts = np.array(self._restarts[bisect_right(self._restarts, self._labelled) - 1 :])
+            labels = pd.Series(rows - starts[starts.searchsorted(rows, "right") - 1])
+            plain.add(self._labelled, labels, [labels.dtype])
+            self._labelled = self._stored
 
 
 def _column(columns: dict[Hashable, Column], key: Hashable, name: Any) -> Column:

@@ -156,6 +156,31 @@ def test_batches_that_each_count_from_zero_are_numbered_through(joined):
     assert list(joined(*[pd.DataFrame({"a": [1, 2]})] * 2).index) == [0, 1, 2, 3]
 
 
+@pytest.mark.parametrize(
+    "labels",
+    [
+        [[0, 1], ["total"]],
+        [["first"], [0, 1], [0], ["total"]],
+        [[0, 1], [7, 9], [0]],
+        [[0, 1], ["a", None]],
+    ],
+)
+def test_counted_rows_keep_their_numbers_beside_other_labels(joined, labels):
+    batches = [pd.DataFrame({"v": 1}, index) for index in labels]
+    expected = [label for index in labels for label in index]
+    assert cells(joined(*batches).index.to_series()) == expected
+    assert (rows := table(*batches)).shape() == (len(expected), 1, 1)
+    assert rows.excerpts([0], range(len(expected)))[0].cells == expected
+
+
+@pytest.mark.parametrize("names", [("k", None, "k"), (None, "k", None)])
+def test_a_named_index_and_an_unnamed_one_are_one_index(joined, names):
+    batches = [
+        pd.DataFrame({"v": 1}, pd.Index([at], name=name)) for at, name in zip("abc", names, strict=True)
+    ]
+    pd.testing.assert_index_equal(joined(*batches).index, pd.Index(["a", "b", "c"], name="k"))
+
+
 def test_rows_are_taken_as_they_are_at_that_moment():
     buffer, record = np.zeros((1, 1)), {"losses": [1]}
     frame = pd.DataFrame(buffer, copy=False).assign(losses=[record["losses"]])

@@ -24,8 +24,10 @@ def snapshot(data: Any) -> Batch:
         return _records(data)
     if is_instance(data, "pandas", "DataFrame"):
         return _copy_frame(data)
+    if is_instance(data, "polars", "DataFrame"):
+        return _from_polars(data)
     if is_frame(data):
-        return _from_narwhals(data)
+        return _from_arrow(imported("pyarrow", "table")(data))
     name = type(data).__name__
     if isinstance(data, Mapping):
         raise TypeError(f"{_TAKES}, not one dict. Write Rows([row]), or Rows(pd.DataFrame(columns)).")
@@ -101,14 +103,46 @@ def _is_plain(dtype: object) -> bool:
     return is_instance(dtype, "numpy", "dtype") and getattr(dtype, "kind", "") not in "mM"
 
 
-def _from_narwhals(native: Any) -> pd.DataFrame:
+def _from_polars(native: Any) -> pd.DataFrame:
     import narwhals as nw
     import pandas as pd
 
-    if is_instance(native, "pyarrow", "RecordBatch"):
-        native = imported("pyarrow", "table")(native)
     frame = nw.from_native(native, eager_only=True)
     return pd.DataFrame({series.name: _column(series) for series in frame.iter_columns()})
+
+
+def _from_arrow(table: Any) -> pd.DataFrame:
+    """Column by column, because narwhals refuses a table with duplicate names."""
+    import pandas as pd
+
+    frame = pd.DataFrame(dict(enumerate(map(_arrow_column, table.columns))))
+    frame.columns = pd.Index(table.column_names)
+    # `from_pandas` stores the index as columns or as a range, and its note outlives a `select` or a `slice`.
+    note = table.schema.pandas_metadata or {}
+    names = {column.get("field_name"): column["name"] for column in note.get("columns", [])}
+    fields = []
+    for level in note.get("index_columns", []):
+        if isinstance(level, dict):
+            index = pd.RangeIndex(level["start"], level["stop"], level["step"], name=level["name"])
+            if len(index) == len(frame):
+                frame.index = index
+        elif table.column_names.count(level) == 1:
+            fields.append(level)
+    if fields:
+        frame = frame.set_index(fields)
+        frame.index.names = [names.get(field) for field in fields]
+    return frame
+
+
+def _arrow_column(column: Any) -> Any:
+    import narwhals as nw
+    import pandas as pd
+
+    if getattr(column.type, "ordered", False):
+        return pd.Categorical(
+            column.to_pylist(), column.combine_chunks().dictionary.to_pylist(), ordered=True
+        )
+    return _column(nw.from_native(column, series_only=True))
 
 
 def _column(series: nw.Series[Any]) -> Any:

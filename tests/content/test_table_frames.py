@@ -90,6 +90,32 @@ def test_polars_and_arrow_keep_their_types(joined, convert):
     assert_frame_equal(joined(convert(frame)), frame)
 
 
+def test_arrow_may_have_duplicate_names(joined):
+    batch = pa.record_batch([[1], ["x"]], names=["a", "a"])
+    assert_frame_equal(joined(batch, pa.table(batch)), pd.DataFrame([[1, "x"]] * 2, columns=["a", "a"]))
+
+
+def test_an_ordered_arrow_dictionary_keeps_its_order(joined):
+    frame = pd.DataFrame({"level": pd.Categorical(["hi", None, "lo"], ["lo", "mid", "hi"], ordered=True)})
+    assert_frame_equal(joined(pa.Table.from_pandas(frame)), frame)
+
+
+@pytest.mark.parametrize(
+    "index",
+    [
+        pd.Index([7, 3, 9]),
+        pd.Index(["a", "b", "c"], name="v"),
+        pd.RangeIndex(5, 8, name="row"),
+        pd.MultiIndex.from_arrays([["a", "a", "b"], [1, 2, 1]], names=["k", None]),
+    ],
+)
+def test_arrow_made_from_pandas_gets_its_index_back(joined, index):
+    frame = pd.DataFrame({"v": [1, 2, 3]}, index)
+    arrow = pa.Table.from_pandas(frame)
+    assert_frame_equal(joined(arrow), frame)
+    assert_frame_equal(joined(arrow.select(["v"]).slice(1)), pd.DataFrame({"v": [2, 3]}))
+
+
 def test_small_integers_and_floats_make_floats(joined):
     assert_frame_equal(joined([{"x": 1}], [{"x": 2.5}]), pd.DataFrame({"x": [1.0, 2.5]}))
 

@@ -147,7 +147,8 @@ class Run:
 
     def succeed(self, value: object) -> None:
         try:
-            value = self.task.table if value is Result.WHOLE_TABLE else value
+            if value is Result.WHOLE_TABLE:
+                value, self.call.value_is_rows = self.task.table, True
         except Exception as error:
             self.fail(error)
         else:

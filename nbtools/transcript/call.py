@@ -44,6 +44,8 @@ class Call(Watched):
         #: A sub-agent's own text and calls.
         self.nested: TurnRecord | None = None
         self.value: object = None
+        #: Whether the value is only the rows of `table`, joined.
+        self.value_is_rows = False
         #: One line that says why it failed or was cancelled, and the traceback from the user's frame down.
         self.error = ""
         self.traceback = ""

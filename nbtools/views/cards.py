@@ -109,7 +109,7 @@ class Card:
             fields["id"] = field("Task id", call.task_id)
         if (
             self._place != "alone"
-            and has_plain_result(call)
+            and _has_plain_result(call)
             and (result := in_full(call.value)) not in call.told
         ):
             fields["result"] = field("Result", result)
@@ -193,7 +193,7 @@ def _log(call: Call) -> Fragment | None:
     return Fragment("log", shell, blocks.values()) if blocks else None
 
 
-def has_plain_result(call: Call) -> bool:
+def _has_plain_result(call: Call) -> bool:
     """Whether there is a result that is not already drawn as the table or the partial."""
     if call.status != "done" or call.value is None:
         return False
@@ -201,6 +201,6 @@ def has_plain_result(call: Call) -> bool:
 
 
 def _result(call: Call) -> Fragment | None:
-    if not has_plain_result(call):
+    if not _has_plain_result(call):
         return None
     return Fragment("result", macro("card.field")("Result", in_full(call.value)))

@@ -15,7 +15,7 @@ from ..transcript.stills import DENSITY, Still, figure_of, still_of
 from .bundles import MAX_SIZE, note, render_image, render_rich, render_text
 from .partials_registry import register_renderer, renderer_for
 from .safe_html import sanitise
-from .tables import frame_table, is_tabular, render_saved_table
+from .tables import is_tabular, render_saved_table, table_beside_rows
 
 if TYPE_CHECKING:
     from ..transcript.call import Call
@@ -55,8 +55,8 @@ def render_partial(call: Call) -> Markup:
             timer.start()
         return drawn.html
     began = time.thread_time()
-    result = _render(call, call.value, rich_only=True)
-    html = result or _render(call, call.partial, rich_only=False)
+    result = _render(call, call.value, is_result=True)
+    html = result or _render(call, call.partial, is_result=False)
     # The first drawing pays for imports, and says little about the next.
     rest = max(3 * (time.thread_time() - began) if drawn else 0, len(html) / _BYTES_A_SECOND)
     _drawn[call] = _Drawn(stamp, html, bool(result), time.monotonic() + rest if rest > _LEAST_REST else 0)
@@ -68,17 +68,18 @@ def draws_result(call: Call) -> bool:
     return bool(render_partial(call)) and (_drawn[call].is_result or call.partial is call.value)
 
 
-def _render(call: Call, value: Any, *, rich_only: bool) -> Markup:
+def _render(call: Call, value: Any, *, is_result: bool) -> Markup:
     if value is None:
         return Markup()
     try:
         if renderer := renderer_for(value):
             return _render_registered(renderer(value))
         if is_tabular(value):
-            return _render_second_table(call, value)
+            table = table_beside_rows(call, result=is_result)
+            return Markup() if table is None else render_saved_table(table)
         if figure_of(value) is not None and (still := still_of(call)):
             return _render_still(still)
-        return render_rich(value) or (Markup() if rich_only else render_text(_pretty(value)))
+        return render_rich(value) or (Markup() if is_result else render_text(_pretty(value)))
     except BaseException as error:  # Even a `sys.exit` in a repr must not end the frame thread.
         return note(f"This {type(value).__name__} cannot be drawn. {describe(error)}"[:500])
 
@@ -89,17 +90,6 @@ def _render_registered(shown: Any) -> Markup:
     if (figure := figure_of(shown)) is not None:
         return _render_still(Still.of(figure))
     return Markup() if shown is None else render_rich(shown) or render_text(_pretty(shown))
-
-
-def _render_second_table(call: Call, value: Any) -> Markup:
-    """A frame that came beside `Rows`, which have the card's own table."""
-    table = frame_table(call) if call.table is not None and not _is_all_rows(call, value) else None
-    return Markup() if table is None else render_saved_table(table)
-
-
-def _is_all_rows(call: Call, value: Any) -> bool:
-    rows, _, columns = call.table.shape() if call.table is not None else (0, 0, 0)
-    return value is call.value and getattr(value, "shape", None) == (rows, columns)
 
 
 def _render_still(still: Still) -> Markup:

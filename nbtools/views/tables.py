@@ -23,28 +23,47 @@ __all__ = ["TableWindow", "render_saved_table", "render_table", "table_of", "tab
 MAX_OPENED_LENGTH = 100_000
 _SAVED_ROWS = 20
 
-_from_frames: WeakKeyDictionary[Call, tuple[object, Table | None]] = WeakKeyDictionary()
+#: For each call, the table of its result (True) and of its partial (False), with the partial's number.
+_from_frames: WeakKeyDictionary[Call, dict[bool, tuple[int, Table]]] = WeakKeyDictionary()
 
 
 def table_of(call: Call) -> Table | None:
     """The rows that the call sent; failing that, its result or newest partial, if that is a frame."""
-    return call.table if call.table is not None else frame_table(call)
+    return call.table if call.table is not None else _frame_table(call, result=is_tabular(call.value))
 
 
-def frame_table(call: Call) -> Table | None:
-    """The call's result or newest partial as a table, if it is a frame or a Series."""
-    value, key = call.value, "result"
-    if not is_tabular(value):
-        key, value = str(call.partial_count), call.partial
+def table_beside_rows(call: Call, *, result: bool) -> Table | None:
+    """The result or the newest partial, if it is a frame that does not just repeat the call's `Rows`."""
+    rows = call.table
+    if rows is None or (result and call.value_is_rows):
+        return None
+    table = _frame_table(call, result=result)
+    # Only a frame's ends are drawn, so only they are compared: all of it could take seconds.
+    return None if table is None or render_saved_table(table) == render_saved_table(rows) else table
+
+
+def tables_of(call: Call) -> list[Table]:
+    """Every table of a call: `table_of`, and then a frame that came beside its `Rows`."""
+    beside = table_beside_rows(call, result=True)
+    if beside is None:
+        beside = table_beside_rows(call, result=False)
+    return [table for table in (table_of(call), beside) if table is not None]
+
+
+def _frame_table(call: Call, *, result: bool) -> Table | None:
+    number, value = (0, call.value) if result else (call.partial_count, call.partial)
     if not is_tabular(value):
         return None
-    known, table = _from_frames.get(call, (None, None))
-    if known != key:
+    tables = _from_frames.setdefault(call, {})
+    known, table = tables.get(result, (None, None))
+    if known != number:
         try:
-            table = _as_table(value, whole=key == "result")
+            table = _as_table(value, whole=result)
         except Exception:  # The tool was changing the frame; its next update brings another chance.
             return table
-        _from_frames[call] = (key, table)
+        if result:
+            tables.pop(False, None)
+        tables[result] = (number, table)
     return table
 
 

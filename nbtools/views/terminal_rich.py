@@ -21,7 +21,7 @@ from ..transcript.call import Call
 from .cards import call_state
 from .quantities import counted, read_bar
 from .selection import tally
-from .tables import is_tabular, table_of
+from .tables import is_tabular, table_of, tables_of
 from .tables_cells import Grid, ends, preview
 from .terminal_feed import Bookmark, Ended, Entry, Feed, Heading, Remark, Underway, Words
 from .terminal_plain import inert
@@ -125,7 +125,7 @@ class Drawing:
             yield _line(f"{counted(call.log.dropped, 'earlier line')} not kept", "dim")
         if lines := _log(call):
             yield _text("\n".join(lines), "dim")
-        if (table := table_of(call)) is not None:
+        for table in tables_of(call):
             grid = preview(table)
             yield _table(grid, grid.rows, self._width - 2)
             yield _line(grid.summary, "dim")

@@ -9,11 +9,12 @@ from ..events import Notice
 from ..transcript.call import Call
 from ..transcript.conversation import Conversation
 from ..transcript.turn import Text, TurnRecord
-from .cards import call_state, has_plain_result
+from .cards import call_state
+from .partials import draws_result
 from .quantities import read_bar
 from .renderer import MAX_FOLLOW_UPS, cause
 from .selection import choose_calls, tally
-from .tables import table_of, table_text
+from .tables import is_tabular, table_text, tables_of
 from .values import clipped, in_full, signature
 
 
@@ -36,14 +37,16 @@ def board_text(conversation: Conversation) -> str:
 
 
 def call_text(call: Call, *, result: bool = False) -> str:
-    """A call's line, with its bars, log, table and error under it."""
+    """A call's line, with its bars, log, tables and error under it.
+
+    A result that the card keeps folded is written only if `result` is set.
+    """
     parts = [f"{bar.label} {read_bar(bar, succeeded=True).count}".strip() for bar in call.bars.values()]
     if call.nested:
         parts.append(turns_text([call.nested], prompts=False))
     parts.append(clipped("\n".join(line.text for line in call.log.lines() if line.text)))
-    if (table := table_of(call)) is not None:
-        parts.append(table_text(table))
-    if result and has_plain_result(call):
+    parts.extend(map(table_text, tables_of(call)))
+    if call.value is not None and not is_tabular(call.value) and (result or draws_result(call)):
         parts.append(in_full(call.value))
     parts.append(clipped(call.traceback or call.error))
     return "\n".join([_call_line(call), *(textwrap.indent(part.rstrip(), "  ") for part in parts if part)])

@@ -8,6 +8,8 @@ from collections.abc import Mapping
 from itertools import islice
 from typing import Any
 
+from ..imported import is_instance
+
 #: The most characters drawn of one argument, result, error or traceback.
 MAX_CHARACTERS = 20_000
 MAX_APPROVED = 1_000_000
@@ -51,7 +53,10 @@ def clipped(text: str, limit: int = MAX_CHARACTERS) -> str:
     return f"{text[:half]}\n[{len(text) - 2 * half:,} characters are not shown]\n{text[-half:]}"
 
 
-def in_full(value: object) -> str:
+def in_full(value: Any) -> str:
+    # The repr of `Markdown("…")` and its kin leaves out what they say.
+    if any(is_instance(value, "IPython.core.display", kind) for kind in ("TextDisplayObject", "JSON")):
+        value = value.data
     return clipped(value if isinstance(value, str) else _FULL.repr(value))
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import textwrap
 from collections.abc import Iterator
+from typing import Any
 
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
@@ -69,7 +70,7 @@ def _markdown(turn: TurnRecord) -> Iterator[str]:
 
 
 def _quoted(text: str) -> str:
-    return textwrap.indent(_inert(text), "> ", lambda _: True)
+    return _inert(textwrap.indent(text.strip("\n"), "> ", lambda _: True))
 
 
 def _inert(text: str) -> str:
@@ -82,12 +83,15 @@ def _inert(text: str) -> str:
         for line in range(*token.map)
     }
     escaped = "\n".join(line if at in code else _ACTIVE.sub(_escape, line) for at, line in enumerate(lines))
-    tokens = _PARSER.parse(f"{escaped}\n\nend")
+    found: dict[str, Any] = {}
+    tokens = _PARSER.parse(f"{escaped}\n\nend", found)
     if tokens[-1].type == "fence":
         escaped += f"\n{tokens[-1].markup}"
     # Escaping line by line can be misled, by code spans that cross lines for one, so the parser has the say.
     inline = (child for token in tokens for child in token.children or [token])
-    if any(map(_is_active, inline)):
+    # A link's definition holds for the whole document, so another reply may be the one that uses it.
+    definitions = [*found.get("references", {}).values(), *found.get("duplicate_refs", [])]
+    if any(map(_is_active, inline)) or not all(_SAFE_LINK.match(link["href"]) for link in definitions):
         return fenced(text, "text")
     return escaped
 

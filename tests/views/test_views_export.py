@@ -3,7 +3,7 @@ from markdown_it import MarkdownIt
 from views_records import finished_turn, running_turn, start_call, update
 
 from nbtools import Rows
-from nbtools.events import Usage
+from nbtools.events import Notice, Usage
 from nbtools.transcript.conversation import Conversation
 from nbtools.views.export import export
 
@@ -68,3 +68,18 @@ def test_exported_markdown_has_nothing_active_and_one_reply_cannot_swallow_the_n
 def test_exported_markdown_leaves_code_and_plain_comparisons_alone():
     reply = "If a < b, write `<b>` or\n\n```html\n<img src=x>\n```"
     assert reply in export(conversation_of(finished_turn(reply)), "markdown")
+
+
+@pytest.mark.parametrize("lead", ["", "> ", "- ", "\t"])
+@pytest.mark.parametrize("as_notice", [False, True])
+def test_one_turn_cannot_define_an_active_link_for_another(lead, as_notice):
+    definition = f"{lead}[1]: javascript:alert(1)"
+    turn = finished_turn("" if as_notice else definition)
+    turn.segments += [Notice(definition)] * as_notice
+    asker = finished_turn("See [the docs][1] and [more][2].\n\n[2]: https://example.org")
+    trusting = MarkdownIt("commonmark")
+    trusting.validateLink = lambda url: True
+    page = trusting.render(export(conversation_of(asker, turn), "markdown"))
+    assert 'href="javascript' not in page
+    assert "javascript:alert(1)" in page
+    assert 'href="https://example.org"' in page

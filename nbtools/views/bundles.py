@@ -25,8 +25,10 @@ _METHODS = {
     "image/png": "_repr_png_",
     "image/jpeg": "_repr_jpeg_",
     "text/latex": "_repr_latex_",
+    "application/json": "_repr_json_",
 }
-_PREFERRED = (WIDGET, "text/html", "text/markdown", *_IMAGES, "text/latex")
+_PREFERRED = (WIDGET, "text/html", "text/markdown", *_IMAGES, "text/latex", "application/json")
+_PLAYER = re.compile(r"<(audio|video)\b", re.IGNORECASE)
 _VISIBLE = re.compile(
     r"<(img[^>]* src=|svg|progress|meter|hr)|<[^>]* style=\"[^\"]*background|(^|>)\s*[^<\s]"
 )
@@ -48,14 +50,12 @@ def render_rich(value: object) -> Markup:
 
 
 def render_bundle(bundle: Mapping[str, Any], metadata: Mapping[str, Any]) -> Markup:
-    forms = (_render_form(kind, bundle[kind], metadata.get(kind)) for kind in _PREFERRED if kind in bundle)
+    forms = (_render_form(*_form_in(bundle, metadata, kind)) for kind in _PREFERRED if kind in bundle)
     if html := next(filter(None, forms), None):
         return html
-    kind = next((kind for kind in ("application/json", "text/plain", *bundle) if kind in bundle), "")
+    kind = next((kind for kind in ("text/plain", *bundle) if kind in bundle), "")
     data = bundle.get(kind)
-    if kind == "application/json" and not isinstance(data, str | bytes):
-        return render_text(json.dumps(data, indent=1, ensure_ascii=False, default=str))
-    if kind == "application/json" or kind.startswith("text/"):
+    if kind.startswith("text/"):
         return render_text(_as_text(data))
     size = f", {len(data):,} bytes" if isinstance(data, bytes) else ""
     return note(f"Data that cannot be shown here ({kind}{size}).")
@@ -95,14 +95,26 @@ def _forms(value: object) -> Iterator[tuple[str, Any, Any]]:
     bundle, metadata = unpacked(whole(include=None, exclude=None) if whole else None)
     for kind in _PREFERRED:
         if bundle and kind in bundle:
-            yield kind, bundle[kind], (metadata or {}).get(kind)
+            yield _form_in(bundle, metadata or {}, kind)
         elif kind in _METHODS and (method := printer(kind, _METHODS[kind])):
-            yield kind, *unpacked(method())
+            data, about = unpacked(method())
+            if data is not None:
+                yield kind, data, about
+
+
+def _form_in(bundle: Mapping[str, Any], metadata: Mapping[str, Any], kind: str) -> tuple[str, Any, Any]:
+    """A kind, its data, and what else is known of it: for a widget, the text that stands in for it."""
+    return kind, bundle[kind], bundle.get("text/plain", "A widget") if kind == WIDGET else metadata.get(kind)
 
 
 def _render_form(kind: str, data: Any, about: Any) -> Markup:
     if kind == WIDGET and isinstance(data, Mapping):
-        return Markup('<div data-widget="{}"></div>').format(data.get("model_id"))
+        slot = Markup('<div data-widget="{}">{}</div>')
+        return slot.format(data.get("model_id"), render_text(_as_text(about)))
+    if kind == "application/json":
+        if not isinstance(data, str | bytes):
+            data = json.dumps(data, indent=1, ensure_ascii=False, default=str)
+        return render_text(_as_text(data))
     if not isinstance(data, str | bytes):
         return Markup()
     if kind in _IMAGES:
@@ -110,14 +122,18 @@ def _render_form(kind: str, data: Any, about: Any) -> Markup:
     if len(data) > MAX_SIZE:
         return _too_large(len(data))
     if kind == "text/html":
-        # What only a script would have drawn gives way to the next form.
-        html = sanitise(_as_text(data))
-        return (
-            Markup('<div class="nbt-html" tabindex="0">{}</div>').format(html)
-            if _VISIBLE.search(html)
-            else Markup()
-        )
+        return _render_html(_as_text(data))
     return Markup('<div class="nbt-md">{}</div>').format(render_markdown(_as_text(data)))
+
+
+def _render_html(source: str) -> Markup:
+    html = sanitise(source)
+    # What only a script would have drawn gives way to the next form.
+    shown = (
+        Markup('<div class="nbt-html" tabindex="0">{}</div>').format(html) if _VISIBLE.search(html) else ""
+    )
+    unplayed = note("A card plays no audio or video. Display it in a cell.") if _PLAYER.search(source) else ""
+    return Markup().join([shown, unplayed])
 
 
 def _as_text(data: object) -> str:

@@ -61,6 +61,8 @@ def _cleaner() -> Cleaner:
     attributes = {**nh3.ALLOWED_ATTRIBUTES, **shapes, **gauges, "details": {"open"}, "*": {"style", "title"}}
     return nh3.Cleaner(
         tags={*nh3.ALLOWED_TAGS, *shapes, *gauges, "tfoot"} - {"map", "area"},
+        # A player's content is its apology for an old browser.
+        clean_content_tags={"script", "style", "audio", "video"},
         attributes=attributes,
         attribute_filter=_filter,
         filter_style_properties=set(_STYLES.split()),

@@ -7,7 +7,7 @@ import threading
 
 import pandas as pd
 import pytest
-from IPython.display import HTML, SVG, Image, Markdown, Math
+from IPython.display import HTML, JSON, SVG, Audio, Image, Markdown, Math
 from ipywidgets import IntSlider
 from matplotlib.figure import Figure
 from PIL import Image as Picture
@@ -15,7 +15,7 @@ from PIL import Image as Picture
 from nbtools import Rows, register_renderer
 from nbtools.events import ToolPartial
 from nbtools.transcript.call import Call
-from nbtools.views.bundles import MAX_SIZE
+from nbtools.views.bundles import MAX_SIZE, render_bundle
 from nbtools.views.partials import draws_result, render_partial
 from nbtools.views.tables import table_of
 
@@ -46,6 +46,7 @@ def figure():
         ({"loss": 0.5}, "loss&#39;: 0.5"),
         (HTML("<b>bold</b>"), "<b>bold</b>"),
         (Markdown("*it*"), "<em>it</em>"),
+        (JSON({"loss": [0.5]}), "&#34;loss&#34;: ["),
         (Math("x^2"), "<msup>"),
         (SVG('<svg xmlns="http://www.w3.org/2000/svg"/>'), "data:image/svg+xml;base64,"),
         (Picture.new("RGB", (1, 1)), "data:image/png;base64,"),
@@ -57,9 +58,17 @@ def test_a_partial_is_drawn_in_its_richest_form(value, expected):
     assert expected in render_partial(sent(value))
 
 
-def test_a_widget_is_left_for_the_page_to_mount():
-    slider = IntSlider()
-    assert render_partial(sent(slider)) == f'<div data-widget="{slider.model_id}"></div>'
+def test_a_widget_is_left_for_the_page_to_mount_and_is_text_until_then():
+    slider = IntSlider(7, description="<b>")
+    for html in (render_partial(sent(slider)), render_bundle(slider._repr_mimebundle_(), {})):
+        assert html.startswith(f'<div data-widget="{slider.model_id}">')
+        assert "IntSlider(value=7, description=&#39;&lt;b&gt;&#39;)" in html
+
+
+def test_audio_is_said_not_to_play_and_the_browser_is_not_blamed():
+    html = render_partial(sent(Audio([0, 1, 0], rate=8000)))
+    assert "A card plays no audio" in html
+    assert "browser" not in html
 
 
 @pytest.mark.parametrize(

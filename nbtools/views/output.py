@@ -96,12 +96,17 @@ class Output(Generic[Subject]):
         return unheard
 
     def _is_time(self, flushing: bool) -> bool:
-        """Whether the board or the chat should save itself now. The chat is too large for every flush."""
+        """Whether the board or the chat should save itself now.
+
+        The chat is large: on a page it waits for quiet, and where there is none, for a flush.
+        """
         large = self._scene.prompts
-        if large and not (self._displayed and self._revives):
+        if (large and not self._displayed) or (Channel._page_seen and not self._revives):
             return False
-        if Channel._page_seen and not self._revives:
-            return False
+        if large and not Channel._page_seen:
+            if not flushing:
+                FRAMES.owe(self._view)
+            return flushing
         due = self._widget._changed_at + SAVE_DELAY
         if time.monotonic() >= due or (flushing and not large):
             return True

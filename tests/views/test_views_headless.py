@@ -27,7 +27,7 @@ def count():
 agent = AsyncAgent(model=ScriptedModel(call("count"), "Started", "The count is in"), tools=[count])
 '''
 CELLS = [
-    SETUP,
+    SETUP + "agent.chat()",
     "turn = agent.send('Count')",
     "agent.board()",
     "ipywidgets.VBox([turn.view()])",
@@ -48,6 +48,9 @@ def test_under_nbclient_wait_leaves_complete_outputs_even_if_the_work_ended_betw
     assert set(turn.data) == {"text/html", "text/plain"}
     for form in turn.data.values():
         assert all(text in form for text in ("30 / 30", "row-0", "row-29", "The count is in"))
+    (chat,) = notebook.cells[0].outputs
+    assert "2 turns" in chat.data["text/html"]
+    assert "The count is in" in chat.data["text/plain"]
     assert "1 done" in board.data["text/html"]
     (widgets,) = notebook.metadata.widgets.values()
     pictures = [str(model["state"].get("_picture")) for model in widgets["state"].values()]

@@ -2,12 +2,15 @@
 import { Mount } from "./mount";
 import { Picture } from "./picture";
 import type { BareModel, FromKernel, Model, ToKernel } from "./protocol";
+import { keepScrollKeys } from "./scrolling";
 import style from "./views.css?text";
 
 /** Milliseconds of quiet before each check that no last patch was lost. Then the page is silent. */
 const CHECKS = [1500, 4000];
 
 document.head.appendChild(document.createElement("style")).textContent = style;
+// On the window, so that it comes before the notebook's shortcuts.
+window.addEventListener("keydown", keepScrollKeys, true);
 
 // A view is drawn inside <nbt-view>, in a widget or in the saved form. An element can be defined only once
 // in a page, which outlives kernels and their scripts, so all that this one does is to say where it is.

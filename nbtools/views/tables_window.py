@@ -54,7 +54,7 @@ class TableWindow:
             case ["last"]:
                 return replace(moved, start=None if self.sort is None and not table.whole else last)
             case ["row", int(row)]:
-                return replace(moved, start=min(max(row - 1, 0), last))
+                return replace(moved, start=min(row, last))
             case ["size"]:
                 return replace(moved, size=PAGE_SIZES[self.size == PAGE_SIZES[0]])
             case ["left"]:

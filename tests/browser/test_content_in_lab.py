@@ -37,7 +37,7 @@ scan.start()""")
     expect_top(80)
     expect(cell.button("Previous page")).to_be_focused()
 
-    cell.output.get_by_label("Go to row").fill("151")
+    cell.output.get_by_label("Go to row").fill("150")
     notebook.page.keyboard.press("Enter")
     expect_top(150)
     cell.button("id").click()

@@ -75,7 +75,7 @@ def test_a_table_follows_its_rows_until_the_user_moves_and_still_pages_once_sett
     stage.quietly("do(rows(100, 200))")
     expect(cell.output).to_contain_text("200 rows")
     expect(row(cell, "row-0")).to_be_visible()
-    cell.output.get_by_label("Go to row").fill("151")
+    cell.output.get_by_label("Go to row").fill("150")
     stage.page.keyboard.press("Enter")
     expect(row(cell, "row-150")).to_be_visible()
 

@@ -96,7 +96,7 @@ def test_paging_reaches_every_row():
     rows = table(numbers(0, 25))
     pages = [column(drawn(rows, "first", *["next"] * page))[1:] for page in range(3)]
     assert [cell for page in pages for cell in page] == [str(n) for n in range(25)]
-    assert column(drawn(rows, "row:12"))[1] == "11"
+    assert column(drawn(rows, "row:12"))[1] == "12"
     assert len(grid(drawn(rows, "size"))) == 26
 
 
@@ -178,3 +178,14 @@ def test_a_frame_as_partial_follows_its_end_and_as_result_shows_its_start(make):
     del call
     gc.collect()
     assert kept() is None
+
+
+def test_the_labels_the_footer_and_go_to_row_all_count_from_zero():
+    html = drawn(table(numbers(0, 1000)), "row:500")
+    assert column(html, 0)[1:] == [str(n) for n in range(500, 510)]
+    assert "Rows 500\N{EN DASH}509" in html
+
+
+def test_a_long_row_label_can_be_read_by_hovering():
+    html = drawn(table(pd.DataFrame({"n": [1, 2]}, ["short", 'a "long" label that the column clips'])))
+    assert re.findall('title="(.*?)"', html) == ["a &#34;long&#34; label that the column clips"]

@@ -14,9 +14,8 @@ _ACKNOWLEDGEMENT = re.compile(r"Started background task (\w+)\. ")
 
 def acknowledgement(task_id: str) -> str:
     return (
-        f"Started background task {task_id}. There is no result yet: it comes later, in a message of its "
-        "own. Do not guess it, and do not call the tool again or poll for it. Tell the user that the work "
-        "has started."
+        f"Started background task {task_id}. Its result comes later; do not guess it, and do not repeat the "
+        "call. What should the user know? Say in one sentence of your own that you have started the work."
     )
 
 

@@ -14,6 +14,8 @@ from .markdown_prose import LINE_BREAK, prose_cut
 from .safe_html import encodable
 
 _LARGE_BLOCK = 1000
+#: A tail this long could not be cut, as in a quotation or a nested list.
+_UNCUT_TAIL = 5000
 #: For each kind of block that can grow without end: the HTML before its first part, and after its last.
 _WRAPPERS = {
     "paragraph_open": (re.compile("<p>"), "</p>\n"),
@@ -52,15 +54,24 @@ class MarkdownStream:
         self._beginning: _Beginning | None = None
         self._tail = ""
         self._open: list[Markup] = []
+        #: How much of the tail has been drawn.
+        self._drawn = 0
 
-    def blocks(self, pieces: list[str]) -> list[Markup]:
-        """The blocks of the text so far. `pieces` only grows, and a finished block stays the same object."""
+    def blocks(self, pieces: list[str], *, growing: bool = False) -> list[Markup]:
+        """The blocks of the text so far. `pieces` only grows, and a finished block stays the same object.
+
+        While `growing`, a long block that cannot be cut waits until it has grown by a tenth, which keeps
+        the cost linear. A call without it gives the whole text.
+        """
         fresh = pieces[self._taken :]
         self._taken += len(fresh)
         if text := "".join(fresh):
             self._tail += _clean(text.removeprefix("\n") if self._after_return else text)
             self._after_return = text.endswith("\r")
+        may_wait = self._drawn // 10 if growing and self._drawn > _UNCUT_TAIL else 0
+        if len(self._tail) > self._drawn + may_wait:
             self._render()
+            self._drawn = len(self._tail)
         return self._finished + self._open
 
     def _render(self) -> None:

@@ -145,6 +145,22 @@ def test_the_text_parsed_for_a_frame_does_not_grow_with_the_reply(make, monkeypa
     text, stream, pieces = make(700), MarkdownStream(), []
     for at in range(0, len(text), 300):
         pieces.append(text[at : at + 300])
-        blocks = stream.blocks(pieces)
+        blocks = stream.blocks(pieces, growing=True)
     assert max(sizes) < 5000 < len(text) / 4
     assert "".join(blocks) == render_markdown(text)
+
+
+@pytest.mark.parametrize(
+    ("start", "line"), [("", "> words of a quotation\n"), ("- top\n", "  - an inner item\n")]
+)
+def test_a_block_that_cannot_be_cut_streams_at_a_linear_cost_and_ends_whole(start, line, monkeypatch):
+    sizes, parse = [], markdown.parse
+    monkeypatch.setattr(markdown, "parse", lambda text: sizes.append(len(text)) or parse(text))
+    stream, pieces = MarkdownStream(), [start]
+    for _ in range(200):
+        pieces.append(line * 10)
+        html = "".join(stream.blocks(pieces, growing=True))
+    text = "".join(pieces)
+    assert sum(sizes) < 20 * len(text)
+    assert html.count(line.split()[-1]) >= 1800
+    assert "".join(stream.blocks(pieces)) == render_markdown(text)

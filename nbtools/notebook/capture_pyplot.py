@@ -14,7 +14,7 @@ from weakref import WeakKeyDictionary
 
 from ..tools.context import Sink
 from ..tools.importing import after_import
-from .capture_threads import acting_for
+from ..tools.own_threads import acting_for
 
 
 class _Figures(MutableMapping[Any, Any]):
@@ -26,7 +26,11 @@ class _Figures(MutableMapping[Any, Any]):
 
     def _own(self) -> OrderedDict[Any, Any]:
         sink = acting_for()
-        return self._of_cells if sink is None else self._of_calls.setdefault(sink, OrderedDict())
+        if sink is None:
+            return self._of_cells
+        if sink not in self._of_calls and (when_ended := getattr(sink, "when_ended", None)):
+            when_ended(lambda ended: self._of_calls.pop(ended, None))
+        return self._of_calls.setdefault(sink, OrderedDict())
 
     def __getitem__(self, number: Any) -> Any:
         return self._own()[number]

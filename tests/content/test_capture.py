@@ -96,3 +96,13 @@ task = plot.start(); turn.wait(); None""")
     ended = kernel.run("turn.wait(); task.result(60); None")
     assert (len(started.outputs), len(own.outputs), own.printed, len(ended.outputs)) == (0, 1, "1\n", 0)
     assert kernel.value("task.value, log_of(task)") == [2, [["display", "image"]]]
+
+
+def test_a_task_that_has_ended_lets_go_of_its_figures(kernel):
+    body = """
+  global figures
+  import matplotlib.pyplot as plt, weakref
+  figures = [weakref.ref(plt.figure()) for _ in range(3)]"""
+    assert logged(kernel, body) == []
+    kernel.run("import gc; gc.collect()")
+    assert kernel.value("task.status, [figure() is None for figure in figures]") == ["done", [True] * 3]

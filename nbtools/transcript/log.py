@@ -18,6 +18,9 @@ MAX_BYTES = 10_000_000
 
 _BACKSPACES = re.compile("\b{2,}")
 _GOES_ON = re.compile(r" (?! )|[\r\n]|[.,;:!?)]+(?!\S)")
+_NEXT_WORD = re.compile(r" \w")
+_FIRST_WORD = re.compile(r"\W*[A-Z][a-z]+\W*")
+_MAX_WORD_PIECES = 5
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,6 +81,8 @@ class Log:
         self._returned: set[str] = set()
         self._clear_next = False
         self._running_text = False
+        #: The lines just before the unfinished chunk that no line break ended.
+        self._pieces: deque[Line] = deque(maxlen=_MAX_WORD_PIECES - 1)
 
     def __len__(self) -> int:
         return len(self._lines)
@@ -119,8 +124,26 @@ class Log:
                 line.text.endswith(" ") or _GOES_ON.match(text) or (self._running_text and " " not in text)
             )
             if not self._running_text:
-                del self._unfinished["chunk"]
+                self._pieces.append(self._unfinished.pop("chunk"))
+            elif _NEXT_WORD.match(text):
+                self._join_first_word(line)
+        elif text:
+            self._pieces.clear()
         self._write("chunk", text)
+        if "\n" in text:
+            self._pieces.clear()
+
+    def _join_first_word(self, line: Line) -> None:
+        """Only the second word shows that "Sum" and "mary" were a model's tokens, and not two lines."""
+        word, taken = line.text, 0
+        for count, piece in enumerate(reversed(self._pieces), 1):
+            if count >= len(self._lines) or self._lines[-1 - count] is not piece:
+                break
+            if _FIRST_WORD.fullmatch(word := piece.text + word) and " " not in word:
+                line.text, taken = word, count
+        for _ in range(taken):
+            del self._lines[-2]
+        self._pieces.clear()
 
     def _write(self, source: str, text: str) -> None:
         if self._clear_next and text and source != "chunk":

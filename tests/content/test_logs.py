@@ -59,6 +59,11 @@ def test_stderr_is_marked():
         (["step 1", "step 2", "  detail", "./file"], ["step 1", "step 2", "  detail", "./file"]),
         (["one\n", "two\n"], ["one", "two"]),
         (["The", " pen", "guin", "s", " swim", "."], ["The penguins swim."]),
+        (["Sum", "mary", ":", " the"], ["Summary: the"]),
+        (["ready", "**", "Sum", "mar", "y", "**", " of"], ["ready", "**Summary** of"]),
+        (["Loading", "Fitting", " done"], ["Loading", "Fitting done"]),
+        (["load", "fit", " done"], ["load", "fit done"]),
+        (["Load\n", "fit", " done"], ["Load", "fit done"]),
         (["words ", "with ", "spaces"], ["words with spaces"]),
     ],
 )

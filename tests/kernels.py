@@ -115,7 +115,7 @@ class Kernel:
     def queue(self, code, answers=None):
         """Send a cell without waiting. With `answers`, the front end has stdin and gives them in turn."""
         self._answers += answers or []
-        cell = Cell(self.client.execute(code, allow_stdin=answers is not None))
+        cell = Cell(self.client.execute(code, allow_stdin=answers is not None, stop_on_error=False))
         self.cells[cell.id] = cell
         return cell
 

@@ -154,7 +154,8 @@ class Renderer:
                 case Text():
                     if segment not in self._replies:
                         self._replies[segment] = _Reply()
-                    yield self._replies[segment].draw(segment, place)
+                    growing = turn.status == "running" and place == len(segments) - 1
+                    yield self._replies[segment].draw(segment, place, growing=growing)
                 case Notice(text):
                     yield note(f"note {place}", text)
                 case Approval() if segment.is_open:
@@ -169,14 +170,14 @@ class _Reply:
 
     def __init__(self) -> None:
         self._stream = MarkdownStream()
-        self._count = 0
+        self._state = (0, False)
         self._blocks: list[tuple[Markup, Fragment | None]] = []
         self._drawn: Fragment | None = None
 
-    def draw(self, text: Text, place: int) -> Fragment | None:
-        if (count := len(text.pieces)) != self._count:
-            self._count, old, self._blocks = count, self._blocks, []
-            for index, html in enumerate(self._stream.blocks(text.pieces)):
+    def draw(self, text: Text, place: int, *, growing: bool) -> Fragment | None:
+        if (state := (len(text.pieces), growing)) != self._state:
+            self._state, old, self._blocks = state, self._blocks, []
+            for index, html in enumerate(self._stream.blocks(text.pieces, growing=growing)):
                 same = index < len(old) and old[index][0] is html
                 self._blocks.append(old[index] if same else (html, wrapped(str(index), html)))
             self._drawn = self._frame(text, place) if self._blocks else None

@@ -17,6 +17,8 @@ from .renderer import Renderer
 from .scenes import Scene, Subject
 
 FRAME_SECONDS = 1 / 50
+#: Changes come in bursts, as when a task ends and wakes a turn. Drawing at once would hold that turn up.
+GATHER_SECONDS = 0.008
 #: Frames a second once a reply has streamed for a while, when each costs more than the words in it.
 REPLY_RATE, REPLY_BURST = 15, 15
 #: Bytes a second for one view. Words and bars never come near it; figures and racing logs slow down to it.
@@ -63,7 +65,7 @@ class LiveView(Generic[Subject]):
 
     def _schedule(self) -> None:
         FRAMES.owe(self)
-        FRAMES.schedule(self, self._next_frame)
+        FRAMES.schedule(self, max(self._next_frame, time.monotonic() + GATHER_SECONDS))
 
     def _receive(self, _: object, message: dict[str, Any], buffers: object) -> None:
         Channel._page_seen = True

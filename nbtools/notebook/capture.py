@@ -6,9 +6,9 @@ import functools
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
+from ..tools.own_threads import acting_for, follow_threads
 from ..transcript.log import Displayed, Printed
-from . import capture_pyplot, capture_threads
-from .capture_threads import acting_for
+from . import capture_pyplot
 
 if TYPE_CHECKING:
     from IPython.core.interactiveshell import InteractiveShell
@@ -26,7 +26,7 @@ def install(shell: InteractiveShell) -> None:
 
     _capture_streams(OutStream)
     _capture_displays(shell.display_pub)
-    capture_threads.install()
+    follow_threads()
     capture_pyplot.install()
 
 

@@ -10,7 +10,9 @@ from contextlib import aclosing, closing
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
+from ..imported import is_instance
 from .context import Outlet, Sink, TaskCancelled, ToolRunContext, current_sink
+from .own_threads import follow_threads
 from .tqdm_bars import watch_tqdm
 from .updates import Progress, Rows
 
@@ -47,9 +49,10 @@ class Job:
     def run(self, sink: Sink) -> Any:
         """Run on this thread, as the tool that `progress()` and `print` report to."""
         watch_tqdm()
+        follow_threads()
         token = current_sink.set(sink)
         try:
-            return self.run_inline(sink)
+            return self._checked(self.run_inline(sink))
         finally:
             current_sink.reset(token)
 
@@ -66,11 +69,22 @@ class Job:
     async def run_async(self, sink: Sink) -> Any:
         """Run a coroutine function or an async generator on this loop."""
         watch_tqdm()
+        follow_threads()
         token = current_sink.set(sink)
         try:
-            return await _finish(self._call(sink), sink)
+            return self._checked(await _finish(self._call(sink), sink))
         finally:
             current_sink.reset(token)
+
+    def _checked(self, result: object) -> object:
+        """A function that declares what it returns is taken at its word."""
+        is_agent = is_instance(result, "strands", "Agent")
+        if is_agent and "return" not in getattr(self.function, "__annotations__", {}):
+            raise TypeError(
+                "The function returned a Strands Agent, which was never asked anything. To use it as a "
+                "sub-agent, write the function with def and annotate it `-> Agent`."
+            )
+        return result
 
     def _call(self, sink: Outlet) -> Any:
         context = ToolRunContext(sink)

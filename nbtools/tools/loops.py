@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import threading
 import time
 from collections.abc import Iterable, Iterator, Sized
-from itertools import chain, compress
+from itertools import chain, compress, count
 from operator import length_hint
 from typing import Protocol, TypeVar
 from weakref import WeakKeyDictionary
 
 from ..transcript.bars import Bar
 from .context import Sink, TaskCancelled, current_sink
+from .own_threads import acting_for
 from .updates import Progress
 
 T = TypeVar("T")
@@ -26,13 +28,18 @@ def progress(iterable: Iterable[T], total: float | None = None, label: str = "")
     or a timeout, the next item raises `TaskCancelled`.
     """
     items = iter(iterable)
-    sink = current_sink.get()
+    sink = sink_for_bars()
     if sink is None:
         return items
     if total is None and isinstance(iterable, Sized):
         total = len(iterable)
     loop = _Loop(sink, Progress(0, total, str(label)))
     return chain(compress(items, chain.from_iterable(loop.blocks(sink))), loop.finish(sink))
+
+
+def sink_for_bars() -> Sink | None:
+    # In a forked pool's worker, only the first of these has an answer.
+    return current_sink.get() or acting_for()
 
 
 class _Open(Protocol):
@@ -48,8 +55,14 @@ class OpenLoops(list[_Open]):
     _last_told = 0.0
 
     def new_bar(self, label: str, total: float | None) -> Bar:
-        twin = sum(loop.bar.key[0] == label for loop in self)
-        return Bar(label, total, depth=len(self), twin=twin)
+        """Loops on two threads that the tool has started stand side by side, under the tool's own."""
+        bars = [loop.bar for loop in list(self)]
+        thread = None if current_sink.get() else threading.get_ident()
+        keys = {bar.key for bar in bars}
+        twin = next(twin for twin in count() if (label, twin) not in keys)
+        new = Bar(label, total, depth=sum(bar.thread in (None, thread) for bar in bars), twin=twin)
+        new.thread = thread
+        return new
 
     def tell(self, sink: Sink, bar: Bar, now: float) -> None:
         """Tell listeners where a bar stands, unless they have only just heard."""
@@ -74,8 +87,7 @@ _open_loops: WeakKeyDictionary[Sink, OpenLoops] = WeakKeyDictionary()
 
 def open_loops(sink: Sink) -> OpenLoops:
     if sink not in _open_loops:
-        loops = _open_loops[sink] = OpenLoops()
-        sink.on_cancel(loops.stop)
+        sink.on_cancel(_open_loops.setdefault(sink, OpenLoops()).stop)
     return _open_loops[sink]
 
 

@@ -15,9 +15,9 @@ from types import ModuleType
 from typing import Any
 
 from ..transcript.bars import Bar
-from .context import Sink, TaskCancelled, current_sink
+from .context import Sink, TaskCancelled
 from .importing import after_import
-from .loops import open_loops
+from .loops import open_loops, sink_for_bars
 
 # The others draw in a window or a chat, where the user wants them.
 _IN_THE_CELL = {"tqdm.std", "tqdm.asyncio", "tqdm.notebook", "tqdm.auto"}
@@ -32,7 +32,7 @@ def _adapt(module: ModuleType) -> None:
 
     def create_for_task(kind: type, *args: Any, **options: Any) -> Any:
         to_console = options.get("file") in (None, sys.stdout, sys.stderr, sys.__stdout__, sys.__stderr__)
-        return create(_in_card(kind) if current_sink.get() and to_console else kind, *args, **options)
+        return create(_in_card(kind) if sink_for_bars() and to_console else kind, *args, **options)
 
     module.tqdm.__new__ = staticmethod(create_for_task)
 
@@ -82,6 +82,7 @@ class _Link:
         self._loops = open_loops(sink)
         self.bar = self._loops.new_bar(self._description(), fields["total"])
         self.bar.counter = lambda: fields["n"]
+        self._start: float | None = None
         self._entry = _Entry(self.bar)
         self._loops.append(self._entry)
         sink.track(self.bar)
@@ -89,6 +90,9 @@ class _Link:
 
     def refresh(self) -> None:
         if self.bar.ended is None:
+            if self._start != self._fields["start_t"]:  # It is new, or was reset.
+                self._start = self._fields["start_t"]
+                self.bar.initial, self.bar.started = self.bar.done, time.monotonic()
             postfix = self._fields["postfix"]
             self.bar.label = " · ".join(filter(None, [self._description(), postfix and str(postfix)]))
             self.bar.total = self._fields["total"]
@@ -96,7 +100,7 @@ class _Link:
 
     def check(self) -> None:
         # A library may move its bar from a thread that serves other callers too.
-        if self.sink.cancelled and current_sink.get() is self.sink:
+        if self.sink.cancelled and sink_for_bars() is self.sink:
             raise TaskCancelled
 
     def close(self) -> None:
@@ -129,20 +133,20 @@ class _InCard:
         self.fp = self.disp = _Nowhere()
         with self._lock:
             self._instances.discard(self)  # Or bars outside the task would leave a line free for it.
-        if (sink := current_sink.get()) and not vars(self)["disable"]:
+        if (sink := sink_for_bars()) and not vars(self)["disable"]:
             self._link = _Link(sink, vars(self))
 
     def __iter__(self) -> Iterator[Any]:
         if (link := self._link) is None:
             yield from self.iterable
             return
-        sink, due = link.sink, 0.0
+        sink, due, count = link.sink, 0.0, self.n
         try:
             for item in self.iterable:
                 if sink.cancelled:
                     link.check()
                 yield item
-                self.n += 1
+                self.n = count = count + 1  # As in tqdm, this overrules an `update` in the loop's body.
                 if (now := time.monotonic()) >= due:
                     due = now + 0.05
                     link.refresh()

@@ -116,7 +116,7 @@ class Call(Watched):
         label = str(progress.label)
         bar = self.bars.get((label, 0))
         if bar is None or bar.ended or progress.done < bar.done:
-            self.track(bar := Bar(label, progress.total))
+            self.track(bar := Bar(label, progress.total, initial=progress.done))
         bar.move(progress.done, progress.total)
 
     def _append(self, rows: Rows) -> None:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from time import monotonic
 
 from ..events import Usage
 from ..transcript.bars import Bar
@@ -51,12 +50,10 @@ class Reading:
 
 
 def read_bar(bar: Bar, *, succeeded: bool) -> Reading:
-    ended, done = bar.ended, bar.done
+    ended, done, rate = bar.ended, bar.done, bar.rate
     total = bar.total if bar.total is not None and 0 <= bar.total < math.inf else None
     if not math.isfinite(done):
         done = 0
-    seconds = (ended or monotonic()) - bar.started
-    rate = done / seconds if done > 1e-9 and seconds > 0.05 else 0
     pace = [_rate(rate)] if rate else []
     if total is None:
         value = None if ended is None else str(int(succeeded))

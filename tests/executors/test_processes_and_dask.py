@@ -310,3 +310,15 @@ def test_a_task_that_dask_gives_up_on_fails_with_the_cause(client, make_manager,
     with pytest.raises(Exception, match="workers died while running it"):
         run(make_manager(executor=client), lambda: os._exit(1)).result(PATIENCE)
     client.wait_for_workers(2)
+
+
+@posix
+def test_a_programs_stdout_and_stderr_stay_apart(make_manager, capsys):
+    run(make_manager(executor="process"), lambda: os.system("echo out; echo err >&2")).result(PATIENCE)
+    assert capsys.readouterr() == ("out\n", "err\n")
+
+
+def test_the_last_of_a_dicts_progress_moves_the_bar(manager):
+    task = run(manager, lambda: ({"done": done, "total": 999} for done in range(1000)))
+    task.result(PATIENCE)
+    assert bars(task) == [("", 999, 999, 0)]

@@ -4,7 +4,9 @@ import io
 import itertools
 import subprocess
 import sys
+import threading
 import weakref
+from concurrent.futures import ThreadPoolExecutor
 
 import pandas as pd
 import pytest
@@ -126,3 +128,37 @@ print([bar.done for bar in task._run.call.bars.values()])
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert (done.stdout, done.stderr) == ("[3]\n", "")
+
+
+def test_an_update_inside_the_bars_own_loop_counts_as_in_tqdm():
+    def twice():
+        for _ in (bar := tqdm.trange(10)):
+            bar.update(1)
+        return bar.n
+
+    task = finished(twice)
+    assert (task.value, bars(task)) == (twice(), [("", 10, 10, 0)])
+
+
+@pytest.mark.parametrize("executor", ["thread", "process"])
+def test_bars_on_a_tools_own_threads_stand_side_by_side(make_manager, executor):
+    def fan_out():
+        turn, all_open = threading.Semaphore(), threading.Barrier(2, timeout=PATIENCE)
+
+        def job(wrap):
+            turn.acquire()
+            for number in wrap(range(3)):
+                if number == 0:
+                    turn.release()
+                    all_open.wait()
+
+        for _ in progress(range(1), label="outer"):
+            thread = threading.Thread(target=job, args=[progress])
+            thread.start()
+            with ThreadPoolExecutor() as pool:
+                pool.submit(job, tqdm.tqdm).result()
+            thread.join()
+
+    task = tool_async(make_manager(executor=executor))(fan_out).start()
+    task.result(PATIENCE)
+    assert sorted(bars(task)) == [("", 3, 3, 1), ("", 3, 3, 1), ("outer", 1, 1, 0)]

@@ -166,13 +166,11 @@ def test_past_the_limit_the_newest_follow_ups_are_drawn():
         (1e-320, 5, "9.99988867182683e-321", "0 / 5", ""),
     ],
 )
-def test_a_bar_reads_its_count_rate_and_time_left(monkeypatch, done, total, value, count, pace):
+def test_a_bar_reads_its_count_rate_and_time_left(done, total, value, count, pace):
     bar = Bar("rows", total)
     bar.move(done, total)
-    bar.started = 0
-    with monkeypatch.context() as patch:
-        patch.setattr("nbtools.views.quantities.monotonic", lambda: 100)
-        reading = read_bar(bar, succeeded=True)
+    bar.started, bar.moved = 0, 100
+    reading = read_bar(bar, succeeded=True)
     assert (reading.value, reading.count, reading.pace) == (value, count, pace)
 
 

@@ -28,10 +28,11 @@ class Batch:
 
 @dataclass(frozen=True)
 class Partial:
-    """Any other pickled partial."""
+    """Any other pickled partial. A `sampled` one is of a kind that may be skipped: a bar or a figure."""
 
     data: bytes
     type_name: str
+    sampled: bool = False
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,9 @@ class BarState:
     done: float
     total: float | None
     ended: bool
-    age: float
+    initial: float
+    #: Seconds from `initial` to `done`.
+    seconds: float
 
 
 @dataclass(frozen=True)

@@ -7,13 +7,14 @@ import pickle
 import threading
 import time
 from collections.abc import Callable
-from dataclasses import replace
 
 from ...tools.context import TaskCancelled
-from ...tools.updates import Part, Progress, Rows
+from ...tools.updates import Part, Progress, Rows, as_progress
 from ...transcript.bars import Bar
 from ...transcript.failures import describe, user_traceback
 from ...transcript.log import Displayed, Printed
+from ...transcript.stills import figure_of
+from .figures import Figures
 from .messages import (
     BarState,
     Batch,
@@ -37,8 +38,8 @@ INTERVAL = 0.05
 class Outbox:
     """The `Sink` of a job that runs away from its task. Any thread may use it.
 
-    Bars are sampled. Everything else is sent at once, on the tool's thread, so a slow reader slows the
-    tool, and what was sent before a crash has left.
+    Bars and figures are sampled. Everything else is sent at once, on the tool's thread, so a slow reader
+    slows the tool, and what was sent before a crash has left.
     """
 
     def __init__(self, send: Callable[[bytes], object]) -> None:
@@ -49,7 +50,8 @@ class Outbox:
         self._closed = threading.Event()
         self._sampler: threading.Thread | None = None
         self._due = 0.0
-        self._positions: dict[str, Progress | Sampled] = {}
+        self._positions: dict[str, Progress | Sampled | Partial] = {}
+        self._figures = Figures(lambda figure: _packed(figure, sampled=True), self._post)
         self._serials = itertools.count()
         self._bars: dict[tuple[str, int], tuple[int, Bar, BarState | None]] = {}
 
@@ -65,6 +67,7 @@ class Outbox:
             return _raised(error)
         finally:
             with self._lock:
+                self._figures.flush()
                 self._sample()
                 self._closed.set()
 
@@ -83,12 +86,19 @@ class Outbox:
             self._hold(value.label, value)
         elif isinstance(value, Rows):
             self._post(Batch(pack_rows(value)))
+        elif isinstance(value, dict) and (progress := as_progress(value)):
+            if _is_only_a_bar(value):
+                self._hold(progress.label, _packed(value, sampled=True))
+            else:
+                self._post(_packed(value))
+        elif figure_of(value) is not None:
+            with self._lock:
+                self._figures.offer(value)
+                self._sample_soon()
         else:
-            try:
-                data = pack(value, f"A partial of type {type(value).__name__}")
-            except pickle.PicklingError as error:
-                data = pickle.dumps(str(error))
-            self._post(Partial(data, type(value).__name__))
+            with self._lock:
+                self._figures.flush()  # Sent later, it would take this one's place in the card.
+            self._post(_packed(value))
 
     def chunk(self, parts: list[Part]) -> None:
         self._post(Chunk(parts))
@@ -107,7 +117,7 @@ class Outbox:
             self._bars[bar.key] = (next(self._serials), bar, None)
             self._sample_soon()
 
-    def _hold(self, label: str, position: Progress | Sampled) -> None:
+    def _hold(self, label: str, position: Progress | Sampled | Partial) -> None:
         with self._lock:
             self._positions[str(label)] = position
             self._sample_soon()
@@ -122,15 +132,17 @@ class Outbox:
     def _keep_sampling(self) -> None:
         while not self._closed.wait(INTERVAL):
             with self._lock:
+                self._figures.catch_up()
                 self._sample()
 
     def _sample(self) -> None:
         for key, (serial, bar, told) in list(self._bars.items()):
-            ended = bar.ended
-            state = BarState(serial, key, bar.depth, bar.label, bar.done, bar.total, bool(ended), 0)
+            ended, done = bar.ended is not None, bar.done
+            seconds = bar.moved - bar.started
+            state = BarState(serial, key, bar.depth, bar.label, done, bar.total, ended, bar.initial, seconds)
             if state != told:
                 self._bars[key] = (serial, bar, state)
-                self._post(replace(state, age=(ended or time.monotonic()) - bar.started))
+                self._post(state)
             if ended:
                 del self._bars[key]
         self._post()
@@ -142,6 +154,20 @@ class Outbox:
             held, self._positions = self._positions, {}
             if (held or updates) and not self.cancelled and not self._closed.is_set():
                 self._send(b"".join(map(encode, (*held.values(), *updates))))
+
+
+def _is_only_a_bar(value: dict[object, object]) -> bool:
+    """Of a dict that moves a bar: whether it says nothing more."""
+    keys = value.keys() - {"label"}
+    return keys == {"percent"} or (len(keys) == 2 and "total" in keys and "percent" not in keys)
+
+
+def _packed(value: object, *, sampled: bool = False) -> Partial:
+    try:
+        data = pack(value, f"A partial of type {type(value).__name__}")
+    except pickle.PicklingError as error:
+        data = pickle.dumps(str(error))
+    return Partial(data, type(value).__name__, sampled)
 
 
 def _raised(error: BaseException) -> Raised:

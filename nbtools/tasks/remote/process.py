@@ -21,7 +21,9 @@ from .receiver import Receiver
 #: Seconds that a stopped job has to run its `finally` blocks before its process is killed.
 GRACE = 1.0
 
-_PROGRAM = f"import sys; sys.path[:] = sys.argv[2:]; from {Order.__module__} import main; main()"
+# Windows passes on no further pipe, so there a program's stdout joins its stderr.
+_PIPED = ["stderr"] if sys.platform == "win32" else ["stdout", "stderr"]
+_PROGRAM = f"import sys; sys.path[:] = sys.argv[3:]; from {Order.__module__} import main; main()"
 
 
 class Process:
@@ -35,25 +37,32 @@ class Process:
         self._lock = threading.Lock()
         self._write_lock = threading.Lock()
         self._receiver: Receiver | None = None
-        self._fenced = threading.Event()
+        self._fenced = {"stdout": threading.Event(), "stderr": threading.Event()}
         #: Set once the process has been killed and reaped.
         self.gone = threading.Event()
         lifeline, held = os.pipe()
+        # The worker's own stdout carries its messages, so what its programs print needs another pipe.
+        printed, printing = os.pipe()
+        stdout = io.BufferedReader(io.FileIO(printed))
         self._lifeline = io.FileIO(held, "w")
         try:
             self._process: Any = subprocess.Popen(
-                [sys.executable, "-c", _PROGRAM, str(lifeline), *map(str, sys.path)],
+                [sys.executable, "-c", _PROGRAM, str(lifeline), str(printing), *map(str, sys.path)],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
-                pass_fds=[lifeline] if sys.platform == "linux" else [],
+                pass_fds=[] if sys.platform == "win32" else [lifeline, printing],
                 # In a group of its own: an interrupt spares it, and a kill takes its children too.
                 start_new_session=True,
                 creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
             )
         finally:
             os.close(lifeline)
-        threading.Thread(target=self._echo, name="nbtools-process-output", daemon=True).start()
+            os.close(printing)
+        for stream in (("stdout", stdout), ("stderr", self._process.stderr)):
+            threading.Thread(
+                target=self._echo, args=stream, name="nbtools-process-output", daemon=True
+            ).start()
 
     @property
     def alive(self) -> bool:
@@ -61,7 +70,8 @@ class Process:
 
     def perform(self, parcel: bytes, receiver: Receiver) -> Ending:
         """Block until the job ends, playing its updates meanwhile. It raises if the process dies."""
-        self._fenced.clear()
+        for fenced in self._fenced.values():
+            fenced.clear()
         self._receiver = receiver
         try:
             self._order(Order(parcel))
@@ -73,7 +83,8 @@ class Process:
             self.kill()
             raise ChildProcessError(f"The worker process {_fate(self._process.returncode)}.") from None
         finally:
-            self._fenced.wait(GRACE)
+            for name in _PIPED:
+                self._fenced[name].wait(GRACE)
             self._receiver = None
 
     def kill(self) -> None:
@@ -114,20 +125,20 @@ class Process:
         if self._receiver is receiver:
             threading.Thread(target=stop, name="nbtools-process-stop", daemon=True).start()
 
-    def _echo(self) -> None:
+    def _echo(self, name: str, output: io.BufferedReader) -> None:
         """Pass on what C code and other programs write, which bypasses `sys.stdout`."""
         decoder = getincrementaldecoder("utf-8")("replace")
-        with self._process.stderr as output:
+        with output:
             while data := output.read1():
                 if text := decoder.decode(data.replace(FENCE, b"")):
-                    self._print(text)
+                    self._print(name, text)
                 if FENCE in data:
-                    self._fenced.set()
-        self._fenced.set()
+                    self._fenced[name].set()
+        self._fenced[name].set()
 
-    def _print(self, text: str) -> None:
+    def _print(self, name: str, text: str) -> None:
         if receiver := self._receiver:
-            receiver.receive(Printed("stderr", text))
+            receiver.receive(Printed(name, text))
 
 
 def _fate(code: int) -> str:

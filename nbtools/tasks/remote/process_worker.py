@@ -20,7 +20,7 @@ from .messages import encode
 from .outbox import Outbox
 from .printing import capture_output
 
-#: Written to the output pipe after a job, so that the reader knows when it has all of that job's output.
+#: Written to each output pipe after a job, so that the reader knows when it has all of that job's output.
 FENCE = b"\0"
 
 
@@ -37,12 +37,12 @@ class Order:
 class _Worker:
     """Jobs run on the main thread. A second thread listens, so it hears of a cancel meanwhile."""
 
-    def __init__(self) -> None:
+    def __init__(self, stdout: int) -> None:
         # The pipes move to private descriptors, out of reach of the job and of programs that it starts.
         self._orders, self._replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
-        self._output = os.dup(2)
+        self._outputs = [os.dup(pipe) for pipe in {stdout, 2}]
         os.dup2(os.open(os.devnull, os.O_RDWR), 0)
-        os.dup2(2, 1)
+        os.dup2(stdout, 1)
         self._jobs: queue.SimpleQueue[tuple[Order, Outbox]] = queue.SimpleQueue()
         self._outbox: Outbox | None = None
         self._environment: dict[str, str] = dict(os.environ)
@@ -79,7 +79,8 @@ class _Worker:
         for stream in (sys.stdout, sys.stderr):
             with suppress(OSError, ValueError):
                 stream.flush()
-        os.write(self._output, FENCE)
+        for output in self._outputs:
+            os.write(output, FENCE)
         self._send(encode(ending))
 
     def _follow(self, order: Order) -> None:
@@ -112,5 +113,6 @@ def main() -> NoReturn:
         fcntl.fcntl(lifeline, fcntl.F_SETOWN, -os.getpgrp())
         fcntl.fcntl(lifeline, fcntl.F_SETSIG, signal.SIGKILL)
         fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
+    stdout = 2 if sys.platform == "win32" else int(sys.argv[2])
     del sys.argv[1:]
-    _Worker().serve()
+    _Worker(stdout).serve()

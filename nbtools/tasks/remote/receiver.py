@@ -6,7 +6,6 @@ import linecache
 import pickle
 import re
 import sys
-import time
 from collections import Counter
 from contextlib import suppress
 
@@ -54,12 +53,15 @@ class Receiver:
         match message:
             case Batch(data):
                 self._update(ToolPartial(call.ref, call.name, unpack(data, "A value in the rows")))
-            case Partial(data, type_name):
+            case Partial(data, type_name, sampled):
                 try:
                     value = unpack(data, f"A partial of type {type_name}")
                 except pickle.UnpicklingError as error:
                     value = str(error)
-                self._update(ToolPartial(call.ref, call.name, value))
+                if sampled:  # A rerun sends another number of these, so they are not counted.
+                    run.partial(value)
+                else:
+                    self._update(ToolPartial(call.ref, call.name, value))
             case Chunk(parts):
                 self._update(ToolChunk(call.ref, call.name, parts))
             case Progress():
@@ -93,8 +95,8 @@ class Receiver:
         serial, bar = self._bars.pop(state.key, (None, None))
         if bar is None or serial != state.serial:
             bar = Bar(state.key[0], state.total, depth=state.depth, twin=state.key[1])
-        bar.label, bar.started = state.label, time.monotonic() - state.age
         bar.move(state.done, state.total)
+        bar.label, bar.initial, bar.started = state.label, state.initial, bar.moved - state.seconds
         if state.ended:
             bar.close()
         else:

@@ -11,7 +11,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import ContextVar
 from typing import Any
 
-from ..tools.context import Sink, current_sink
+from .context import Sink, current_sink
 
 _pid = os.getpid()
 _started_by: weakref.WeakKeyDictionary[threading.Thread, weakref.ref[Sink]] = weakref.WeakKeyDictionary()
@@ -34,7 +34,9 @@ def _starter() -> Sink | None:
     return None if finished is not None and finished.done() else sink
 
 
-def install() -> None:
+@functools.cache
+def follow_threads() -> None:
+    """Start to note who starts each thread and submits each job. Calling it again does nothing."""
     start = threading.Thread.start
     submit: Callable[..., Future[Any]] = ThreadPoolExecutor.submit
 

@@ -1,0 +1,72 @@
+"""What a worker leaves unsent, with its clock stopped."""
+
+import pickle
+from types import SimpleNamespace
+
+import pytest
+from executor_places import until
+from matplotlib.figure import Figure
+
+from nbtools.tasks.remote.messages import Partial, decode
+from nbtools.tasks.remote.outbox import Outbox
+from nbtools.tasks.remote.pickling import pack
+from nbtools.tools.job import Job
+
+
+@pytest.fixture(autouse=True)
+def clock(monkeypatch):
+    clock = SimpleNamespace(now=1000.0)
+    clock.monotonic = lambda: clock.now
+    for module in ("outbox", "figures"):
+        monkeypatch.setattr(f"nbtools.tasks.remote.{module}.time", clock)
+    monkeypatch.setattr("nbtools.tasks.remote.outbox.INTERVAL", 1000)
+    return clock
+
+
+def partials(sent):
+    return [pickle.loads(one.data) for one in decode(b"".join(sent)) if isinstance(one, Partial)]
+
+
+def sent_by(function):
+    sent = []
+    Outbox(sent.append).perform(pack(Job(function), "The job"))
+    return partials(sent)
+
+
+@pytest.mark.parametrize(
+    "shape", [lambda n: {"done": n, "total": 99}, lambda n: {"percent": n, "label": "a"}]
+)
+def test_a_dict_that_is_only_a_bar_is_sampled(shape):
+    assert sent_by(lambda: (shape(n) for n in range(100))) == [shape(0), shape(99)]
+
+
+@pytest.mark.parametrize("extra", ["loss", "current"])
+def test_a_dict_that_says_more_is_always_sent(extra):
+    values = [{"done": n, "total": 99, extra: "x"} for n in range(100)]
+    assert sent_by(lambda: (value for value in values)) == values
+
+
+@pytest.mark.parametrize("after", [[], ["saved"]])
+def test_figures_are_sampled_and_the_last_keeps_its_place(after):
+    def draw():
+        axes = Figure().subplots()
+        for n in range(50):
+            axes.set_title(str(n))
+            yield axes.figure
+        yield from after
+
+    first, last, *rest = sent_by(draw)
+    assert (first.axes[0].get_title(), last.axes[0].get_title(), rest) == ("0", "49", after)
+
+
+def test_the_last_figure_is_sent_when_the_tool_goes_quiet(clock, monkeypatch):
+    monkeypatch.setattr("nbtools.tasks.remote.outbox.INTERVAL", 0.01)
+    sent, axes = [], Figure().subplots()
+    outbox = Outbox(sent.append)
+    for title in "abc":
+        axes.set_title(title)
+        outbox.partial(axes)
+    clock.now += 1
+    until(lambda: len(sent) == 2)
+    outbox.perform(b"")
+    assert [one.get_title() for one in partials(sent)] == ["a", "c"]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import functools
 import inspect
+from collections.abc import Iterator
 from typing import Any
 
 from strands import Agent
@@ -48,18 +49,29 @@ def _is_written_so(function: Any) -> bool:
                 return True
             case ast.FunctionDef() | ast.AsyncFunctionDef() if node.name == code.co_name:
                 if [*node.decorator_list, node][0].lineno == code.co_firstlineno:
-                    return _ends_with_new_agent(node.body)
+                    return _returns_new_agents(node)
     return False
 
 
-def _ends_with_new_agent(body: list[ast.stmt]) -> bool:
-    match body[-1]:
-        case ast.Return(value=ast.Name(id=name)):
-            given = [s.value for s in body if isinstance(s, ast.Assign) and ast.unparse(s.targets[0]) == name]
-            return bool(given) and _is_new_agent(given[-1])
-        case ast.Return(value=value):
-            return _is_new_agent(value)
-    return False
+def _returns_new_agents(function: ast.AST) -> bool:
+    """Whether each `return` gives `Agent(…)`, or a name that was last set to one."""
+    latest: dict[str, ast.expr | None] = {}
+    returned = []
+    for node in _own_nodes(function):
+        match node:
+            case ast.Assign(targets=[ast.Name(id=name), *_]) | ast.AnnAssign(target=ast.Name(id=name)):
+                latest[name] = node.value
+            case ast.Return(value=value):
+                returned.append(latest.get(value.id) if isinstance(value, ast.Name) else value)
+    return bool(returned) and all(map(_is_new_agent, returned))
+
+
+def _own_nodes(parent: ast.AST) -> Iterator[ast.AST]:
+    """In the order of the source, and without the functions and classes that are defined inside."""
+    for node in ast.iter_child_nodes(parent):
+        if not isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef | ast.expr):
+            yield node
+            yield from _own_nodes(node)
 
 
 def _is_new_agent(node: ast.AST | None) -> bool:

@@ -47,21 +47,23 @@ class AgentMaker(Work):
 
     def __init__(self, make: Callable[..., Any], name: str) -> None:
         is_partial = is_partial_agent(make)
-        own = {} if is_partial else inspect.signature(make).parameters
+        own = Signature() if is_partial else inspect.signature(make)
+        parameters = [_PROMPT, *(one for one in own.parameters.values() if one.name != "prompt")]
 
         async def ask(prompt: str, *args: Any, **kwargs: Any) -> Any:
-            if "prompt" in own:
-                kwargs["prompt"] = prompt
-            made = await asyncio.to_thread(make, *args, **kwargs)
+            # The tool takes the prompt first. The function takes it anywhere, or not at all.
+            given = Signature(parameters).bind(prompt, *args, **kwargs).arguments
+            bound = own.bind_partial()
+            bound.arguments.update({key: given[key] for key in own.parameters if key in given})
+            made = await asyncio.to_thread(make, *bound.args, **bound.kwargs)
             made = await made if inspect.isawaitable(made) else made
             if not isinstance(made, Agent):
                 raise TypeError(f"{name} should return a Strands Agent, but gave {type(made).__name__}.")
             return await _reply(made, prompt)
 
         description = make.keywords.get("description") if is_partial else inspect.getdoc(make)  # type: ignore[attr-defined]
-        others = [parameter for parameter in own.values() if parameter.name != "prompt"]
         ask.__wrapped__ = make  # type: ignore[attr-defined]  # Its annotations are resolved in its module.
-        super().__init__(_present(ask, name, description, [_PROMPT, *others]), name)
+        super().__init__(_present(ask, name, description, parameters), name)
 
 
 def _present(function: Any, name: str, description: str | None, parameters: list[Parameter]) -> Any:

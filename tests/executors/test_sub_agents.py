@@ -138,3 +138,43 @@ def test_it_waits_for_its_own_background_tools_and_runs_none_that_need_approval(
     turn = make_agent(ScriptedModel(call("e", prompt="Go"), "Fine."), [tool(expert)]).send("Ask.")
     assert (turn.value, turn.tasks, ran) == ("Done.", [], [])
     assert "the real result" in str(expert.messages) and "needs approval" in str(expert.messages)
+
+
+def test_a_maker_needs_no_annotation_however_it_plainly_returns_an_agent():
+    def typed():
+        expert: Agent = Agent(model=ScriptedModel("Yes."))
+        return expert
+
+    def branching(brief: bool = True):
+        def unrelated():
+            return 1
+
+        if brief:
+            return Agent(model=ScriptedModel("Yes."))
+        with memoryview(b""):
+            return Agent(model=ScriptedModel("Yes, indeed."))
+
+    assert [tool_async(make).start("Ice?").result(PATIENCE) for make in (typed, branching)] == ["Yes."] * 2
+
+
+def test_an_ordinary_tool_that_returns_an_agent_is_told_to_annotate():
+    def build():
+        return Agent(model=ScriptedModel("Yes."))
+
+    async def later():
+        return build()
+
+    for function in (lambda: build(), later):
+        with pytest.raises(TypeError, match="annotate it `-> Agent`"):
+            tool_async(function, name="expert").start().result(PATIENCE)
+
+
+def test_a_maker_may_take_the_prompt_in_any_place():
+    def first(prompt: str, topic: str) -> Agent:
+        return Agent(model=ScriptedModel(f"{prompt} {topic}"))
+
+    def last(topic: str, prompt: str) -> Agent:
+        return first(prompt, topic)
+
+    for make in map(tool_async, (first, last)):
+        assert make.start("p", "t").result(PATIENCE) == make(topic="t", prompt="p") == "p t"

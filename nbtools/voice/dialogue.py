@@ -27,6 +27,8 @@ from .speech import spoken
 
 #: Stands for the user's words until they have been transcribed.
 _UNHEARD = "…"
+#: The card shows this, and the model is told it, so that it can explain why a "yes" ran nothing.
+_SPOKE = "The user spoke before deciding. Only a click on Approve runs it; a spoken yes does not."
 
 
 class Dialogue:
@@ -119,12 +121,13 @@ class Dialogue:
                 self.switchboard.replies[ref].stream(ref, event)
 
     def _user_speaks(self) -> Turn:
-        answering = self._answering
+        answering = self._answering or next((reply for reply in self.open[-1:] if reply.open_calls), None)
         if answering and answering.work is None and answering.record.prompt is None:
             return answering.turn  # Gemini may begin the transcript after the reply to it.
         # OpenAI reports no barge-in over a reply that it has finished sending, and that still plays.
         self._speaker.cut()
         self._holds.go_on()
+        self._desk.approvals.deny_all(_SPOKE)
         return self._new(_UNHEARD).turn
 
     def _new(self, prompt: str | None) -> Reply:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import logging
+import weakref
 from collections.abc import Sequence
 from typing import Any
 
@@ -30,6 +31,8 @@ class Controls(anywidget.AnyWidget):
     """Carries audio and clicks between the page and a session. The other side is js/src/voice/.
 
     Messages arrive on the shell's or the control thread; the rest belongs to the session's loop.
+    The kernel keeps every widget for ever, so this one leaves it to the chat's view to keep the session
+    alive, for as long as a page shows it.
     """
 
     _esm = asset("voice.js")
@@ -37,32 +40,34 @@ class Controls(anywidget.AnyWidget):
     _state = traitlets.Dict().tag(sync=True)
 
     def __init__(self, session: Session) -> None:
-        self._session = session
+        self._session = weakref.ref(session)
         #: The token of the one page that has the microphone and the speakers.
         self._page = ""
-        super().__init__(_state=self._current())
+        super().__init__(_state=self._current(session))
         if control_channel.listen(self.model_id, self._arrive):
             self._address = self.model_id
         self.on_msg(self._arrive_by_comm)
-        session.on_change = self._refresh
-        session.call_soon(self._refresh)
+        session.on_change = lambda: self._refresh(session)
+        session.call_soon(session.on_change)
 
     def _arrive_by_comm(self, _: object, message: dict[str, Any], buffers: Sequence[Any]) -> None:
         MESSAGES.spend(2)  # The kernel answers each with a "busy" and an "idle".
         self._arrive(message, buffers)
 
     def _arrive(self, message: dict[str, Any], buffers: Sequence[Any]) -> None:
-        self._session.spawn(self._receive(message, b"".join(buffers)))
+        if session := self._session():
+            session.spawn(self._receive(session, message, b"".join(buffers)))
+        else:
+            self._state = {**self._state, "error": "This agent no longer exists. Run the cell again."}
 
-    async def _receive(self, message: dict[str, Any], pcm: bytes) -> None:
-        session = self._session
+    async def _receive(self, session: Session, message: dict[str, Any], pcm: bytes) -> None:
         match message:
             case {"hello": True}:
                 self._tell({"hello": True}, [])
             case {"start": str(page)}:
                 await session.connection.open()
                 self._page, session.speaker.page = page, self._tell
-                self._refresh()
+                self._refresh(session)
             case {"stop": True}:
                 await session.connection.stop()
             case {"page": page} if page != self._page:
@@ -82,13 +87,12 @@ class Controls(anywidget.AnyWidget):
         MESSAGES.spend()
         self.send(message, buffers)
 
-    def _refresh(self) -> None:
-        if self._session.connection.phase in ("stopping", "stopped"):
-            self._page, self._session.speaker.page = "", None
-        self._state = self._current()
+    def _refresh(self, session: Session) -> None:
+        if session.connection.phase in ("stopping", "stopped"):
+            self._page, session.speaker.page = "", None
+        self._state = self._current(session)
 
-    def _current(self) -> dict[str, Any]:
-        session = self._session
+    def _current(self, session: Session) -> dict[str, Any]:
         connection = session.connection
         return {
             "phase": connection.phase,

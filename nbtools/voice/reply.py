@@ -38,6 +38,10 @@ class Reply(TurnCaller):
         self._translator = Translator()
         self._block = ""
 
+    @property
+    def awaits_approval(self) -> bool:
+        return any(call.approval and call.approval.is_open for call in self.record.calls.values())
+
     def write(self, text: str, block: str, *, reasoning: bool = False) -> None:
         if reasoning:
             self.record.apply(ReasoningDelta(text))

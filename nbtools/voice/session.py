@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from strands.bidi.types import BidiUsageEvent
 
-from ..agent.approvals import Approvals
+from ..agent.approvals import NEW_PROMPT, Approvals
 from ..agent.desk import Desk
 from ..agent.holds import Holds
 from ..agent.inbox import Inbox, Prompt, Work
@@ -99,7 +99,7 @@ class Session:
         if not from_panel:
             current_host().show(turn._record)
         self.conversation.add(turn._record)
-        self.desk.approvals.deny_all("The user sent a new prompt instead of approving it.")
+        self.desk.approvals.deny_all(NEW_PROMPT)
         self.spawn(self._queue(Prompt(turn, None, Context()), connect=from_panel))
         return turn
 
@@ -193,10 +193,15 @@ class Session:
                 return PATIENCE
             case float(delay):
                 return delay
-        if not self.microphone.rate or not self.inbox.is_idle:
+        return self._watch_attendance(now, unused=True) if self.inbox.is_idle else None
+
+    def _watch_attendance(self, now: float, *, unused: bool) -> float | None:
+        if not self.microphone.rate:
             return None
         if (left := self._attended_at + UNATTENDED - now) > 0:
             return left
+        if not unused:
+            return UNATTENDED
         why = TimeoutError(f"Disconnected, because nobody had been there for {UNATTENDED / 60:g} minutes.")
         self.spawn(self.connection.stop(why))
         return None
@@ -205,7 +210,7 @@ class Session:
         """No provider promises a response: not to a cough, and not after a tool's result."""
         dialogue = self.dialogue
         if any(reply.open_calls for reply in dialogue.open):
-            return None
+            return self._watch_attendance(now, unused=any(reply.awaits_approval for reply in dialogue.open))
         said_something = not dialogue.responding and all(reply.begun for reply in dialogue.open)
         patience = AFTERTHOUGHT if said_something else PATIENCE
         talking = self.speaker.quiet_in > 0 and not any(reply.work or reply.begun for reply in dialogue.open)

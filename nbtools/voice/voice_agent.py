@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Coroutine
+from collections.abc import Coroutine, Mapping
 from concurrent.futures import Future
 from typing import TYPE_CHECKING, Any, Self
 
@@ -11,12 +11,12 @@ from ..agent.async_agent import check_tools
 from ..host import current_host
 from ..tasks.executors import release_workers
 from ..tasks.manager import AsyncToolManager
+from ..tasks.task import Task, Tasks
 
 if TYPE_CHECKING:
     from strands.bidi.models import BidiModel
 
     from ..agent.turn import Turn
-    from ..tasks.task import Task
     from .panel import Panel
 
 
@@ -51,9 +51,9 @@ class VoiceAgent:
         self._panel: Panel | None = None
 
     @property
-    def tasks(self) -> dict[str, Task]:
+    def tasks(self) -> Mapping[str, Task]:
         """This agent's background tasks by id, oldest first."""
-        return {run.id: run.task for run in self._session.desk.ledger.tasks}
+        return Tasks(self._session.desk.ledger.by_id)
 
     async def start(self) -> None:
         """Connect to the model, if not yet connected. Only the panel's Start button opens the microphone."""

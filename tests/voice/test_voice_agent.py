@@ -5,6 +5,7 @@ import subprocess
 import sys
 
 import pytest
+from kernels import Kernel
 from voice_driver import finish, gated_tool, run, transcript, turns, until
 
 from nbtools import AsyncToolManager, ToolRunContext, VoiceAgent, tool, tool_async
@@ -178,3 +179,22 @@ def test_importing_every_name_loads_no_speech_provider():
     code = "from nbtools import *; import sys; VoiceAgent; print(*sys.modules)"
     modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
     assert not {"websockets", "openai", "google.genai", "aws_sdk_bedrock_runtime"} & set(modules.split())
+
+
+def test_a_displayed_agent_lives_while_a_page_shows_it_and_is_then_freed(tmp_path):
+    with Kernel(tmp_path) as kernel:
+        kernel.run("""
+import gc, weakref
+from nbtools import VoiceAgent
+voice = VoiceAgent("demo")
+display(voice)
+await voice.start()
+await voice.send_async("Hello")
+await voice.stop()
+session, view = weakref.ref(voice._session), voice._panel._view
+del voice
+""")
+        is_freed = "gc.collect() is not None and session() is None"
+        assert not kernel.value(is_freed)
+        kernel.run("view._receive(None, dict(has=0, shown=False, revives=True, stuck=False), [])")
+        until(lambda: kernel.value(is_freed))

@@ -10,6 +10,8 @@ from realtime_server import URL_CONSTANT, RealtimeServer
 from voice_driver import finish, gated_tool, on_loop, run, transcript, turns, until
 
 from nbtools import tool
+from nbtools.agent.envelopes import read_report
+from nbtools.host import current_host
 from nbtools.voice import connection, microphone, session
 
 
@@ -65,8 +67,8 @@ def test_a_background_tool_is_acknowledged_at_once_and_its_result_is_spoken_late
     run(voice.wait_async())
 
     (report,) = server.line.reports
-    assert "penguin has 7 letters" in report
-    assert "<request>Count the letters of penguin</request>" in report
+    told = read_report(report)
+    assert (told.output, told.request) == ("penguin has 7 letters", "Count the letters of penguin")
     assert transcript(voice)[1] == (None, "Seven letters.", "done")
     assert turns(voice)[0].settled
     assert voice._session.conversation.usage.tokens == 3 * 42
@@ -343,3 +345,39 @@ def test_plain_strands_tools_get_cards_and_an_image_does_not_end_the_connection(
     assert (drawn.status, drawn.partial_count, unknown.status) == ("done", 2, "failed")
     assert "[image left out]" in server.line.outputs[0]
     assert len(server.lines) == 1
+
+
+@pytest.fixture
+def asking(server, talking, monkeypatch):
+    """A conversation with an open approval and a result behind it; and that approval."""
+    asked = []
+    monkeypatch.setattr(current_host(), "ask", asked.append)
+    count, gate = gated_tool()
+    voice = talking(count, tool(name="erase", approve=True)(lambda: "erased"))
+    server.user_says("Count, then erase")
+    server.call("count", word="penguin")
+    server.asked(1)
+    server.call("erase")
+    until(lambda: asked)
+    finish(voice, gate)
+    return voice, asked[0]
+
+
+def test_speaking_denies_an_open_approval_and_the_model_hears_why(server, asking):
+    voice, approval = asking
+    assert approval.is_open
+    server.user_says("Yes")
+    server.until(lambda: len(server.line.outputs) == 2)
+    assert "not run" in server.line.outputs[1] and "a spoken yes does not" in server.line.outputs[1]
+    server.say("Please click Approve next time.")
+    server.until(lambda: server.line.reports)
+    assert [turn.status for turn in turns(voice)[:2]] == ["done", "done"]
+
+
+def test_an_approval_that_nobody_attends_does_not_keep_the_connection(server, asking, monkeypatch):
+    voice, approval = asking
+    monkeypatch.setattr(session, "UNATTENDED", 0.05)
+    on_loop(voice, voice._session._advance)
+    until(lambda: voice._session.connection.phase == "stopped" and not approval.is_open)
+    assert "nobody had been there" in str(voice._session.connection.error)
+    assert approval.denial.result() and voice._session.inbox.has_fresh_news

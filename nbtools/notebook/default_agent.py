@@ -28,7 +28,8 @@ def current_agent(namespace: dict[str, Any], name: str | None = None, model: str
         raise UsageError(f"--agent {name} must name an AsyncAgent, but {found}.")
     try:
         if agent is None:
-            agent = _default = made = AsyncAgent(model=model)
+            made = AsyncAgent(model=model)
+            agent = _default = made
             _picked_up.clear()
             # The chat panel sends prompts with no magic in between.
             made._service.before_prompt = partial(_pick_up_tools, made, namespace)

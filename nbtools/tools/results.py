@@ -9,11 +9,14 @@ from .summary import summarise
 if TYPE_CHECKING:
     from strands.types.tools import ToolResult, ToolUse
 
+# With any other key it is the tool's own data. The last four are on the results of MCP tools.
+_KEYS = {"status", "content", "toolUseId", "structuredContent", "metadata", "isError", "cancelled"}
+
 
 def is_result(value: object) -> bool:
     return (
         isinstance(value, dict)
-        and value.keys() <= {"status", "content", "toolUseId"}
+        and value.keys() <= _KEYS
         and isinstance(value.get("status"), str)
         and value["status"] in ("success", "error")
         and isinstance(value.get("content"), list)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from functools import partial
-from typing import Any, cast
+from typing import Any
 
 from IPython.core.error import UsageError
 from strands.types.tools import AgentTool
@@ -21,18 +21,11 @@ _picked_up: dict[str, AgentTool] = {}
 
 def current_agent(namespace: dict[str, Any], name: str | None = None, model: str | None = None) -> AsyncAgent:
     """The agent of that name, or the newest, or a default one. With `model`, it uses that from now on."""
-    global _default, _unnamed
-    agent: Any = recent.newest() if name is None else namespace.get(name)
-    if name is not None and not isinstance(agent, AsyncAgent):
-        found = f"it is a {type(agent).__name__}" if name in namespace else "there is no such variable"
-        raise UsageError(f"--agent {name} must name an AsyncAgent, but {found}.")
+    global _unnamed
+    agent = recent.newest() if name is None else _named(namespace, name)
     try:
         if agent is None:
-            made = AsyncAgent(model=model)
-            agent = _default = made
-            _picked_up.clear()
-            # The chat panel sends prompts with no magic in between.
-            made._service.before_prompt = partial(_pick_up_tools, made, namespace)
+            agent = _make_default(namespace, model)
         elif model is not None:
             agent.agent.model = resolve_model(model)
             agent._service.notices.clear()
@@ -43,7 +36,24 @@ def current_agent(namespace: dict[str, Any], name: str | None = None, model: str
     elif name is None:
         # An agent that no variable holds would be gone before the next cell.
         _unnamed = None if any(value is agent for value in namespace.values()) else agent
-    return cast(AsyncAgent, agent)
+    return agent
+
+
+def _named(namespace: dict[str, Any], name: str) -> AsyncAgent:
+    agent = namespace.get(name)
+    if not isinstance(agent, AsyncAgent):
+        found = f"it is a {type(agent).__name__}" if name in namespace else "there is no such variable"
+        raise UsageError(f"--agent {name} must name an AsyncAgent, but {found}.")
+    return agent
+
+
+def _make_default(namespace: dict[str, Any], model: str | None) -> AsyncAgent:
+    global _default
+    agent = _default = AsyncAgent(model=model)
+    _picked_up.clear()
+    # The chat panel sends prompts with no magic in between.
+    agent._service.before_prompt = partial(_pick_up_tools, agent, namespace)
+    return agent
 
 
 def give_tool(agent: AsyncAgent, tool: AgentTool) -> None:

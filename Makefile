@@ -23,7 +23,7 @@ test test-all test-newest test-lowest bench notebooks capture: export AWS_EC2_ME
 # The tests start hundreds of interpreters, and each would compile Strands anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test bench lint lint-js format docs serve-docs test-all test-newest test-lowest browser \
+.PHONY: demo test bench lint lint-js format docs serve-docs test-all test-rest test-newest test-lowest browser \
 	watch notebooks capture pins
 
 demo: .venv/.demo
@@ -32,7 +32,11 @@ demo: .venv/.demo
 		--LabApp.extension_manager=readonly \
 		$$([ "$$(id -u)" = 0 ] && echo --allow-root) $(ARGS)
 
-test: test-all lint lint-js docs test-lowest test-newest
+# With --jobs 2 these are two lanes of about the same length.
+test: test-all test-rest
+
+test-rest: .venv/.dev $(NODE_MODULES) browser
+	$(MAKE) --jobs 1 lint lint-js docs test-lowest test-newest
 
 bench: .venv/.dev browser
 	$(BIN)/python -m benchmarks $(ARGS)

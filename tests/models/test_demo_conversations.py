@@ -200,3 +200,13 @@ def test_a_table_is_quoted_as_a_table_whose_cells_stay_text():
     assert all(cell in text for cell in ("a|b", HOSTILE, str(2**62)))
     assert "table" in tags
     assert not tags & {"a", "b", "em", "img", "math", "s"}
+
+
+def test_a_demo_sub_agents_reply_is_quoted_as_text_without_its_marks():
+    quoted = quote(
+        "It returned", "*Demo model (rule-based):* `read(path='a.txt')` returned `[a](b)` and more."
+    )
+    assert (
+        quoted
+        == "It returned:\n\n> Demo model (rule-based): read(path='a.txt') returned \\[a\\](b) and more."
+    )

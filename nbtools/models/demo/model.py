@@ -14,12 +14,11 @@ from ..local import Call, LocalModel, Reply, new_ref
 from .arguments import MAX_CALLS, Unclear, read_arguments
 from .failed_cell import about_failed_cell
 from .plan import Clause, make_plan
-from .quoting import code, frame_reference, is_frame, prose, quote
+from .quoting import LABEL, code, frame_reference, is_frame, prose, quote
 from .reading import Context
 from .signatures import Signature, read_signature
 from .supervision import TASK_TOOLS, running_tasks, should_cancel, task_calls
 
-LABEL = "*Demo model (rule-based):*"
 MAX_PROMPT = 20_000
 
 _ENDINGS = {

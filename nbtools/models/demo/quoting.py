@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from itertools import pairwise
 
+LABEL = "*Demo model (rule-based):*"
 MAX_LINES = 20
 MAX_CHARACTERS = 2_000
 
@@ -39,6 +40,9 @@ def frame_reference(text: str) -> str | None:
 def quote(lead: str, output: str) -> str:
     """A sentence that begins with `lead`, such as "`load()` returned", and goes on with the output."""
     output = output.strip("\n")
+    if output.startswith(LABEL):
+        # A demo sub-agent's reply. Any tool could begin like this, so it too stays text, without its marks.
+        output = LABEL.strip("*") + output.removeprefix(LABEL).replace("`", "")
     if table := _table(lead, output):
         return table
     lines = output[:MAX_CHARACTERS].splitlines()[:MAX_LINES]

@@ -18,7 +18,9 @@ SHOWS = {
     "03": [r"'LGA'\)` returned"] * 2 + ["3 tasks in the background", "has finished", "with 3 Axes"],
     "04": [r"by='hour'\): done", r"plot\(.*: done", r"by='visib'\): done", r"plot\(.*: done", "325,819 rows"],
     "05": [r"went from 4\d\.\d to 1\d\.", "The run diverges", r"cancel_task\(", "'cancelled'"],
-    "06": ["13,173 flights", "No flight went to CDG", "ran out of time", "is cancelled", "denied", "denied"],
+    # Its first two tasks run at once, and end in either order.
+    "06": [r"(?s)(?=.*No flight went to CDG).*13,173 flights", "ran out of time", "is cancelled"]
+    + ["denied"] * 2,
     "07": [r"seed=1\): done", r"seed=2\): done", "Both searches took"] * 3,
     "08": [r"race_airlines\(destination='LAX'\): done", "wins most often"] * 2 + ["The test passed"],
     "09": [r"read_file\(.*: done", "Follow-up on assistant", "124 Adelie and Chinstrap"],

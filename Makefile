@@ -1,12 +1,15 @@
-# make demo    open the quick start in JupyterLab
-# make test    run every check and every test
-# make bench   run the benchmarks, each beside its peer
+# make demo        open the quick start in JupyterLab
+# make test        run the checks and the tests
+# make test-full   also try the installs, the oldest dependencies and the newest Python
+# make bench       run the benchmarks, each beside its peer
 #
 # Each sets up what it needs under .venv/ and .envs/. CONTRIBUTING.md lists the smaller targets.
 
 PYTHON ?= python3
 OLDEST := 3.11
 NEWEST := 3.14
+# One more than the cores, since a test often waits for a kernel or a page.
+WORKERS ?= $(shell expr $$(getconf _NPROCESSORS_ONLN) + 1)
 
 BIN := .venv/bin
 UV := .envs/uv/bin/uv
@@ -14,17 +17,17 @@ NODE_MODULES := js/node_modules/.package-lock.json
 INSTALL = $(UV) pip install --quiet --editable . --requirements pyproject.toml
 COMPILE = $(UV) pip compile --quiet --python-version $(OLDEST) --no-header --no-annotate \
 	pyproject.toml --all-extras
-# Browser tests, and tests that build an environment of their own, gain nothing from a second Python.
-PORTABLE := --ignore tests/browser -m "not installs" -p no:cacheprovider
+# The tests of a file share a kernel or a page, so a worker takes whole files, in tests/conftest.py's order.
+PYTEST = pytest --numprocesses $(WORKERS) --maxprocesses 8 --dist loadfile --no-loadscope-reorder
 
 # A test that reaches for Bedrock by mistake must not probe for a cloud's credentials.
-test test-all test-newest test-lowest bench notebooks capture: export AWS_EC2_METADATA_DISABLED := true
+test-current test-installs test-newest test-lowest bench notebooks capture: export AWS_EC2_METADATA_DISABLED := true
 
 # The tests start hundreds of interpreters, and each would compile Strands anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test bench lint lint-js format docs serve-docs test-all test-rest test-newest test-lowest browser \
-	watch notebooks capture pins
+.PHONY: demo test test-full bench lint lint-js format docs serve-docs test-current test-installs test-newest \
+	test-lowest browser watch notebooks capture pins
 
 demo: .venv/.demo
 	$(BIN)/jupyter lab --ServerApp.root_dir=notebooks --LabApp.default_url=/lab/tree/01-quickstart.ipynb \
@@ -32,11 +35,11 @@ demo: .venv/.demo
 		--LabApp.extension_manager=readonly \
 		$$([ "$$(id -u)" = 0 ] && echo --allow-root) $(ARGS)
 
-# With --jobs 2 these are two lanes of about the same length.
-test: test-all test-rest
+test:
+	$(MAKE) --jobs 2 --keep-going test-current lint lint-js docs
 
-test-rest: .venv/.dev $(NODE_MODULES) browser
-	$(MAKE) --jobs 1 lint lint-js docs test-lowest test-newest
+test-full:
+	$(MAKE) --jobs 2 --keep-going test-current lint lint-js docs test-installs test-lowest test-newest
 
 bench: .venv/.dev browser
 	$(BIN)/python -m benchmarks $(ARGS)
@@ -61,11 +64,15 @@ docs: .venv/.dev
 serve-docs: .venv/.dev
 	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs serve
 
-test-all: .venv/.dev $(NODE_MODULES) browser
-	$(BIN)/pytest $(ARGS)
+test-current: .venv/.dev $(NODE_MODULES) browser
+	$(BIN)/$(PYTEST) -m "not installs" $(ARGS)
 
+test-installs: .venv/.dev
+	$(BIN)/pytest tests/project -m installs -p no:cacheprovider $(ARGS)
+
+# The browser tests gain nothing from a second Python.
 test-newest test-lowest: test-%: .envs/%/.ready
-	.envs/$*/bin/pytest $(PORTABLE) $(ARGS)
+	.envs/$*/bin/$(PYTEST) --ignore tests/browser -m "not installs" -p no:cacheprovider $(ARGS)
 
 watch: $(NODE_MODULES)
 	cd js && npm run watch

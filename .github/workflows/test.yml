@@ -30,4 +30,4 @@ jobs:
       - uses: actions/setup-node@v4
         with:
           node-version: 20
-      - run: make --jobs 2 --keep-going --output-sync test
+      - run: make --output-sync test-full

@@ -12,5 +12,5 @@ repos:
         name: Biome, tsc and the bundle
         entry: make --silent lint-js
         language: system
-        files: ^(js|nbtools/views/static)/
+        files: ^(js|nbtools/widgets/static)/
         pass_filenames: false

@@ -3,7 +3,7 @@ import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { basename } from "node:path";
 import * as esbuild from "esbuild";
 
-const outdir = "../nbtools/views/static";
+const outdir = "../nbtools/widgets/static";
 const common = {
   bundle: true,
   minify: true,

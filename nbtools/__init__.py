@@ -12,14 +12,14 @@ if TYPE_CHECKING:
 
     from .agent.async_agent import AsyncAgent
     from .agent.turn import Turn
+    from .render.html.registry import register_renderer
     from .tasks.manager import AsyncTaskResult, AsyncToolManager
+    from .tasks.progress import progress
     from .tasks.task import Task
-    from .tools.context import TaskCancelled, ToolRunContext
+    from .tasks.tool_context import TaskCancelled, ToolRunContext
     from .tools.decorators import tool, tool_async
-    from .tools.loops import progress
     from .tools.python import run_python
-    from .tools.updates import Part, Progress, Rows
-    from .views.partials import register_renderer
+    from .updates import Part, Progress, Rows
     from .voice.voice_agent import VoiceAgent
 
 __all__ = [
@@ -46,16 +46,16 @@ _HOMES = {
     "AsyncAgent": "agent.async_agent",
     "AsyncTaskResult": "tasks.manager",
     "AsyncToolManager": "tasks.manager",
-    "Part": "tools.updates",
-    "Progress": "tools.updates",
-    "Rows": "tools.updates",
+    "Part": "updates",
+    "Progress": "updates",
+    "Rows": "updates",
     "Task": "tasks.task",
-    "TaskCancelled": "tools.context",
-    "ToolRunContext": "tools.context",
+    "TaskCancelled": "tasks.tool_context",
+    "ToolRunContext": "tasks.tool_context",
     "Turn": "agent.turn",
     "VoiceAgent": "voice.voice_agent",
-    "progress": "tools.loops",
-    "register_renderer": "views.partials",
+    "progress": "tasks.progress",
+    "register_renderer": "render.html.registry",
     "run_python": "tools.python",
     "tool": "tools.decorators",
     "tool_async": "tools.decorators",

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from .agent.turn import Turn
     from .tasks.task import Task
-    from .tools.updates import Part
+    from .updates import Part
 
 __all__ = [
     "Event",

@@ -6,8 +6,8 @@ import time
 from collections import defaultdict
 
 from nbtools import tool_async
-from nbtools.agent.envelopes import read_report
-from nbtools.agent.history import texts
+from nbtools.invocation.history import texts
+from nbtools.prompts.envelopes import read_report
 
 PATIENCE = 60
 

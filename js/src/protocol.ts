@@ -1,4 +1,4 @@
-// What crosses the wire. The other side is nbtools/views/fragments.py, channel.py and live.py.
+// What crosses the wire. The other side is nbtools/render/fragments.py and nbtools/widgets/.
 
 /** One element. With children, its HTML is only its own empty tag. */
 export type Fragment = readonly [key: string, html: string, children?: readonly Fragment[]];

@@ -14,17 +14,17 @@ import strands
 
 from ..host import current_host
 from ..models.names import default_notice, resolve_model
+from ..prompts.summary import RESULT_BUDGET, SMALLEST_BUDGET
 from ..tasks import watching
-from ..tasks.executors import release_workers
+from ..tasks.executors.choice import release_workers
 from ..tasks.manager import AsyncToolManager
 from ..tasks.relay import Relay
 from ..tasks.task import Task, Tasks
-from ..tools.summary import RESULT_BUDGET, SMALLEST_BUDGET
 from ..waiting import Bell
 from . import recent
-from .holds import MAX_CHAIN
 from .inbox import BATCH_BUDGET
 from .journal import attach_session
+from .pauses import MAX_CHAIN
 from .service import Service
 
 if TYPE_CHECKING:
@@ -104,7 +104,7 @@ class AsyncAgent:
         if session_manager is not None:
             attach_session(agent, session_manager)
         if record is not None:
-            from ..models.recording import record_to
+            from ..models.replay.recording import record_to
 
             record_to(agent, record)
 

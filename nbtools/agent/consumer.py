@@ -10,11 +10,11 @@ from contextvars import Context, ContextVar
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from ..context import current_sink
 from ..events import Notice, TurnFinished, TurnStarted
+from ..invocation import history
 from ..models.names import model_label
-from ..tools.context import current_sink
 from ..transcript.failures import describe
-from . import history
 from .exchange import Exchange
 from .inbox import Inbox, News, Work
 from .openings import content_of, turn_for
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from ..transcript.conversation import Conversation
     from ..transcript.watched import Status
     from .desk import Desk
-    from .holds import Holds
+    from .pauses import Pauses
 
 #: Seconds between the five attempts at a woken turn.
 BACK_OFF = (0.5, 1.5, 3.0, 6.0)
@@ -46,7 +46,7 @@ class Consumer:
     agent: Agent
     loop: asyncio.AbstractEventLoop
     inbox: Inbox
-    holds: Holds
+    holds: Pauses
     desk: Desk
     conversation: Conversation
     #: False where the session only appends, so that a message once sent cannot be taken back.

@@ -17,8 +17,8 @@ if TYPE_CHECKING:
     from ..tasks.run import Run
     from ..transcript.call import Call
     from .approvals import Approvals
-    from .ledger import Ledger
     from .listeners import Listeners
+    from .task_reports import Ledger
     from .turn import Turn
     from .variables import Variables
 

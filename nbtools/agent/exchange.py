@@ -20,13 +20,13 @@ from strands.hooks import (
 from strands.types.exceptions import EventLoopException
 
 from ..events import Event, Notice, ToolFinished, ToolPartial, Usage
+from ..invocation import history, translator
 from ..models.prices import cost
+from ..prompts.results import result_value
+from ..prompts.summary import summarise, whole_text
 from ..tools.caller import CALLER, caller_in
-from ..tools.results import result_value
-from ..tools.summary import summarise, whole_text
 from ..tools.tool import Tool
 from ..transcript.approval import Approval
-from . import bridge, history
 from .approvals import interrupt_response
 from .desk import Desk, TurnCaller
 from .task_tools import TASK_TOOLS
@@ -85,7 +85,7 @@ class Exchange(TurnCaller):
         self.entered: Message | None = None
         self._agent = agent
         self._on_event = on_event
-        self._translator = bridge.Translator()
+        self._translator = translator.Translator()
         self._listener_error: BaseException | None = None
 
     async def __aenter__(self) -> None:
@@ -142,13 +142,13 @@ class Exchange(TurnCaller):
                     case ToolPartial(ref) if self._claimed.get(ref) is self._turn._record.calls[ref]:
                         pass
                     case Usage():
-                        dollars = cost(self._agent.model, bridge.token_counts(raw))
+                        dollars = cost(self._agent.model, translator.token_counts(raw))
                         self.publish(dataclasses.replace(event, cost=dollars))
                     case ToolFinished():
                         self._finish(event)
                     case _:
                         self.publish(event)
-            for answer in bridge.tool_results(raw):
+            for answer in translator.tool_results(raw):
                 if call := self._turn._record.calls.get(answer["toolUseId"]):
                     call.tell(whole_text(result_value(answer), 10**6))
         result: AgentResult = raw["result"]

@@ -16,9 +16,9 @@ from concurrent.futures import Future
 from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
+from ..invocation import history
+from ..prompts.envelopes import Report
 from ..tasks.loop_thread import in_daemon_thread
-from . import history
-from .envelopes import Report
 
 if TYPE_CHECKING:
     from strands import Agent

@@ -12,8 +12,8 @@ if TYPE_CHECKING:
     from strands.types.content import ContentBlock
 
     from ..transcript.conversation import Conversation
-    from .holds import Holds
     from .inbox import News, Work
+    from .pauses import Pauses
     from .variables import Variables
 
 MAX_PROMPT = 2_000_000
@@ -40,7 +40,7 @@ def stand_in() -> Turn:
     return Turn(record)
 
 
-def turn_for(work: Work, holds: Holds, conversation: Conversation) -> Turn:
+def turn_for(work: Work, holds: Pauses, conversation: Conversation) -> Turn:
     """The prompt's turn or a new woken one, listed as a follow-up of those who asked for the news."""
     turn = work.prompt.turn if work.prompt else _woken_turn(work.news, conversation)
     turn._record.answers = list(dict.fromkeys(item.call for item in work.news))

@@ -12,24 +12,24 @@ from typing import TYPE_CHECKING, Any
 
 from strands.session import RepositorySessionManager
 
+from ..context import current_sink
 from ..events import Event, Notice
 from ..host import current_host
 from ..tasks.loop_thread import running_loop, start_loop
 from ..tasks.manager import AsyncToolManager
 from ..tasks.run import Run
-from ..tools.context import current_sink
 from ..transcript.call import Call
 from ..transcript.conversation import Conversation
 from . import exchange, recent
 from .approvals import NEW_PROMPT, Approvals, Decide
 from .consumer import Consumer, current_turn
 from .desk import Desk
-from .holds import Holds
 from .inbox import Inbox, News, Prompt
 from .journal import Journal
-from .ledger import Ledger
 from .listeners import Listeners
 from .openings import stand_in, typed_turn
+from .pauses import Pauses
+from .task_reports import Ledger
 from .turn import Turn
 from .variables import Variables
 
@@ -37,7 +37,7 @@ if TYPE_CHECKING:
     from strands import Agent
     from strands.session import SessionManager
 
-    from .envelopes import Report
+    from ..prompts.envelopes import Report
 
 
 class Service:
@@ -76,7 +76,7 @@ class Service:
         self.conversation = Conversation(self._send_from_chat)
         self.inbox = Inbox(lambda: self.consumer.poke(), batch_budget)
         self.listeners = Listeners(lambda callback: self.consumer.call_soon(callback))
-        self.holds = Holds(self.inbox, self.conversation, **limits)
+        self.holds = Pauses(self.inbox, self.conversation, **limits)
         self.holds.on_pause = self._paused
         self.ledger = Ledger(self.inbox, self._post, self.conversation, self.listeners, result_budget)
         approvals = Approvals(on_approval, lambda: self.inbox.has_prompts)

@@ -8,12 +8,12 @@ from typing import Any
 from strands import ToolContext, tool
 from strands.types.tools import AgentTool
 
+from ..prompts.frame_summary import rows_text
+from ..prompts.results import plain
+from ..prompts.summary import as_frame, call_text, clip, summarise, whole_text
 from ..tasks.run import Run
 from ..tools.caller import caller_in
-from ..tools.frame_summary import rows_text
-from ..tools.results import plain
-from ..tools.summary import as_frame, call_text, clip, summarise, whole_text
-from .ledger import Ledger
+from .task_reports import Ledger
 
 _LISTED = 50
 _PAGE_ROWS = 200

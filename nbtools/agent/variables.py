@@ -10,10 +10,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..imported import is_instance
-from ..tools.summary import as_frame, clip, is_table, summarise
+from ..prompts.envelopes import variable_envelope
+from ..prompts.summary import as_frame, clip, is_table, summarise
 from ..transcript.turn import Attachment, TurnRecord
-from .envelopes import variable_envelope
-from .ledger import Ledger
+from .task_reports import Ledger
 
 MAX_ATTACHMENTS = 20
 _LONGEST_SIDE = 1200  # pixels

@@ -11,19 +11,19 @@ from typing import Any
 from strands.types.content import Message, Messages
 from strands.types.tools import ToolResult
 
-from ..agent.envelopes import Report, read_report, read_variable
-from ..tools.wording import acknowledged_task
-from .local import Call
+from ..prompts.envelopes import Report, read_report, read_variable
+from ..prompts.wording import acknowledged_task
+from .local import ModelCall
 
 _HEADING = re.compile(r"\A(?:Type: |To pass it to a tool).*\n")
 TASK_ID = re.compile(r"\bt[0-9a-f]{8}\b")
 
 
 @dataclass(frozen=True)
-class Result:
+class CallAnswer:
     """The answer to a tool call. `task_id` is set where it only acknowledges a background task."""
 
-    call: Call
+    call: ModelCall
     text: str
     failed: bool
     task_id: str | None
@@ -33,7 +33,7 @@ class Result:
 class Incoming:
     """What one user message holds. `variables` maps each attached name to its summary."""
 
-    results: list[Result] = field(default_factory=list)
+    results: list[CallAnswer] = field(default_factory=list)
     reports: list[Report] = field(default_factory=list)
     variables: dict[str, str] = field(default_factory=dict)
     prompt: str | None = None
@@ -41,7 +41,7 @@ class Incoming:
 
 def read_history(messages: Messages) -> list[Incoming]:
     """The user messages, oldest first. There is always at least one."""
-    calls: dict[str, Call] = {}
+    calls: dict[str, ModelCall] = {}
     history = []
     for message in messages:
         if message["role"] == "user":
@@ -52,8 +52,8 @@ def read_history(messages: Messages) -> list[Incoming]:
     return history or [Incoming()]
 
 
-def call_of(use: Any) -> Call:
-    return Call(use["name"], use["input"] if isinstance(use["input"], dict) else {}, use["toolUseId"])
+def call_of(use: Any) -> ModelCall:
+    return ModelCall(use["name"], use["input"] if isinstance(use["input"], dict) else {}, use["toolUseId"])
 
 
 def map_text(value: Any, change: Callable[[str], str]) -> Any:
@@ -65,14 +65,14 @@ def map_text(value: Any, change: Callable[[str], str]) -> Any:
     return change(value) if isinstance(value, str) else value
 
 
-def _read(message: Message, calls: dict[str, Call]) -> Incoming:
+def _read(message: Message, calls: dict[str, ModelCall]) -> Incoming:
     incoming = Incoming()
     for block in message["content"]:
         if "toolResult" in block:
             ref, text = block["toolResult"]["toolUseId"], _text_of(block["toolResult"])
             failed = block["toolResult"].get("status") == "error"
-            call = calls.get(ref, Call("tool", {}, ref))
-            incoming.results.append(Result(call, text, failed, acknowledged_task(text)))
+            call = calls.get(ref, ModelCall("tool", {}, ref))
+            incoming.results.append(CallAnswer(call, text, failed, acknowledged_task(text)))
         elif "text" not in block:
             continue
         elif report := read_report(block["text"]):

@@ -20,7 +20,7 @@ _WORD = re.compile(r"\S+\s*|\s+")
 
 
 @dataclass(frozen=True)
-class Call:
+class ModelCall:
     """A tool call in a reply. `ref` is its tool-use id, made up at each sending if left empty."""
 
     name: str
@@ -35,7 +35,7 @@ class Reasoning:
     text: str
 
 
-Reply = list[str | Call | Reasoning]
+Reply = list[str | ModelCall | Reasoning]
 
 
 def new_ref() -> str:
@@ -79,7 +79,7 @@ def _events(reply: Reply) -> Iterator[StreamEvent]:
     yield {"messageStart": {"role": "assistant"}}
     for part in reply:
         match part:
-            case Call(name, arguments, ref):
+            case ModelCall(name, arguments, ref):
                 yield {
                     "contentBlockStart": {"start": {"toolUse": {"name": name, "toolUseId": ref or new_ref()}}}
                 }
@@ -92,5 +92,5 @@ def _events(reply: Reply) -> Iterator[StreamEvent]:
                 for word in _WORD.findall(part):
                     yield {"contentBlockDelta": {"delta": {"text": word}}}
         yield {"contentBlockStop": {}}
-    calls = any(isinstance(part, Call) for part in reply)
+    calls = any(isinstance(part, ModelCall) for part in reply)
     yield {"messageStop": {"stopReason": "tool_use" if calls else "end_turn"}}

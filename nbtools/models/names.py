@@ -58,7 +58,7 @@ def _named(name: str, origin: str) -> Model:
 
         return DemoModel()
     if prefix == "replay":
-        from .replay import ReplayModel
+        from .replay.model import ReplayModel
 
         if not model_id:
             raise ValueError(f"'{name}'{origin} names no recording. Write it like 'replay:lesson.jsonl'.")

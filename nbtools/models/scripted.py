@@ -11,17 +11,17 @@ from typing import Any, TypeAlias
 from strands.types.content import Messages
 from strands.types.tools import ToolSpec
 
-from .local import Call, LocalModel, Reply
+from .local import LocalModel, ModelCall, Reply
 
 Step: TypeAlias = (
-    "str | Call | Sequence[Step] | BaseException | type[BaseException] "
+    "str | ModelCall | Sequence[Step] | BaseException | type[BaseException] "
     "| Callable[[Messages], Step | Awaitable[Step]]"
 )
 
 
-def call(name: str, /, **arguments: Any) -> Call:
+def call(name: str, /, **arguments: Any) -> ModelCall:
     """A step in which the model calls the tool `name`. The arguments must be JSON values."""
-    return Call(name, arguments)
+    return ModelCall(name, arguments)
 
 
 class ScriptedModel(LocalModel):
@@ -66,7 +66,7 @@ class ScriptedModel(LocalModel):
 
 
 async def _play(step: object, messages: Messages) -> Reply:
-    if isinstance(step, str | Call):
+    if isinstance(step, str | ModelCall):
         return [step]
     if isinstance(step, list | tuple):
         return [part for item in step for part in await _play(item, messages)]

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 
 import ipykernel
 
-from ..views import widgets
+from ..patches.kernel_loop import on_interrupt
 from ..waiting import Bell
-from .nesting import on_interrupt
+from ..widgets import views
 
 if TYPE_CHECKING:
     from ..transcript.approval import Approval
@@ -21,7 +21,7 @@ _PATIENCE = 8.0
 _NOBODY = "It was denied, because there is nobody to ask: this notebook is running without a user."
 
 
-class Asking:
+class KernelApprovals:
     """The open approvals. Any thread may `add`; whoever holds the cell up calls `serve`."""
 
     def __init__(self) -> None:
@@ -31,7 +31,7 @@ class Asking:
         self._open: dict[Approval, float] = {}
 
     def add(self, approval: Approval) -> None:
-        if not self.has_stdin and not widgets.page_seen():
+        if not self.has_stdin and not views.page_seen():
             approval.deny(_NOBODY)
             return
         self._open[approval] = time.monotonic()
@@ -42,7 +42,7 @@ class Asking:
         """Ask what no click can answer. Returns the seconds after which to look again."""
         for approval, since in list(self._open.items()):
             if not blocking and _CLICKS_ARRIVE_DURING_AWAIT:
-                if widgets.page_seen():
+                if views.page_seen():
                     return None
                 if (left := since + _PATIENCE - time.monotonic()) > 0:
                     return left

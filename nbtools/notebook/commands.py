@@ -12,9 +12,9 @@ from ..agent.async_agent import AsyncAgent
 from ..agent.service import Service
 from ..agent.task_tools import TASK_TOOLS, headlines
 from ..models.names import model_label
+from ..prompts.wording import BACKGROUND_NOTE
 from ..tasks.manager import default_manager
 from ..tasks.run import Run
-from ..tools.wording import BACKGROUND_NOTE
 from .default_agent import give_tool
 
 

@@ -11,16 +11,16 @@ from typing import TYPE_CHECKING, Any
 from weakref import WeakSet
 
 from ..agent import recent
+from ..patches import kernel_output
+from ..patches.kernel_loop import turn_until, wake_on_interrupt
+from ..render.export import export
 from ..tasks.loop_thread import running_loop
 from ..transcript.call import Call
 from ..transcript.turn import TurnRecord
-from ..views import widgets
-from ..views.export import export
 from ..waiting import first_of, until_done
-from . import capture
-from .asking import Asking
+from ..widgets import views
+from .asking import KernelApprovals
 from .deadlock import wait_beside_kernel
-from .nesting import turn_until, wake_on_interrupt
 
 if TYPE_CHECKING:
     from ..transcript.approval import Approval
@@ -30,9 +30,9 @@ class KernelHost:
     """Turns run on the kernel's loop, and are drawn as widgets. Any thread may use it."""
 
     captures_output = True
-    view = staticmethod(widgets.view)
-    board = staticmethod(widgets.board)
-    chat = staticmethod(widgets.chat)
+    view = staticmethod(views.view)
+    board = staticmethod(views.board)
+    chat = staticmethod(views.chat)
     export = staticmethod(export)
 
     def __init__(self, shell: Any) -> None:
@@ -40,9 +40,9 @@ class KernelHost:
         self.loop: asyncio.AbstractEventLoop | None = self._loop
         self.namespace: dict[str, Any] = shell.user_ns
         self._kernel = shell.kernel
-        self._asking = Asking()
+        self._asking = KernelApprovals()
         self._before_cell()
-        capture.install(shell)
+        kernel_output.install(shell)
         shell.events.register("pre_run_cell", self._before_cell)
         shell.events.register("post_run_cell", self._after_cell)
 
@@ -92,7 +92,7 @@ class KernelHost:
 
     def show(self, record: TurnRecord) -> None:
         self._shown.add(record)
-        widgets.show(record)
+        views.show(record)
 
     def display(self, record: TurnRecord | Call) -> None:
         """A turn has shown itself already in the cell that sent it, and so has a watched task."""
@@ -101,7 +101,7 @@ class KernelHost:
             turn.prompt is None and record.ref in turn.calls for turn in shown
         )
         if record not in shown and not watched:
-            widgets.show(record)
+            views.show(record)
 
     def ask(self, approval: Approval) -> None:
         self._asking.add(approval)
@@ -126,7 +126,7 @@ class KernelHost:
             # To break off one's own long cell is no reason to lose the answer to a result.
             recent.stop_turns(woken=self._wait_interrupted)
         # nbclient stops listening when the cell ends, so no frame may be left for later.
-        widgets.flush()
+        views.flush()
         self._loop.call_soon_threadsafe(self._loop.call_later, 0.01, self._hear_idle_interrupts)
 
     def _hear_idle_interrupts(self) -> None:

@@ -8,12 +8,12 @@ from concurrent import futures
 from dataclasses import dataclass
 from typing import Any
 
-from ..tools.context import current_sink
-from ..tools.job import Job
-from ..tools.parameters import job_for
-from .coroutines import start_coroutine
-from .executors import DEFAULT_WORKERS, runner_for
+from ..context import current_sink
+from .executors.choice import DEFAULT_WORKERS, runner_for
+from .executors.coroutines import start_coroutine
+from .job import Job
 from .loop_thread import shared_loop
+from .parameters import job_for
 from .run import Run
 from .task import Task, Tasks
 

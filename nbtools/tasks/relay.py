@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable
 
 from ..events import Event, ToolPartial
-from ..tools.updates import Progress
+from ..updates import Progress
 
 
 class Relay:

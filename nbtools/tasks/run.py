@@ -13,19 +13,19 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from ..events import Event, ToolChunk, ToolPartial
-from ..tools.context import TaskCancelled
-from ..tools.job import Result
-from ..tools.updates import Part, Progress
 from ..transcript.bars import Bar
 from ..transcript.call import Call
 from ..transcript.failures import describe, user_traceback
 from ..transcript.log import Displayed, Printed
 from ..transcript.watched import Status
+from ..updates import Part, Progress
+from .job import Placeholder
 from .loop_thread import shared_loop
 from .task import Task
+from .tool_context import TaskCancelled
 
 if TYPE_CHECKING:
-    from .executors import Runner
+    from .executors.choice import Runner
 
 logger = logging.getLogger("nbtools")
 
@@ -147,7 +147,7 @@ class Run:
 
     def succeed(self, value: object) -> None:
         try:
-            if value is Result.WHOLE_TABLE:
+            if value is Placeholder.WHOLE_TABLE:
                 value, self.call.value_is_rows = self.task.table, True
         except Exception as error:
             self.fail(error)

@@ -6,8 +6,8 @@ import threading
 from collections.abc import Generator, ItemsView, Iterator, KeysView, Mapping, ValuesView
 from typing import TYPE_CHECKING, Any
 
+from ..context import current_sink
 from ..host import current_host
-from ..tools.context import current_sink
 from .loop_thread import running_loop
 
 if TYPE_CHECKING:

@@ -6,8 +6,8 @@ import asyncio
 import inspect
 from typing import Any
 
-from ..tools.job import Job
-from .coroutines import start_coroutine
+from .executors.coroutines import start_coroutine
+from .job import Job
 from .loop_thread import in_daemon_thread, running_loop, shared_loop
 from .run import Run
 

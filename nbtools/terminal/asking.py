@@ -22,7 +22,7 @@ NOBODY = "It was denied, because there is nobody to ask: standard input is not a
 _POLL = 0.05
 
 
-class Asking:
+class TerminalApprovals:
     """Puts one question at a time, off the agent's loop. Any thread may `add`."""
 
     def __init__(self, painter: Painter) -> None:

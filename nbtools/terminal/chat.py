@@ -19,7 +19,7 @@ from prompt_toolkit.output.vt100 import Vt100_Output
 from prompt_toolkit.patch_stdout import StdoutProxy
 
 from ..host import current_host
-from ..views import terminal_rich  # noqa: F401 (now, so that the first prompt is drawn at once)
+from . import rich_drawing  # noqa: F401 (now, so that the first prompt is drawn at once)
 from .host import TerminalHost
 
 if TYPE_CHECKING:

@@ -12,7 +12,7 @@ from zoneinfo import ZoneInfo, available_timezones
 import numpy as np
 
 from ..tools.decorators import tool, tool_async
-from ..tools.updates import Progress, Rows
+from ..updates import Progress, Rows
 from .arithmetic import evaluate
 
 SUGGESTIONS = (

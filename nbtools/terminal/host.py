@@ -8,7 +8,7 @@ from weakref import WeakKeyDictionary
 
 from ..imported import running_shell
 from ..waiting import until_done
-from .asking import Asking
+from .asking import TerminalApprovals
 from .painter import Painter
 
 if TYPE_CHECKING:
@@ -32,7 +32,7 @@ class TerminalHost:
     def __init__(self, namespace: dict[str, Any]) -> None:
         self.namespace = namespace
         self.painter = Painter()
-        self.asking = Asking(self.painter)
+        self.asking = TerminalApprovals(self.painter)
         self._shown: WeakKeyDictionary[TurnRecord | Call, object] = WeakKeyDictionary()
 
     def wait(self, future: futures.Future[Any], timeout: float | None, *, needs_loop: bool) -> bool:
@@ -64,22 +64,22 @@ class TerminalHost:
         futures.wait([self.painter.flush()], _GRACE)
 
     def view(self, record: TurnRecord | Call) -> Any:
-        from ..views import widgets
+        from ..widgets import views
 
-        return widgets.view(record)
+        return views.view(record)
 
     def board(self, conversation: Conversation) -> Any:
-        from ..views import widgets
+        from ..widgets import views
 
-        return widgets.board(conversation)
+        return views.board(conversation)
 
     def chat(self, conversation: Conversation) -> Any:
-        from ..views import widgets
+        from ..widgets import views
 
-        return widgets.chat(conversation)
+        return views.chat(conversation)
 
     def export(self, conversation: Conversation, form: str) -> str:
-        from ..views.export import export
+        from ..render.export import export
 
         return export(conversation, form)
 

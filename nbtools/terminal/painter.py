@@ -19,7 +19,7 @@ from .screen import Screen, StandardOutput
 if TYPE_CHECKING:
     from ..transcript.call import Call
     from ..transcript.turn import TurnRecord
-    from ..views.terminal_feed import Entry, Feed
+    from .feed import Entry, Feed
 
 logger = logging.getLogger("nbtools")
 
@@ -98,7 +98,7 @@ class Painter:
             self._resolve(list(self._flushes))
 
     def _draw_frames(self) -> None:
-        from ..views.terminal_feed import Feed
+        from .feed import Feed
 
         feed, rest = Feed(self._wake), None
         while True:
@@ -128,7 +128,7 @@ class Painter:
         screen = self.screen
         size, footer = screen.size(), []
         if size:
-            from ..views.terminal_rich import Drawing
+            from .rich_drawing import Drawing
 
             drawing = Drawing(size.columns - 1, colour=not os.environ.get("NO_COLOR"))
             text = "".join(self._spaced(entry, drawing.entry) for entry in feed.take(None))
@@ -138,7 +138,7 @@ class Painter:
                 except Exception:  # A tool was changing what it had sent; its card says so if that lasts.
                     logger.debug("The footer cannot be drawn.", exc_info=True)
         else:
-            from ..views.terminal_plain import plain
+            from .plain_drawing import plain
 
             text = "".join(self._spaced(entry, plain) for entry in feed.take(REPORT_EVERY))
         busy = bool(feed.turns or feed.calls)
@@ -151,8 +151,8 @@ class Painter:
 
     def _spaced(self, entry: Entry, draw: Callable[[Entry], str]) -> str:
         """An entry, with an empty line before it unless it goes on a list of calls."""
-        from ..views.terminal_feed import Ended, Remark, Underway
-        from ..views.terminal_plain import plain
+        from .feed import Ended, Remark, Underway
+        from .plain_drawing import plain
 
         try:
             text = draw(entry)

@@ -1,1 +1,1 @@
-"""Tools: the decorators, and what a tool can say while it runs."""
+"""Tools: the decorators, and what a model is shown of a function."""

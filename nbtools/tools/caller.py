@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, Protocol
 
+from ..prompts.summary import RESULT_BUDGET
 from ..transcript.call import Call
-from .summary import RESULT_BUDGET
 
 if TYPE_CHECKING:
     from strands.types.tools import ToolUse

@@ -74,8 +74,8 @@ def _decorate(
         )
     manager = first if isinstance(first, AsyncToolManager) else None
 
-    def decorate(origin: Any) -> Tool:
+    def decorate(source: Any) -> Tool:
         options = Options(name, background, manager, timeout, approve)
-        return origin._with(options) if isinstance(origin, Tool) else Tool(origin, options)
+        return source._with(options) if isinstance(source, Tool) else Tool(source, options)
 
     return decorate if first is None or manager else decorate(first)

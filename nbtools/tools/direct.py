@@ -7,20 +7,20 @@ from collections.abc import Callable, Iterator
 from contextvars import copy_context
 from typing import TYPE_CHECKING, Any
 
+from ..context import current_sink
+from ..tasks.job import Job, Placeholder
 from ..tasks.loop_thread import in_daemon_thread, running_loop
-from .context import current_sink
-from .job import Job, Result
-from .updates import Part, Progress, Rows
+from ..updates import Part, Progress, Rows
 
 if TYPE_CHECKING:
-    from ..transcript.batches import Batch
+    from ..tables.batches import RowBatch
 
 
 class _Unheard:
     """An outlet that keeps only rows, which may be the result. Bars go to the tool that called, if any."""
 
     def __init__(self, on_parts: Callable[[list[Part]], object] = lambda parts: None) -> None:
-        self.batches: list[Batch] = []
+        self.batches: list[RowBatch] = []
         self.stopped = False
         self._on_parts = on_parts
         self._outer = current_sink.get()
@@ -53,11 +53,11 @@ def call_here(job: Job) -> Any:
             sink.stopped = True
     else:
         value = job.run_inline(sink)
-    if value is not Result.WHOLE_TABLE:
+    if value is not Placeholder.WHOLE_TABLE:
         return value
-    from ..transcript.table import Table
+    from ..tables.store import RowStore
 
-    table = Table()
+    table = RowStore()
     for batch in sink.batches:
         table.append(batch)
     return table.frame()

@@ -10,12 +10,13 @@ import sys
 from contextlib import nullcontext, redirect_stdout
 from typing import Any
 
+from ..context import current_sink
 from ..host import current_host
 from ..imported import imported
+from ..prompts.summary import RESULT_BUDGET, is_table, summarise
 from ..tasks.run import Run
-from .context import ToolRunContext, current_sink
+from ..tasks.tool_context import ToolRunContext
 from .decorators import tool
-from .summary import RESULT_BUDGET, is_table, summarise
 
 _numbers = itertools.count(1)
 

@@ -15,7 +15,7 @@ from pydantic.fields import FieldInfo
 from pydantic.json_schema import GenerateJsonSchema
 
 from ..imported import imported
-from .parameters import is_context
+from ..tasks.parameters import is_context
 
 _REFERENCE = (
     "DataFrame reference: the name of an attached variable, or the id of a task that returned a table."

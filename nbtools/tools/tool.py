@@ -15,22 +15,22 @@ from strands.types.tools import AgentTool, ToolGenerator, ToolSpec, ToolUse
 
 from ..events import Event, ToolChunk, ToolPartial
 from ..host import current_host
-from ..tasks.coroutines import start_coroutine
+from ..prompts.results import result_for
+from ..prompts.wording import BACKGROUND_NOTE, acknowledgement
+from ..tasks.executors.coroutines import start_coroutine
+from ..tasks.executors.threads import Threads
+from ..tasks.job import Job
 from ..tasks.manager import AsyncToolManager, default_manager
+from ..tasks.parameters import job_for
 from ..tasks.relay import Relay
 from ..tasks.run import Run
 from ..tasks.task import Task
-from ..tasks.threads import Threads
 from ..transcript.failures import describe
+from ..updates import Part
 from . import direct
+from .adapters.choice import adapter_for
+from .adapters.sub_agent_turn import NestedTurn
 from .caller import Caller, PlainAgent, caller_in
-from .job import Job
-from .nesting import NestedTurn
-from .origins import work_for
-from .parameters import job_for
-from .results import result_for
-from .updates import Part
-from .wording import BACKGROUND_NOTE, acknowledgement
 
 # A turn waits for these, so they never queue behind background work.
 _foreground = Threads(math.inf)
@@ -50,15 +50,15 @@ class Options:
 class Tool(AgentTool):
     """What `@tool` and `@tool_async` give."""
 
-    def __init__(self, origin: Any, options: Options) -> None:
+    def __init__(self, source: Any, options: Options) -> None:
         super().__init__()
-        self._origin = origin
+        self._source = source
         self._options = options
-        self._work = work_for(origin, options.name)
-        self._name = self._work.name
-        self._nbtools_function = self._work.function
+        self._adapter = adapter_for(source, options.name)
+        self._name = self._adapter.name
+        self._nbtools_function = self._adapter.function
         self._nbtools_timeout = options.timeout
-        functools.update_wrapper(self, self._work.function, updated=())
+        functools.update_wrapper(self, self._adapter.function, updated=())
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         """Run here, to the end, with no model, and return the result."""
@@ -86,8 +86,10 @@ class Tool(AgentTool):
 
     @functools.cached_property
     def tool_spec(self) -> ToolSpec:
-        description = self._work.description + (f"\n\n{BACKGROUND_NOTE}" if self._options.background else "")
-        schema = {"json": self._work.input_schema}
+        description = self._adapter.description + (
+            f"\n\n{BACKGROUND_NOTE}" if self._options.background else ""
+        )
+        schema = {"json": self._adapter.input_schema}
         return {"name": self._name, "description": description, "inputSchema": schema}
 
     async def stream(
@@ -103,7 +105,7 @@ class Tool(AgentTool):
             self._options.background and manager is not None and not isinstance(caller, NestedTurn)
         )
         try:
-            job, arguments = self._work.job(tool_use, invocation_state, caller)
+            job, arguments = self._adapter.job(tool_use, invocation_state, caller)
             if self._options.approve and (denial := await caller.approve(call)):
                 call.end("cancelled", error=f"Not run. {denial}")
                 raise PermissionError(f"The call was not run. {denial} Do not try it again unasked.")
@@ -132,9 +134,9 @@ class Tool(AgentTool):
 
     def __get__(self, instance: object, owner: type | None = None) -> Tool:
         """Bind to an instance, as the undecorated method would."""
-        if instance is None or not hasattr(self._origin, "__get__"):
+        if instance is None or not hasattr(self._source, "__get__"):
             return self
-        return Tool(self._origin.__get__(instance, owner), self._options)
+        return Tool(self._source.__get__(instance, owner), self._options)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A tool that another tool calls travels to a worker process without its manager."""
@@ -144,7 +146,7 @@ class Tool(AgentTool):
         """The same work under another decorator, which keeps the options that it does not give."""
         old = self._options
         kept = (new.manager or old.manager, new.timeout or old.timeout, new.approve or old.approve)
-        return Tool(self._origin, Options(new.name or old.name, new.background, *kept))
+        return Tool(self._source, Options(new.name or old.name, new.background, *kept))
 
     def __repr__(self) -> str:
         return f"<{'tool_async' if self._options.background else 'tool'} {self._name}>"

@@ -6,15 +6,15 @@ import time
 from typing import TYPE_CHECKING, Any
 
 from ..events import ToolChunk, ToolPartial
-from ..tools.updates import Progress, Rows, as_progress
-from . import stills
+from ..updates import Progress, Rows, as_progress
+from . import figures
 from .bars import Bar
 from .log import Entry, Log
 from .watched import ENDED, Status, Watched
 
 if TYPE_CHECKING:
+    from ..tables.store import RowStore
     from .approval import Approval
-    from .table import Table
     from .turn import TurnRecord
 
 MAX_BARS = 20
@@ -36,7 +36,7 @@ class Call(Watched):
         self.ended: float | None = None
         self.approval: Approval | None = None
         self.bars: dict[tuple[str, int], Bar] = {}
-        self.table: Table | None = None
+        self.table: RowStore | None = None
         #: The newest partial that is neither rows nor a bar, and how many such there have been.
         self.partial: object = None
         self.partial_count = 0
@@ -73,7 +73,7 @@ class Call(Watched):
             case ToolPartial(output=dict() as output) if moved := as_progress(output):
                 self._move(moved)
             case ToolPartial(output=output):
-                stills.sent(self, output)
+                figures.sent(self, output)
                 self.partial = output
                 self.partial_count += 1
             case ToolChunk(parts=parts):
@@ -104,7 +104,7 @@ class Call(Watched):
         self.touch()
 
     def end(self, status: Status, value: object = None, error: str = "", traceback: str = "") -> None:
-        stills.ended(self, value, finished=status == "done")
+        figures.ended(self, value, finished=status == "done")
         for bar in self.bars.values():
             bar.close()
         self.value, self.error, self.traceback = value, error, traceback
@@ -121,7 +121,7 @@ class Call(Watched):
 
     def _append(self, rows: Rows) -> None:
         if self.table is None:
-            from .table import Table
+            from ..tables.store import RowStore
 
-            self.table = Table()
+            self.table = RowStore()
         self.table.append(rows.data)

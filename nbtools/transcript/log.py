@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
 
-from ..tools.updates import Part
+from ..updates import Part
 
 MAX_LINES = 1000
 MAX_LINE_LENGTH = 2000

@@ -14,8 +14,8 @@ from strands.bidi import types as bidi
 from strands.types.events import ToolResultEvent
 
 from ..agent.desk import Desk
-from ..agent.holds import Holds
 from ..agent.inbox import Work
+from ..agent.pauses import Pauses
 from ..agent.turn import Turn
 from ..events import Notice, Usage
 from ..transcript.conversation import Conversation
@@ -38,7 +38,7 @@ class Dialogue:
         self,
         desk: Desk,
         conversation: Conversation,
-        holds: Holds,
+        holds: Pauses,
         speaker: Speaker,
         on_end: Callable[[Reply, BaseException | None], None],
     ) -> None:

@@ -13,15 +13,15 @@ import traitlets
 from markupsafe import Markup
 
 from ..host import current_host
+from ..patches import control_channel
+from ..render.fragments import Fragment
+from ..render.html.assets import asset
+from ..render.html.renderer import Renderer
+from ..render.html.view_kinds import CHAT
+from ..render.rate_limits import MESSAGES
 from ..transcript.conversation import Conversation
 from ..transcript.failures import describe
-from ..views.assets import asset
-from ..views.budget import MESSAGES
-from ..views.fragments import Fragment
-from ..views.live import LiveView
-from ..views.renderer import Renderer
-from ..views.scenes import CHAT
-from . import control_channel
+from ..widgets.live import LiveView
 from .session import Session
 
 logger = logging.getLogger("nbtools.voice")
@@ -119,8 +119,8 @@ class Panel:
         if self._view is None:
             slot = Markup('<div><div data-widget="{}"></div></div>').format(Controls(self._session).model_id)
             controls = Fragment("controls", slot)
-            scene = dataclasses.replace(CHAT, draw=lambda *what: _with_controls(controls, *what))
-            self._view = LiveView(self._session.conversation, scene, own_layout=False)
+            kind = dataclasses.replace(CHAT, draw=lambda *what: _with_controls(controls, *what))
+            self._view = LiveView(self._session.conversation, kind, own_layout=False)
         self._view.widget._ipython_display_()
 
 

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from ..agent.bridge import Translator
 from ..agent.desk import Desk, TurnCaller
 from ..agent.inbox import Work
 from ..events import ReasoningDelta, TextDelta
-from ..tools.results import result_value
-from ..tools.summary import whole_text
+from ..invocation.translator import Translator
+from ..prompts.results import result_value
+from ..prompts.summary import whole_text
 
 if TYPE_CHECKING:
     from strands.types.tools import ToolResult, ToolUse

@@ -14,18 +14,18 @@ from strands.bidi.types import BidiUsageEvent
 
 from ..agent.approvals import NEW_PROMPT, Approvals
 from ..agent.desk import Desk
-from ..agent.holds import Holds
 from ..agent.inbox import Inbox, Prompt, Work
-from ..agent.ledger import Ledger
 from ..agent.listeners import Listeners
 from ..agent.openings import content_of, stand_in, turn_for, typed_turn
+from ..agent.pauses import Pauses
+from ..agent.task_reports import Ledger
 from ..agent.variables import Variables
+from ..context import current_sink
 from ..events import Notice
 from ..host import current_host
+from ..prompts.summary import RESULT_BUDGET
 from ..tasks.loop_thread import running_loop, shared_loop
 from ..tasks.run import Run
-from ..tools.context import current_sink
-from ..tools.summary import RESULT_BUDGET
 from ..transcript.conversation import Conversation
 from .connection import Connection
 from .dialogue import Dialogue
@@ -64,7 +64,7 @@ class Session:
         self.loop = shared_loop("voice")
         self.conversation = Conversation(lambda text: self.submit(text, from_panel=True))
         self.inbox = Inbox(lambda: self.call_soon(self._advance))
-        self.holds = Holds(self.inbox, self.conversation)
+        self.holds = Pauses(self.inbox, self.conversation)
         listeners = Listeners(self.call_soon)
         ledger = Ledger(self.inbox, self.holds.post, self.conversation, listeners, RESULT_BUDGET)
         self.desk = Desk(manager, ledger, Variables(ledger), Approvals(None), listeners)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from ..agent.async_agent import check_tools
 from ..host import current_host
-from ..tasks.executors import release_workers
+from ..tasks.executors.choice import release_workers
 from ..tasks.manager import AsyncToolManager
 from ..tasks.task import Task, Tasks
 

@@ -11,7 +11,7 @@ from nbtools import *
 from nbtools.events import *
 from nbtools.testing import ScriptedModel, call
 from nbtools.transcript.turn import TurnRecord
-from nbtools.views import widgets
+from nbtools.widgets import views
 
 steps = queue.Queue()
 
@@ -41,7 +41,7 @@ def open_turn():
     global turn
     turn = TurnRecord("A question", "scripted")
     turn.begin()
-    widgets.show(turn)
+    views.show(turn)
 
 def say(text):
     turn.apply(TextDelta(text))

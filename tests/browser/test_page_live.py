@@ -181,7 +181,7 @@ def test_a_dropped_message_ends_in_the_right_picture(stage, lost):
     stage.quietly(
         "from unittest import mock\n"
         "with mock.patch.object(get_ipython().kernel.session, 'send'):\n"
-        f"    say(' two'); {change}; widgets.flush()"
+        f"    say(' two'); {change}; views.flush()"
     )
     if lost == "a middle patch":
         stage.quietly("say(' three')")

@@ -265,7 +265,9 @@ def test_speaking_over_the_agent_cuts_its_playback(studio, server):
 
 def test_without_the_control_channel_audio_waits_for_the_cell_and_none_is_lost(studio, server):
     with studio() as notebook:
-        notebook.quietly("import nbtools.voice.control_channel as channel; channel.listen = lambda *_: False")
+        notebook.quietly(
+            "import nbtools.patches.control_channel as channel; channel.listen = lambda *_: False"
+        )
         panel = openai_panel(notebook, server)
         panel.button("Start").click()
         expect(status(panel)).to_have_text("Listening")

@@ -6,8 +6,8 @@ from html import unescape
 
 import pytest
 
-from nbtools.views import markdown
-from nbtools.views.markdown import MarkdownStream, render_markdown
+from nbtools.render.markdown import stream as markdown
+from nbtools.render.markdown.stream import MarkdownStream, render_markdown
 
 
 def text_of(html):

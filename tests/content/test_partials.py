@@ -14,10 +14,10 @@ from PIL import Image as Picture
 
 from nbtools import Rows, register_renderer
 from nbtools.events import ToolPartial
+from nbtools.render.html.bundles import MAX_SIZE, render_bundle
+from nbtools.render.html.partials import draws_result, render_partial
+from nbtools.render.tables.table import table_of
 from nbtools.transcript.call import Call
-from nbtools.views.bundles import MAX_SIZE, render_bundle
-from nbtools.views.partials import draws_result, render_partial
-from nbtools.views.tables import table_of
 
 
 def sent(*values, call=None):

@@ -3,8 +3,8 @@
 import pytest
 
 from nbtools.events import Notice, TextDelta
+from nbtools.render.html.renderer import Renderer
 from nbtools.transcript.turn import TurnRecord
-from nbtools.views.renderer import Renderer
 
 
 @pytest.mark.parametrize("end", [lambda turn: turn.end("done"), lambda turn: turn.add(Notice("Next."))])

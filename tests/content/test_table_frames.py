@@ -1,4 +1,4 @@
-"""`Table.frame()` and `Rows` change no value, whatever the batches are like."""
+"""`RowStore.frame()` and `Rows` change no value, whatever the batches are like."""
 
 import datetime as dt
 import gc
@@ -16,14 +16,14 @@ from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 
 from nbtools import Rows
-from nbtools.transcript.column import Column
-from nbtools.transcript.table import Table
+from nbtools.tables.column import Column
+from nbtools.tables.store import RowStore
 
 BIG = 1234567890123456789
 
 
 def table(*batches, read_between=False):
-    result = Table()
+    result = RowStore()
     for batch in batches:
         result.append(Rows(batch).data)
         if read_between:
@@ -62,20 +62,20 @@ def test_batches_of_one_frame_join_to_that_frame(joined):
     assert_frame_equal(joined(frame[:2], frame[2:2], frame[2:4], frame[4:]), frame)
 
 
-@pytest.mark.parametrize("form", [list, pd.DataFrame, pl.DataFrame, pa.Table.from_pylist])
+@pytest.mark.parametrize("form", [list, pd.DataFrame, pl.DataFrame, pa.RowStore.from_pylist])
 @pytest.mark.parametrize("other", [None, 0.5, "n/a", True, 2**64 - 1])
 def test_a_19_digit_integer_survives_any_neighbour(joined, form, other):
     frame = joined(form([{"id": BIG}]), [{"id": other}], form([{"id": -BIG}]))
     assert [repr(cell) for cell in cells(frame["id"])] == [repr(BIG), repr(other), repr(-BIG)]
 
 
-@pytest.mark.parametrize("form", [list, pl.DataFrame, pa.Table.from_pylist, pa.RecordBatch.from_pylist])
+@pytest.mark.parametrize("form", [list, pl.DataFrame, pa.RowStore.from_pylist, pa.RecordBatch.from_pylist])
 def test_a_missing_integer_in_the_same_batch_makes_no_floats(joined, form):
     column = joined(form([{"id": BIG}, {"id": None}]))["id"]
     assert (str(column.dtype), cells(column)) == ("Int64", [BIG, None])
 
 
-@pytest.mark.parametrize("convert", [pl.from_pandas, pa.Table.from_pandas])
+@pytest.mark.parametrize("convert", [pl.from_pandas, pa.RowStore.from_pandas])
 def test_polars_and_arrow_keep_their_types(joined, convert):
     frame = pd.DataFrame(
         {
@@ -97,7 +97,7 @@ def test_arrow_may_have_duplicate_names(joined):
 
 def test_an_ordered_arrow_dictionary_keeps_its_order(joined):
     frame = pd.DataFrame({"level": pd.Categorical(["hi", None, "lo"], ["lo", "mid", "hi"], ordered=True)})
-    assert_frame_equal(joined(pa.Table.from_pandas(frame)), frame)
+    assert_frame_equal(joined(pa.RowStore.from_pandas(frame)), frame)
 
 
 @pytest.mark.parametrize(
@@ -111,7 +111,7 @@ def test_an_ordered_arrow_dictionary_keeps_its_order(joined):
 )
 def test_arrow_made_from_pandas_gets_its_index_back(joined, index):
     frame = pd.DataFrame({"v": [1, 2, 3]}, index)
-    arrow = pa.Table.from_pandas(frame)
+    arrow = pa.RowStore.from_pandas(frame)
     assert_frame_equal(joined(arrow), frame)
     assert_frame_equal(joined(arrow.select(["v"]).slice(1)), pd.DataFrame({"v": [2, 3]}))
 
@@ -265,7 +265,7 @@ def test_records_come_back_equal_whenever_the_table_is_read(batches):
 
 @pytest.mark.parametrize("descending", [False, True])
 def test_the_order_is_right_while_rows_arrive(descending):
-    rng, rows = np.random.default_rng(0), Table()
+    rng, rows = np.random.default_rng(0), RowStore()
     for _ in range(5):
         rows.append(pd.DataFrame({"x": rng.choice([*range(300), np.nan], 900)}))
         length = rows.shape()[0]
@@ -281,7 +281,7 @@ def test_mixed_values_sort_as_numbers_then_text_then_missing():
 
 
 def test_no_row_is_lost_while_another_thread_reads():
-    rows = Table()
+    rows = RowStore()
     writer = threading.Thread(target=lambda: [rows.append([{"n": n}]) for n in range(20_000)])
     writer.start()
     while writer.is_alive():
@@ -309,7 +309,7 @@ def test_no_row_is_lost_to_an_interrupt(monkeypatch, after):
 def test_single_records_take_no_more_than_twice_their_data():
     table([{"n": 1, "x": 0.5}]).frame()
     tracemalloc.start()
-    rows = Table()
+    rows = RowStore()
     for n in range(50_000):
         rows.append([{"n": n, "x": None if n % 7 == 0 else n / 2}])
     rows.shape()

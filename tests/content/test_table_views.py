@@ -12,14 +12,14 @@ import pytest
 
 from nbtools import Rows
 from nbtools.events import ToolPartial
+from nbtools.render.tables import table as tables
+from nbtools.render.tables.table import TableWindow, render_saved_table, render_table, table_of, table_text
+from nbtools.tables.store import RowStore
 from nbtools.transcript.call import Call
-from nbtools.transcript.table import Table
-from nbtools.views import tables
-from nbtools.views.tables import TableWindow, render_saved_table, render_table, table_of, table_text
 
 
 def table(*batches):
-    result = Table()
+    result = RowStore()
     for batch in batches:
         result.append(Rows(batch).data)
     return result

@@ -8,20 +8,20 @@ from executor_places import PATIENCE
 
 from nbtools import Progress, tool_async
 from nbtools.events import ToolPartial
-from nbtools.tasks.remote.messages import decode
-from nbtools.tasks.remote.outbox import Outbox
-from nbtools.tasks.remote.receiver import Receiver
+from nbtools.render.quantities import read_bar
+from nbtools.tasks.executors.remote.messages import decode
+from nbtools.tasks.executors.remote.outbox import Outbox
+from nbtools.tasks.executors.remote.receiver import Receiver
+from nbtools.tasks.job import Job
 from nbtools.tasks.run import Run
-from nbtools.tools.job import Job
 from nbtools.transcript.call import Call
-from nbtools.views.quantities import read_bar
 
 
 @pytest.fixture
 def clock(monkeypatch):
     clock = SimpleNamespace(now=1000.0)
     clock.monotonic = lambda: clock.now
-    for module in ("transcript.bars", "tools.tqdm_bars"):
+    for module in ("transcript.bars", "tasks.tqdm_bars"):
         monkeypatch.setattr(f"nbtools.{module}.time", clock)
     return clock
 

@@ -12,8 +12,8 @@ from executor_places import PATIENCE, bars, log, until
 from strands.tools.tools import PythonAgentTool
 
 from nbtools import tool, tool_async
+from nbtools.prompts.wording import BACKGROUND_NOTE
 from nbtools.testing import ScriptedModel, call
-from nbtools.tools.wording import BACKGROUND_NOTE
 
 SHOUT = {
     "name": "shout",

@@ -97,7 +97,7 @@ def test_an_unknown_executor_lists_the_choices(executor, error):
 
 def test_a_missing_extra_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "cloudpickle", None)
-    for name in [name for name in sys.modules if name.startswith("nbtools.tasks.remote.")]:
+    for name in [name for name in sys.modules if name.startswith("nbtools.tasks.executors.remote.")]:
         monkeypatch.delitem(sys.modules, name)
     with pytest.raises(ImportError, match=r"pip install 'nbtools-agent\[process\]'"):
         AsyncToolManager(executor="process")

@@ -7,10 +7,10 @@ import pytest
 from executor_places import until
 from matplotlib.figure import Figure
 
-from nbtools.tasks.remote.messages import Partial, decode
-from nbtools.tasks.remote.outbox import Outbox
-from nbtools.tasks.remote.pickling import pack
-from nbtools.tools.job import Job
+from nbtools.tasks.executors.remote.messages import Partial, decode
+from nbtools.tasks.executors.remote.outbox import Outbox
+from nbtools.tasks.executors.remote.pickling import pack
+from nbtools.tasks.job import Job
 
 
 @pytest.fixture(autouse=True)
@@ -18,8 +18,8 @@ def clock(monkeypatch):
     clock = SimpleNamespace(now=1000.0)
     clock.monotonic = lambda: clock.now
     for module in ("outbox", "figures"):
-        monkeypatch.setattr(f"nbtools.tasks.remote.{module}.time", clock)
-    monkeypatch.setattr("nbtools.tasks.remote.outbox.INTERVAL", 1000)
+        monkeypatch.setattr(f"nbtools.tasks.executors.remote.{module}.time", clock)
+    monkeypatch.setattr("nbtools.tasks.executors.remote.outbox.INTERVAL", 1000)
     return clock
 
 
@@ -60,7 +60,7 @@ def test_figures_are_sampled_and_the_last_keeps_its_place(after):
 
 
 def test_the_last_figure_is_sent_when_the_tool_goes_quiet(clock, monkeypatch):
-    monkeypatch.setattr("nbtools.tasks.remote.outbox.INTERVAL", 0.01)
+    monkeypatch.setattr("nbtools.tasks.executors.remote.outbox.INTERVAL", 0.01)
     sent, axes = [], Figure().subplots()
     outbox = Outbox(sent.append)
     for title in "abc":

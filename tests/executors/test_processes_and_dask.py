@@ -9,10 +9,10 @@ import threading
 
 import pytest
 from executor_places import PATIENCE, bars, is_gone, log, until
+from nbtools.tasks.executors.choice.remote import processes
 
 from nbtools import AsyncToolManager, Progress, Rows, ToolRunContext, tool_async
 from nbtools.events import ToolPartial
-from nbtools.tasks.remote import processes
 from nbtools.testing import ScriptedModel, call
 
 posix = pytest.mark.skipif(sys.platform == "win32", reason="It uses signals.")

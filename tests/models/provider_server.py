@@ -10,7 +10,7 @@ from collections import deque
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import pairwise
 
-from nbtools.models.local import Call
+from nbtools.models.local import ModelCall
 
 STALL = object()
 
@@ -114,7 +114,7 @@ def _openai(step):
         data = {"id": "c", "object": "chat.completion.chunk", "created": 1, "model": "m", "choices": choices}
         return f"data: {json.dumps(data | more)}\n\n"
 
-    if isinstance(step, Call):
+    if isinstance(step, ModelCall):
         start = {"id": f"call_{uuid.uuid4().hex}", "type": "function", "function": {"name": step.name}}
         pieces = [{"function": {"arguments": half}} for half in _halves(json.dumps(step.arguments))]
         deltas = [{"tool_calls": [{"index": 0, **piece}]} for piece in [start, *pieces]]
@@ -123,7 +123,7 @@ def _openai(step):
     for delta in [{"role": "assistant"}, *deltas]:
         yield chunk([{"index": 0, "delta": delta, "finish_reason": None}])
     yield chunk(
-        [{"index": 0, "delta": {}, "finish_reason": "tool_calls" if isinstance(step, Call) else "stop"}]
+        [{"index": 0, "delta": {}, "finish_reason": "tool_calls" if isinstance(step, ModelCall) else "stop"}]
     )
     yield chunk([], usage={"prompt_tokens": 1000, "completion_tokens": 100, "total_tokens": 1100})
     yield "data: [DONE]\n\n"
@@ -133,7 +133,7 @@ def _anthropic(step):
     def event(kind, **data):
         return f"event: {kind}\ndata: {json.dumps({'type': kind, **data})}\n\n"
 
-    if isinstance(step, Call):
+    if isinstance(step, ModelCall):
         block = {"type": "tool_use", "id": f"toolu_{uuid.uuid4().hex}", "name": step.name, "input": {}}
         deltas = [
             {"type": "input_json_delta", "partial_json": half} for half in _halves(json.dumps(step.arguments))
@@ -146,6 +146,6 @@ def _anthropic(step):
     yield event("content_block_start", index=0, content_block=block)
     yield from (event("content_block_delta", index=0, delta=delta) for delta in deltas)
     yield event("content_block_stop", index=0)
-    stop = {"stop_reason": "tool_use" if isinstance(step, Call) else "end_turn", "stop_sequence": None}
+    stop = {"stop_reason": "tool_use" if isinstance(step, ModelCall) else "end_turn", "stop_sequence": None}
     yield event("message_delta", delta=stop, usage={"output_tokens": 100})
     yield event("message_stop")

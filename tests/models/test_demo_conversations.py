@@ -12,8 +12,8 @@ from nbtools import AsyncAgent, Progress, ToolRunContext, tool, tool_async
 from nbtools.events import TurnFinished
 from nbtools.models.demo.model import LABEL, DemoModel
 from nbtools.models.demo.quoting import quote
-from nbtools.tools.summary import summarise
-from nbtools.views.markdown import render_markdown
+from nbtools.prompts.summary import summarise
+from nbtools.render.markdown.stream import render_markdown
 
 
 def demo(*tools):

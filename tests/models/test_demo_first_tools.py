@@ -8,7 +8,7 @@ import pytest
 
 from nbtools import AsyncAgent, tool
 from nbtools.models.demo.model import DemoModel
-from nbtools.models.local import Call
+from nbtools.models.local import ModelCall
 from nbtools.notebook.last_error import LastError
 
 
@@ -130,7 +130,7 @@ def calls(prompt, specs=SPECS):
     return "; ".join(
         f"{part.name}({', '.join(f'{key}={value!r}' for key, value in part.arguments.items())})"
         for part in reply(prompt, specs)
-        if isinstance(part, Call)
+        if isinstance(part, ModelCall)
     )
 
 

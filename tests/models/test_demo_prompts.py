@@ -10,10 +10,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from nbtools import tool
-from nbtools.agent.envelopes import variable_envelope
 from nbtools.models.demo.model import LABEL, DemoModel
-from nbtools.models.local import Call
-from nbtools.tools.summary import summarise
+from nbtools.models.local import ModelCall
+from nbtools.prompts.envelopes import variable_envelope
+from nbtools.prompts.summary import summarise
 
 
 class Style(enum.Enum):
@@ -136,7 +136,7 @@ def calls(prompt):
     return "; ".join(
         f"{part.name}({', '.join(f'{key}={value!r}' for key, value in part.arguments.items())})"
         for part in reply(prompt)
-        if isinstance(part, Call)
+        if isinstance(part, ModelCall)
     )
 
 
@@ -144,7 +144,7 @@ CASES = r"""
 How many primes are there below 1,000,000? -> count_primes(limit=1000000)
 count_primes limit=50 -> count_primes(limit=50)
 count_primes(50) -> count_primes(limit=50)
-Call `count_primes` with 1e6. -> count_primes(limit=1000000)
+ModelCall `count_primes` with 1e6. -> count_primes(limit=1000000)
 primes up to 2 million -> count_primes(limit=2000000)
 Count primes below 10k and tell me how many primes there are -> count_primes(limit=10000)
 Count the primes below 10, 100 and 1_000 -> count_primes(limit=10); count_primes(limit=100); count_primes(limit=1000)
@@ -266,4 +266,4 @@ FRAGMENTS = sorted({word for line in CASES.splitlines() for word in line.split("
 @given(st.lists(st.sampled_from(FRAGMENTS) | st.text(max_size=3), max_size=12))
 def test_any_prompt_gets_a_call_or_a_labelled_reply(words):
     first, *_ = reply(" ".join(words))
-    assert isinstance(first, Call) or first.startswith(LABEL)
+    assert isinstance(first, ModelCall) or first.startswith(LABEL)

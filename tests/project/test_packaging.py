@@ -60,7 +60,7 @@ def test_an_install_without_node_runs_a_users_tool_on_the_demo_model(source, tmp
     printed = run(python, "-c", USER_SCRIPT, cwd=tmp_path, PATH=path)
 
     committed = run("git", "ls-tree", "-r", "--name-only", "HEAD", cwd=ROOT / "nbtools").splitlines()
-    assert {"py.typed", "views/static/views.js", *committed} <= set(printed.splitlines())
+    assert {"py.typed", "widgets/static/views.js", *committed} <= set(printed.splitlines())
 
 
 def test_the_lowest_pins_are_the_declared_lower_bounds():

@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 import pytest
 
 from nbtools.models.demo.model import DemoModel
-from nbtools.models.local import Call
+from nbtools.models.local import ModelCall
 from nbtools.terminal import demo_tools
 from nbtools.terminal.demo_tools import calculate, count_primes, current_time, estimate_pi
 from nbtools.terminal.tool_files import in_foreground, load_tools
@@ -28,7 +28,7 @@ CALLS = [
 def test_the_demo_model_understands_what_the_banner_suggests(prompt, expected):
     specs = [tool.tool_spec for tool in load_tools([demo_tools.__name__])]
     reply = asyncio.run(DemoModel()._reply([{"role": "user", "content": [{"text": prompt}]}], specs))
-    assert [(part.name, part.arguments) for part in reply if isinstance(part, Call)] == [expected]
+    assert [(part.name, part.arguments) for part in reply if isinstance(part, ModelCall)] == [expected]
 
 
 def test_a_foreground_twin_does_not_promise_a_later_result():

@@ -13,13 +13,13 @@ import pytest
 from nbtools import Progress, Rows, ToolRunContext, tool_async
 from nbtools.events import ReplyRestarted, TextDelta, ToolPartial
 from nbtools.host import current_host
+from nbtools.terminal.feed import Ended, Feed, Heading, Remark, Underway, Words
+from nbtools.terminal.plain_drawing import plain
+from nbtools.terminal.rich_drawing import Drawing
 from nbtools.terminal.screen import StandardOutput
 from nbtools.testing import ScriptedModel, call
 from nbtools.transcript.call import Call
 from nbtools.transcript.turn import TurnRecord
-from nbtools.views.terminal_feed import Ended, Feed, Heading, Remark, Underway, Words
-from nbtools.views.terminal_plain import plain
-from nbtools.views.terminal_rich import Drawing
 
 LOUD = "[bold red]a[/] \x1b]0;title\x07 \x1b[2J \x9b1m \u202e list<int> &#x202e;"
 

@@ -8,15 +8,15 @@ from views_records import finished_turn, running_turn, start_call, update
 
 from nbtools import Progress, Rows
 from nbtools.events import Notice, ReasoningDelta, ReplyRestarted, TextDelta, Usage
+from nbtools.render.call_selection import MAX_CARDS
+from nbtools.render.html.renderer import MAX_FOLLOW_UPS, Renderer
+from nbtools.render.html.view_kinds import BOARD
+from nbtools.render.quantities import duration, read_bar, spending
+from nbtools.render.text import record_text
 from nbtools.transcript.approval import Approval
 from nbtools.transcript.bars import Bar
 from nbtools.transcript.conversation import Conversation
 from nbtools.transcript.turn import Attachment
-from nbtools.views.quantities import duration, read_bar, spending
-from nbtools.views.renderer import MAX_FOLLOW_UPS, Renderer
-from nbtools.views.scenes import BOARD
-from nbtools.views.selection import MAX_CARDS
-from nbtools.views.text import record_text
 
 HOSTILE = '"><script>alert(1)</script><img src=x onerror=alert(1)>'
 

@@ -4,8 +4,8 @@ from views_records import finished_turn, running_turn, start_call, update
 
 from nbtools import Rows
 from nbtools.events import Notice, Usage
+from nbtools.render.export import export
 from nbtools.transcript.conversation import Conversation
-from nbtools.views.export import export
 
 
 def conversation_of(*turns):

@@ -5,7 +5,7 @@ import pytest
 from markupsafe import Markup
 from views_records import spliced
 
-from nbtools.views.fragments import Fragment, box, changes, wrapped
+from nbtools.render.fragments import Fragment, box, changes, wrapped
 
 
 def random_tree(rng, key="root", depth=0):

@@ -7,14 +7,14 @@ SETUP = '''
 import pathlib, time, ipywidgets
 from nbtools import *
 from nbtools.testing import ScriptedModel, call
-from nbtools.views import output
+from nbtools.widgets import saved_output
 
-def tell_the_test(bundle, display=output.display, **options):
+def tell_the_test(bundle, display=saved_output.display, **options):
     display(bundle, **options)
     if "The count is in" in bundle["text/plain"]:
         pathlib.Path("saved").touch()
 
-output.display = tell_the_test
+saved_output.display = tell_the_test
 
 @tool_async
 def count():

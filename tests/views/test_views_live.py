@@ -9,12 +9,13 @@ from views_records import Wire, finished_turn, running_turn, start_call, update
 
 from nbtools import Progress, Rows
 from nbtools.events import TextDelta
+from nbtools.render import fragments
+from nbtools.render.tables.pacing import MOST_CHARGED, RACING_BURST, RACING_RATE
 from nbtools.transcript.bars import Bar
 from nbtools.transcript.conversation import Conversation
-from nbtools.views import fragments, live, widgets
-from nbtools.views.channel import Channel
-from nbtools.views.frames import FRAMES
-from nbtools.views.pacing import MOST_CHARGED, RACING_BURST, RACING_RATE
+from nbtools.widgets import live, views
+from nbtools.widgets.channel import Channel
+from nbtools.widgets.frames import FRAMES
 
 
 @pytest.fixture
@@ -32,7 +33,7 @@ def wire(monkeypatch):
 
     monkeypatch.setattr(Channel, "_send", send)
     monkeypatch.setattr(Channel, "open", open_and_record)
-    monkeypatch.setattr("nbtools.views.output.display", wire.display)
+    monkeypatch.setattr("nbtools.widgets.saved_output.display", wire.display)
     monkeypatch.setattr(Channel, "_page_seen", True)
     yield wire
     for channel in opened:
@@ -41,34 +42,34 @@ def wire(monkeypatch):
 
 def from_page(widget, message):
     widget._handle_custom_msg(message, [])
-    widgets.flush()
+    views.flush()
 
 
 def test_a_view_is_a_widget_until_it_settles_and_plain_when_flush_returns(wire):
     turn = running_turn("Working")
-    widgets.show(turn)
+    views.show(turn)
     assert not wire.is_plain
     turn.apply(TextDelta(" no more"))
     turn.end("done")
-    widgets.flush()
+    views.flush()
     assert wire.is_plain
     assert wire.output["text/plain"] == "Working no more"
     assert 'data-format="1"' in wire.output["text/html"]
 
 
 def test_a_view_that_has_already_settled_is_plain_at_once_and_sent_once(wire):
-    widgets.show(finished_turn("Done"))
+    views.show(finished_turn("Done"))
     assert wire.is_plain
-    widgets.flush()
+    views.flush()
     assert sum("text/html" in message for message in wire.messages) == 1
 
 
 def test_a_view_with_retry_on_offer_stays_live(wire):
     turn = running_turn()
-    widgets.show(turn)
+    views.show(turn)
     turn.offer(Retry=print)
     turn.end("failed", RuntimeError("overloaded"))
-    widgets.flush()
+    views.flush()
     assert not wire.is_plain
 
 
@@ -76,49 +77,49 @@ def test_a_loop_that_tells_nobody_still_moves_its_bar(wire):
     call, bar, count = start_call(running_turn()), Bar("rows", None), [0]
     bar.counter = lambda: count[0]
     call.track(bar)
-    widgets.show(call)
-    widgets.flush()
+    views.show(call)
+    views.flush()
     count[0] = 987
     wire.wait_for("987")
 
 
 def test_script_and_style_are_small_for_each_view(wire):
-    widgets.show(finished_turn("Hello"))
+    views.show(finished_turn("Hello"))
     assert len(Channel._esm) < 1000
     assert len(wire.output["text/html"].partition("</style>")[0]) < 4000
 
 
 def test_five_thousand_tokens_cross_the_wire_about_once(wire):
     turn = running_turn()
-    widgets.show(turn)
+    views.show(turn)
     for number in range(5000):
         turn.apply(TextDelta("word\n\n" if number % 60 == 59 else "word "))
         if number % 25 == 0:
-            widgets.flush()
+            views.flush()
     turn.end("done")
-    widgets.flush()
+    views.flush()
     assert wire.output["text/html"].count("word") >= 5000
     assert wire.size < 110_000
 
 
 def test_a_hundred_thousand_rows_never_cross_the_wire(wire):
     call = start_call(running_turn())
-    widgets.show(call)
+    views.show(call)
     for batch in range(1000):
         update(call, Rows(pd.DataFrame({name: range(batch * 100, batch * 100 + 100) for name in "abcdef"})))
     call.end("done")
-    widgets.flush()
+    views.flush()
     assert "100,000 rows" in wire.output["text/plain"]
     assert max(map(len, wire.messages)) < 20_000
 
 
 def test_racing_rows_are_drawn_within_their_own_budget_and_catch_up(wire):
     call = start_call(running_turn())
-    widgets.show(call)
+    views.show(call)
     started = time.monotonic()
     for batch in range(200):
         update(call, Rows([{"name": f"row-{batch}-{n}"} for n in range(20)]))
-        widgets.flush()
+        views.flush()
     wire.wait_for("row-199-19")
     drawn = sum(len(message) for message in wire.messages if "row-" in message)
     assert drawn < RACING_BURST + MOST_CHARGED + RACING_RATE * (time.monotonic() - started)
@@ -127,8 +128,8 @@ def test_racing_rows_are_drawn_within_their_own_budget_and_catch_up(wire):
 def test_many_busy_views_share_one_budget_and_end_exact(wire):
     calls = [start_call(running_turn()) for _ in range(8)]
     for call in calls:
-        widgets.show(call)
-    widgets.flush()
+        views.show(call)
+    views.flush()
 
     def work(call):
         for done in range(1, 20_001):
@@ -145,7 +146,7 @@ def test_many_busy_views_share_one_budget_and_end_exact(wire):
     assert len(wire.messages) - before <= 100 * (time.monotonic() - started)
     for call in calls:
         call.end("done")
-    widgets.flush()
+    views.flush()
     assert ["20,000 / 20,000" in output["text/plain"] for output in wire.outputs.values()] == [True] * 8
 
 
@@ -157,12 +158,12 @@ def test_a_frame_of_the_chat_costs_no_more_at_five_hundred_turns(wire, monkeypat
         for number in range(turns):
             conversation.add(finished_turn(f"Reply {number}"))
         conversation.add(turn := running_turn("The"))
-        widgets.chat(conversation)
-        widgets.flush()
+        views.chat(conversation)
+        views.flush()
         made.clear()
         size = wire.size
         turn.apply(TextDelta(" end"))
-        widgets.flush()
+        views.flush()
         return len(made), wire.size - size
 
     def counting(*args, **options):
@@ -177,10 +178,10 @@ def test_a_frame_of_the_chat_costs_no_more_at_five_hundred_turns(wire, monkeypat
 
 def test_nothing_is_due_once_all_is_settled_or_waiting_for_the_user(wire):
     turns = [running_turn("One"), running_turn("Two")]
-    views = [live.LiveView(turn, widgets.RECORD, own_layout=False) for turn in turns]
+    shown = [live.LiveView(turn, views.RECORD, own_layout=False) for turn in turns]
     turns[0].end("done")
-    widgets.flush()
-    assert not set(views) & {*FRAMES._due, *FRAMES._owed}
+    views.flush()
+    assert not set(shown) & {*FRAMES._due, *FRAMES._owed}
 
 
 def test_a_table_is_freed_when_the_user_drops_it_and_kept_while_it_is_unsettled(wire):
@@ -190,14 +191,14 @@ def test_a_table_is_freed_when_the_user_drops_it_and_kept_while_it_is_unsettled(
     conversation.add(call)
     update(call, Rows([{"n": n} for n in range(100)]))
     table, ended = weakref.ref(call.table), weakref.ref(turn)
-    view, panel = widgets.view(turn), widgets.chat(conversation)
-    widgets.board(conversation)
-    widgets.flush()
+    view, panel = views.view(turn), views.chat(conversation)
+    views.board(conversation)
+    views.flush()
     from_page(view, {"call": call.number, "table": "sort:1"})
     del call, turn, conversation
     gc.collect()
     ended().end("done")
-    widgets.flush()
+    views.flush()
     gc.collect()
     assert table() is not None, "the chat keeps its agent while it is on a page"
     from_page(panel, {"has": 0, "shown": False, "revives": False, "stuck": False})
@@ -209,9 +210,9 @@ def test_a_table_is_freed_when_the_user_drops_it_and_kept_while_it_is_unsettled(
 
 def test_a_page_that_is_behind_gets_the_whole_picture(wire):
     turn = running_turn("First")
-    view = widgets.view(turn)
+    view = views.view(turn)
     turn.apply(TextDelta(" second"))
-    widgets.flush()
+    views.flush()
     sent = len(wire.messages)
     from_page(view, {"has": 1, "shown": True, "revives": True, "stuck": False})
     assert len(wire.messages) == sent
@@ -223,5 +224,5 @@ def test_the_chat_reports_a_prompt_that_is_refused(wire):
     def refuse(prompt):
         raise RuntimeError("This agent is closed.")
 
-    from_page(widgets.chat(Conversation(refuse)), {"prompt": "Hello", "id": "a"})
+    from_page(views.chat(Conversation(refuse)), {"prompt": "Hello", "id": "a"})
     wire.wait_for("This agent is closed.")

@@ -5,8 +5,8 @@ import pytest
 from IPython.display import JSON, Markdown
 
 from nbtools import Rows, tool_async
-from nbtools.views.renderer import Renderer
-from nbtools.views.text import call_text, record_text
+from nbtools.render.html.renderer import Renderer
+from nbtools.render.text import call_text, record_text
 
 ROWS = [{"a": 7001}, {"a": 7002}]
 

@@ -4,8 +4,8 @@ import json
 import threading
 
 from nbtools.events import TextDelta, ToolPartial, ToolStarted
+from nbtools.render.html.bundles import WIDGET
 from nbtools.transcript.turn import TurnRecord
-from nbtools.views.bundles import WIDGET
 
 
 def running_turn(text="", prompt="A question"):

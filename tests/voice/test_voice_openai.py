@@ -10,8 +10,8 @@ from realtime_server import URL_CONSTANT, RealtimeServer
 from voice_driver import finish, gated_tool, on_loop, run, transcript, turns, until
 
 from nbtools import tool
-from nbtools.agent.envelopes import read_report
 from nbtools.host import current_host
+from nbtools.prompts.envelopes import read_report
 from nbtools.voice import connection, microphone, session
 
 

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field, replace
 from strands.types.content import Messages
 from strands.types.tools import ToolSpec
 
-from ...agent.envelopes import Report
-from ...tools.summary import call_text
-from ..history import Incoming, Result, read_history
-from ..local import Call, LocalModel, Reply, new_ref
+from ...prompts.envelopes import Report
+from ...prompts.summary import call_text
+from ..history import CallAnswer, Incoming, read_history
+from ..local import LocalModel, ModelCall, Reply, new_ref
 from .arguments import MAX_CALLS, Unclear, read_arguments
 from .failed_cell import about_failed_cell
 from .plan import Clause, make_plan
@@ -57,7 +57,7 @@ class DemoModel(LocalModel):
 
     def answer(
         self, incoming: Incoming, history: list[Incoming], tools: list[ToolSpec]
-    ) -> tuple[list[str], list[Call]]:
+    ) -> tuple[list[str], list[ModelCall]]:
         """The paragraphs and calls that answer `incoming`, which is all or part of the last message."""
         draft = _Draft(history, tools)
         if started := [result for result in incoming.results if result.task_id]:
@@ -76,7 +76,7 @@ class DemoModel(LocalModel):
             elif draft.supervises and report.task_id in running and should_cancel(report):
                 del running[report.task_id]
                 draft.paragraphs.append("You asked me to stop it if that happened, so I am cancelling it.")
-                draft.calls.append(Call("cancel_task", {"task_id": report.task_id}, new_ref()))
+                draft.calls.append(ModelCall("cancel_task", {"task_id": report.task_id}, new_ref()))
         if incoming.prompt is not None or not draft.paragraphs:
             self._prompt(incoming.prompt or "", incoming, draft)
         return draft.paragraphs, draft.calls
@@ -113,7 +113,7 @@ class DemoModel(LocalModel):
 
     def _start(self, steps: list[list[Clause]], context: Context, draft: _Draft) -> None:
         """Make the calls of the first step that has any."""
-        calls: list[Call] = []
+        calls: list[ModelCall] = []
         while steps and not calls:
             (clauses, *steps), unclear = steps, False
             for clause in clauses:
@@ -132,7 +132,7 @@ class DemoModel(LocalModel):
                         draft.paragraphs.append(str(problem))
                         unclear = True
                 repeats = any(call.name == clause.tool.name for call in calls)
-                calls += [Call(clause.tool.name, row, new_ref()) for row in rows if row or not repeats]
+                calls += [ModelCall(clause.tool.name, row, new_ref()) for row in rows if row or not repeats]
             if len(calls) > MAX_CALLS:
                 draft.paragraphs.append(f"That is {len(calls):,} calls; I make at most {MAX_CALLS} at once.")
                 return
@@ -171,7 +171,7 @@ class _Draft:
         self.tools = [read_signature(spec) for spec in specs if spec["name"] not in TASK_TOOLS]
         self.supervises = set(TASK_TOOLS) <= {spec["name"] for spec in specs}
         self.paragraphs: list[str] = []
-        self.calls: list[Call] = []
+        self.calls: list[ModelCall] = []
 
 
 def labelled(paragraphs: list[str]) -> list[str]:
@@ -199,18 +199,18 @@ def _is_whole_value(text: str) -> bool:
     return not is_frame(text) and "\n[Cut short." not in text and text != "It returned no value."
 
 
-def _written(call: Call) -> str:
+def _written(call: ModelCall) -> str:
     return code(call_text(call.name, call.arguments, 120))
 
 
-def _started(results: list[Result]) -> str:
+def _started(results: list[CallAnswer]) -> str:
     if len(results) == 1:
         return f"I started {_written(results[0].call)} in the background, and will report when it ends."
     lines = "\n".join(f"- {_written(result.call)}" for result in results)
     return f"I started {len(results)} tasks in the background, and will report as they end:\n\n{lines}"
 
 
-def _result(result: Result) -> str:
+def _result(result: CallAnswer) -> str:
     return quote(f"{_written(result.call)} {'failed with' if result.failed else 'returned'}", result.text)
 
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from strands.types.tools import ToolSpec
 
-from ...tools.wording import BACKGROUND_NOTE
+from ...prompts.wording import BACKGROUND_NOTE
 from .tokens import number
 from .words import FILLER, parts, stem, stems, with_synonyms, wordset
 

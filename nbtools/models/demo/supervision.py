@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import re
 
-from ...agent.envelopes import Report
+from ...prompts.envelopes import Report
 from ..history import TASK_ID, Incoming
-from ..local import Call
+from ..local import ModelCall
 from .plan import make_plan
 from .tokens import sentence, tokenize
 from .words import shared, stems
@@ -52,7 +52,7 @@ def running_tasks(history: list[Incoming]) -> dict[str, str]:
     return running
 
 
-def task_calls(prompt: str, history: list[Incoming], matches_a_tool: bool) -> list[Call] | None:
+def task_calls(prompt: str, history: list[Incoming], matches_a_tool: bool) -> list[ModelCall] | None:
     """The task tools that a prompt calls for: none if no task fits, and None if it is not about tasks."""
     said, running = sentence(tokenize(prompt)), running_tasks(history)
     subject = stems(said) - _UNSPECIFIC
@@ -64,31 +64,33 @@ def task_calls(prompt: str, history: list[Incoming], matches_a_tool: bool) -> li
             return None if matches_a_tool else []
         if not ids and not re.search(r"\b(?:all|both|everything|them|tasks|jobs|runs)\b", rest):
             meant = (meant or list(running))[-1:]
-        return [Call("cancel_task", {"task_id": task}) for task in meant or running]
+        return [ModelCall("cancel_task", {"task_id": task}) for task in meant or running]
     if _LIST.search(said) and (not matches_a_tool or "running" in said or "list_tasks" in said):
-        return [Call("list_tasks", {})]
+        return [ModelCall("list_tasks", {})]
     if _READ.search(said) and (calls := _read_on(ids, history)):
         return calls
     if (_INSPECT.search(said) and (meant or not matches_a_tool)) or (
         _STATUS.search(said) and (ids or (running and not matches_a_tool))
     ):
-        return [Call("inspect_task", {"task_id": task}) for task in meant or running] or [
-            Call("list_tasks", {})
+        return [ModelCall("inspect_task", {"task_id": task}) for task in meant or running] or [
+            ModelCall("list_tasks", {})
         ]
     return None
 
 
-def _read_on(ids: list[str], history: list[Incoming]) -> list[Call]:
+def _read_on(ids: list[str], history: list[Incoming]) -> list[ModelCall]:
     """Go on where the latest result that was cut short says to."""
     for incoming in reversed(history):
         for page in (one for one in incoming.results if one.call.name == "read_task_result" and not ids):
             more = _MORE.search(page.text)
-            return [Call(page.call.name, {**page.call.arguments, "offset": int(more[1])})] if more else []
+            return (
+                [ModelCall(page.call.name, {**page.call.arguments, "offset": int(more[1])})] if more else []
+            )
         for text in [*(one.output for one in incoming.reports), *(one.text for one in incoming.results)]:
             for task, offset in _NEXT_OFFSET.findall(text):
                 if not ids or task in ids:
-                    return [Call("read_task_result", {"task_id": task, "offset": int(offset)})]
-    return [Call("read_task_result", {"task_id": task, "offset": 0}) for task in ids]
+                    return [ModelCall("read_task_result", {"task_id": task, "offset": int(offset)})]
+    return [ModelCall("read_task_result", {"task_id": task, "offset": 0}) for task in ids]
 
 
 def should_cancel(notice: Report) -> bool:

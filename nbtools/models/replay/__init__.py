@@ -1,0 +1,1 @@
+"""Recording a model's side of a conversation, and playing it back."""

@@ -1,0 +1,97 @@
+"""`record=`: the model's side of a conversation, written to a file as it happens."""
+
+from __future__ import annotations
+
+import logging
+import os
+import re
+import uuid
+from collections.abc import Iterator
+from pathlib import Path
+
+import strands
+from strands.hooks import AfterModelCallEvent, MessageAddedEvent
+from strands.types.content import Message
+
+from ..history import call_of, map_text, read_history
+from ..names import model_label
+from .inputs import InputReader
+from .model import ReplayModel
+from .recording_file import RecordedCall, RecordedReply, RecordedText, Thought, append_entries, read_entries
+
+logger = logging.getLogger(__name__)
+
+_SECRET_NAME = re.compile(r"(?:^|_)(?:KEY|TOKEN|SECRET|PASSWORD)(?:_|$)")
+
+
+def record_to(agent: strands.Agent, path: str | os.PathLike[str]) -> None:
+    """Record what `agent`'s model says from now on, whichever model that is.
+
+    An existing recording is added to, as a new take. Any other file is left alone, with a ValueError.
+    """
+    file = Path(path).expanduser().absolute()
+    if file.exists() and file.stat().st_size:
+        try:
+            read_entries(file)
+        except ValueError as error:
+            raise ValueError(f"{error} Nothing was written to it; you can record to another file.") from None
+    file.parent.mkdir(parents=True, exist_ok=True)
+    append_entries(file, [])
+    recorder = _Recorder(file)
+    agent.hooks.add_callback(AfterModelCallEvent, recorder.note_call)
+    agent.hooks.add_callback(MessageAddedEvent, recorder.note_message)
+
+
+class _Recorder:
+    """Writes a reply once it is in the history, so that one which was stopped or retried leaves no line."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._take = uuid.uuid4().hex[:6]
+        self._reader = InputReader()
+        self._calls = 0
+        self._answered = False
+        self._unwritten: list[RecordedReply] = []
+
+    def note_call(self, event: AfterModelCallEvent) -> None:
+        self._answered = event.stop_response is not None and event.stop_response.stop_reason != "cancelled"
+
+    def note_message(self, event: MessageAddedEvent) -> None:
+        answered, self._answered = self._answered, False
+        agent = event.agent
+        # A replay's stand-in answers would otherwise become the newest take of its own file.
+        if not answered or event.message["role"] != "assistant" or isinstance(agent.model, ReplayModel):
+            return
+        inputs = [given for given, _ in self._reader.read(read_history(agent.messages))]
+        entry = RecordedReply(
+            take=self._take,
+            model=model_label(agent.model),
+            cues=inputs,
+            reply=list(self._parts(event.message)),
+        )
+        self._unwritten.append(RecordedReply.model_validate(map_text(entry.model_dump(), _without_secrets)))
+        try:
+            append_entries(self._path, self._unwritten)
+            self._unwritten.clear()
+        except OSError as error:
+            logger.warning("The recording is behind, and is tried again at the next reply: %s", error)
+
+    def _parts(self, message: Message) -> Iterator[RecordedText | Thought | RecordedCall]:
+        for block in message["content"]:
+            if block.get("text"):
+                yield RecordedText(text=block["text"])
+            elif thought := block.get("reasoningContent", {}).get("reasoningText", {}).get("text"):
+                yield Thought(reasoning=thought)
+            elif "toolUse" in block:
+                call = call_of(block["toolUse"])
+                self._calls += 1
+                self._reader.calls[call.ref] = name = f"{self._take}.{self._calls}"
+                yield RecordedCall(id=name, tool=call.name, arguments=call.arguments)
+
+
+def _without_secrets(text: str) -> str:
+    """A key can reach a reply by way of a prompt or a tool that shows the environment."""
+    for name, value in list(os.environ.items()):
+        if len(value) >= 12 and value in text and _SECRET_NAME.search(name.upper()):
+            text = text.replace(value, f"[{name}]")
+    return text

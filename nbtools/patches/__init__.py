@@ -1,0 +1,1 @@
+"""Every change that nbtools makes to another library."""

@@ -1,0 +1,1 @@
+"""All that a model reads: reports, summaries of values, and wording."""

@@ -1,0 +1,106 @@
+"""Any Python value as text for a model, within a budget of characters."""
+
+from __future__ import annotations
+
+import json
+import reprlib
+from typing import Any
+
+import pydantic
+
+from ..imported import is_instance
+from ..tables.batches import is_frame, snapshot
+from ..transcript.failures import describe
+
+RESULT_BUDGET = 8_000
+SMALLEST_BUDGET = 200
+
+_brief = reprlib.Repr()
+_brief.maxstring = _brief.maxother = 200
+_brief.maxlist = _brief.maxdict = _brief.maxtuple = 10
+
+
+def clip(text: str, budget: int, ending: str = "…") -> str:
+    """At most `budget` characters once `<` is escaped, and none that UTF-8 cannot carry."""
+    head = text[: budget + 1].encode(errors="backslashreplace").decode()
+    if _size(head) <= budget:
+        return head
+    room = max(budget - len(ending), 0)
+    head = head[:room]
+    while (excess := _size(head) - room) > 0:
+        head = head[: -(excess // 4 or 1)]
+    return head + ending
+
+
+def _size(text: str) -> int:
+    return len(text) + 3 * text.count("<") + 4 * text.count("&lt;")
+
+
+def call_text(name: str, arguments: dict[str, Any], budget: int = 500) -> str:
+    """As in `profile(path='a.csv')`."""
+
+    def brief(value: Any) -> str:
+        return f"(a table of {len(value):,} rows)" if is_table(value) else _brief.repr(value)
+
+    return clip(f"{name}({', '.join(f'{key}={brief(value)}' for key, value in arguments.items())})", budget)
+
+
+def is_table(value: object) -> bool:
+    return is_frame(value) or is_instance(value, "pandas", "Series")
+
+
+def as_frame(value: Any) -> Any:
+    """A pandas frame for a Series or for a pandas, Polars or Arrow frame; else None."""
+    if is_instance(value, "pandas", "Series"):
+        return value.to_frame()
+    if is_instance(value, "pandas", "DataFrame"):
+        return value
+    return snapshot(value) if is_frame(value) else None
+
+
+def summarise(value: object, budget: int, task_id: str | None = None) -> str:
+    """With `task_id`, the text says how to read what was left out, and how to pass a table on."""
+    from .frame_summary import summarise_frame
+
+    try:
+        if (frame := as_frame(value)) is not None:
+            return clip(summarise_frame(frame, budget, task_id), budget)
+        text = whole_text(value, budget + 1)
+    except Exception as error:
+        text = f"A {type(value).__name__} that cannot be shown as text ({describe(error)})"
+    if (whole := clip(text, budget)) == clip(text, budget, ""):
+        return whole
+
+    def ending(offset: int) -> str:
+        more = f' For more, call read_task_result(task_id="{task_id}", offset={offset}).' if task_id else ""
+        return f"\n[Cut short.{more}]"
+
+    head = clip(text, budget - len(ending(budget)), "")
+    return head + ending(len(head))
+
+
+def whole_text(value: object, enough: int) -> str:
+    """The value as text. It may stop once it has `enough` characters, so a huge value costs little."""
+    if isinstance(value, str):
+        return value
+    if isinstance(value, pydantic.BaseModel):
+        value = value.model_dump()
+    if not isinstance(value, dict | list | tuple):
+        return str(value)
+    pieces, size = [], 0
+    try:
+        for piece in json.JSONEncoder(ensure_ascii=False, default=_member).iterencode(value):
+            pieces.append(piece)
+            if (size := size + len(piece)) >= enough:
+                break
+    except (TypeError, ValueError):  # Keys that JSON has no form for, or a cycle.
+        return repr(value)
+    return "".join(pieces)
+
+
+def _member(value: Any) -> object:
+    if is_table(value):
+        return summarise(value, 2_000)
+    if isinstance(value, set | frozenset):
+        return list(value)
+    return value.item() if getattr(value, "shape", None) == () else str(value)

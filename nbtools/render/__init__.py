@@ -1,0 +1,1 @@
+"""The transcript as HTML, Markdown and plain text. It needs no kernel."""

@@ -1,0 +1,105 @@
+"""A whole conversation as one document. It needs no kernel."""
+
+from __future__ import annotations
+
+import re
+import textwrap
+from collections.abc import Iterator
+from typing import Any
+
+from markdown_it import MarkdownIt
+from markdown_it.token import Token
+
+from ..events import Notice
+from ..transcript.call import Call
+from ..transcript.conversation import Conversation
+from ..transcript.turn import Text, TurnRecord
+from .call_selection import choose_calls
+from .fragments import box
+from .html.assets import with_style
+from .html.renderer import Renderer, cause
+from .html.templating import macro
+from .html.view_kinds import heading
+from .quantities import counted, spending
+from .text import call_text
+from .values import fenced
+
+_PARSER = MarkdownIt("commonmark").enable("table")
+_PARSER.validateLink = lambda url: True  # type: ignore[method-assign]
+_SAFE_LINK = re.compile(r"(https?|mailto):|[^:]*$", re.IGNORECASE)
+_ACTIVE = re.compile(r"\\.|(?<!`)(`+)(?!`).+?(?<!`)\1(?!`)|(?P<mark>!(?=\[)|<(?=[A-Za-z/!?]))")
+
+
+def export(conversation: Conversation, form: str) -> str:
+    """`form` is "markdown" or "html". The HTML has no script, and fetches nothing."""
+    turns = list(conversation.turns)
+    if form == "html":
+        renderer = Renderer(live=False, prompts=True)
+        view = box("view", "nbt", [heading(conversation), *map(renderer.turn, turns)])
+        return str(macro("export.document")(with_style(view.to_html())))
+    if form == "markdown":
+        facts = " · ".join([counted(len(turns), "turn"), *spending(conversation.usage)])
+        parts = ["# Conversation", facts, *(part for turn in turns for part in _markdown(turn) if part)]
+        return "\n\n".join(parts).encode(errors="replace").decode() + "\n"
+    raise ValueError(f"Cannot export as {form!r}. Use 'markdown' or 'html'.")
+
+
+def _markdown(turn: TurnRecord) -> Iterator[str]:
+    if turn.prompt is None:
+        yield f"## {_inert(cause(turn))}"
+    else:
+        yield from ("## You", _inert(turn.prompt))
+        yield from (f"Sent `@{sent.name}`:\n\n{fenced(sent.text, 'text')}" for sent in turn.attachments)
+        yield "## Agent"
+    segments = list(turn.segments)
+    calls, omission = choose_calls([segment for segment in segments if isinstance(segment, Call)])
+    drawn = set(calls)
+    for segment in segments:
+        match segment:
+            case Text(reasoning=False):
+                yield _inert("".join(segment.pieces))
+            case Text():
+                yield _quoted(f"Reasoning:\n\n{''.join(segment.pieces)}")
+            case Call() if segment in drawn:
+                yield fenced(call_text(segment, result=True), "text")
+            case Notice(text):
+                yield _quoted(text)
+    stopped = "Stopped." if turn.status == "cancelled" else ""
+    yield from (_quoted(text) for text in (omission, turn.error, stopped, turn.hold) if text)
+    yield _inert(" · ".join(fact for fact in (turn.model, *spending(turn.usage)) if fact))
+
+
+def _quoted(text: str) -> str:
+    return _inert(textwrap.indent(text.strip("\n"), "> ", lambda _: True))
+
+
+def _inert(text: str) -> str:
+    """Markdown in which no image or tag is active, and no code block stays open."""
+    lines = text.strip("\n").splitlines()
+    code = {
+        line
+        for token in _PARSER.parse("\n".join(lines))
+        if token.type in ("fence", "code_block") and token.map
+        for line in range(*token.map)
+    }
+    escaped = "\n".join(line if at in code else _ACTIVE.sub(_escape, line) for at, line in enumerate(lines))
+    found: dict[str, Any] = {}
+    tokens = _PARSER.parse(f"{escaped}\n\nend", found)
+    if tokens[-1].type == "fence":
+        escaped += f"\n{tokens[-1].markup}"
+    # Escaping line by line can be misled, by code spans that cross lines for one, so the parser has the say.
+    inline = (child for token in tokens for child in token.children or [token])
+    # A link's definition holds for the whole document, so another reply may be the one that uses it.
+    definitions = [*found.get("references", {}).values(), *found.get("duplicate_refs", [])]
+    if any(map(_is_active, inline)) or not all(_SAFE_LINK.match(link["href"]) for link in definitions):
+        return fenced(text, "text")
+    return escaped
+
+
+def _is_active(token: Token) -> bool:
+    address = str(token.attrs.get("href", ""))
+    return token.type in ("html_block", "html_inline", "image") or not _SAFE_LINK.match(address)
+
+
+def _escape(match: re.Match[str]) -> str:
+    return {"!": "!\\", "<": "&lt;"}.get(match["mark"], match[0])

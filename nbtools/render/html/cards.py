@@ -1,0 +1,206 @@
+"""A tool call as a card."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from typing import TYPE_CHECKING, Literal
+
+from markupsafe import Markup
+
+from ...transcript.approval import Approval
+from ...transcript.call import Call
+from ...transcript.failures import describe
+from ..fragments import Fragment, box, wrapped
+from ..markdown.stream import render_markdown
+from ..quantities import duration, read_bar
+from ..tables.pacing import PacedTable
+from ..tables.table import is_tabular
+from ..values import fenced, for_approval, in_full, signature
+from .logs import render_log
+from .partials import draws_result, render_partial
+from .templating import macro
+
+if TYPE_CHECKING:
+    from .renderer import Renderer
+
+#: Seconds between looks at a `progress()` loop, and at a clock.
+LOOP_REFRESH = 0.04
+CLOCK_REFRESH = 0.25
+
+#: A card with no reply beside it shows its result; one on the board leaves out its output.
+Place = Literal["turn", "alone", "board"]
+
+
+def note(key: str, text: str) -> Fragment | None:
+    return Fragment(key, macro("card.note")(text)) if text else None
+
+
+def call_state(call: Call) -> str:
+    """As in `running · 3 s`."""
+    if call.approval and call.approval.is_open:
+        return "waiting for approval"
+    if call.started is None:
+        return call.status
+    return f"{call.status} · {duration(call.elapsed, exact=call.settled)}"
+
+
+def question(approval: Approval, renderer: Renderer) -> Markup:
+    """An open approval, with every argument in sight."""
+    fields = _arguments(approval.arguments, for_approval)
+    return macro("card.question")(approval.name, approval.reason, fields, renderer.buttons(approval))
+
+
+class Card:
+    """Draws one call again and again, keeping the parts that are the same. It does not hold the call."""
+
+    def __init__(self, place: Place) -> None:
+        self._place = place
+        self._parts: dict[str, tuple[Hashable, Fragment | None]] = {}
+        self._signature: str | None = None
+        self._table = PacedTable()
+
+    def draw(self, call: Call, renderer: Renderer) -> Fragment:
+        version, status = call.version, call.status
+        body = box("body", "nbt-body", self._body(call, version, renderer))
+        refresh = math.inf
+        if status == "running":
+            looping = self._table.is_behind or any(bar.counter for bar in call.bars.values())
+            refresh = LOOP_REFRESH if looping else CLOCK_REFRESH
+        buttons = renderer.buttons(call)
+        fold = Fragment(
+            "fold",
+            Markup("<details></details>"),
+            [
+                self._summary(call),
+                self._part("facts", (status, call.task_id, len(call.told)), lambda: self._facts(call)),
+            ],
+        )
+        # Where styles are stripped, a quotation still stands apart from the reply.
+        shell = Markup('<blockquote class="nbt-call{}" data-call="{}"></blockquote>')
+        return Fragment(
+            str(call.number),
+            shell.format(" nbt-acting" if buttons else "", call.number),
+            [fold, Fragment("buttons", buttons) if buttons else None, body],
+            refresh=refresh,
+        )
+
+    def _part(self, key: str, stamp: Hashable, draw: Callable[[], Fragment | None]) -> Fragment | None:
+        """What `draw` gave when the stamp was last the same. A part that fails spoils only itself."""
+        if key not in self._parts or self._parts[key][0] != stamp:
+            try:
+                self._parts[key] = stamp, draw()
+            except Exception as error:
+                self._parts[key] = stamp, note("no " + key, f"The {key} cannot be drawn. {describe(error)}")
+        return self._parts[key][1]
+
+    def _summary(self, call: Call) -> Fragment:
+        if self._signature is None:
+            self._signature = signature({k: v for k, v in call.arguments.items() if not _is_code(k, v)})
+        status = call.status
+        return Fragment("head", macro("card.summary")(call.name, self._signature, status, call_state(call)))
+
+    def _facts(self, call: Call) -> Fragment:
+        field = macro("card.field")
+        on_board = self._place == "board"
+        arguments = {k: v for k, v in call.arguments.items() if on_board or not _is_code(k, v)}
+        fields = {"arguments": Markup().join(_arguments(arguments, in_full))}
+        if call.task_id:
+            fields["id"] = field("Task id", call.task_id)
+        if (
+            self._place != "alone"
+            and _has_plain_result(call)
+            and (result := in_full(call.value)) not in call.told
+        ):
+            fields["result"] = field("Result", result)
+        if on_board and call.traceback:
+            fields["traceback"] = field("Traceback", in_full(call.traceback))
+        for place, text in enumerate(list(call.told)):
+            fields[f"told {place}"] = field("And later" if place else "What the model was told", text)
+        parts = [wrapped(key, html) for key, html in fields.items()]
+        return box("facts", "nbt-facts", parts if any(parts) else [note("none", "No arguments.")])
+
+    def _body(self, call: Call, version: int, renderer: Renderer) -> Iterator[Fragment | None]:
+        approval, on_board = call.approval, self._place == "board"
+        if approval and approval.is_open:
+            yield self._part(
+                "approval", approval.version, lambda: Fragment("ask", question(approval, renderer))
+            )
+        elif not on_board:
+            yield self._part("code", None, lambda: _code(call))
+        if call.bars:
+            yield self._part("bars", version if call.settled else object(), lambda: _bars(call))
+        if not on_board:
+            yield from self._output(call, version, renderer)
+        if call.error:
+            traceback = "" if on_board else call.traceback
+            yield Fragment("error", macro("card.failure")(call.error, traceback, call.status == "failed"))
+
+    def _output(self, call: Call, version: int, renderer: Renderer) -> Iterator[Fragment | None]:
+        if call.nested:
+            yield box("nested", "nbt-nested", [renderer.turn(call.nested)])
+        yield self._part("log", version, lambda: _log(call))
+        window, table = renderer.window(call), self._table
+        yield self._part(
+            "table", table.stamp(call, window), lambda: table.draw(call, window, live=renderer.live)
+        )
+        yield self._part("output", version, lambda: wrapped("partial", render_partial(call)))
+        if self._place == "alone":
+            yield self._part("result", call.status, lambda: _result(call))
+
+
+def _is_code(name: str, value: object) -> bool:
+    return name == "code" and isinstance(value, str) and any(sign in value for sign in "\n(=[")
+
+
+def _highlighted(code: str) -> Markup:
+    return Markup('<div class="nbt-md">{}</div>').format(render_markdown(fenced(code, "python")))
+
+
+def _arguments(arguments: Mapping[str, object], as_text: Callable[[object], str]) -> list[Markup]:
+    return [
+        _highlighted(as_text(value)) if _is_code(name, value) else macro("card.field")(name, as_text(value))
+        for name, value in arguments.items()
+    ]
+
+
+def _code(call: Call) -> Fragment | None:
+    code = call.arguments.get("code")
+    return Fragment("code", _highlighted(in_full(code))) if _is_code("code", code) else None
+
+
+def _bars(call: Call) -> Fragment:
+    succeeded = call.status not in ("failed", "cancelled")
+    rows = (
+        Fragment(
+            "{1} {0}".format(*bar.key),
+            macro("card.bar")(bar.label, bar.depth, read_bar(bar, succeeded=succeeded), bar.ended),
+        )
+        for bar in call.bars.values()
+    )
+    return box("bars", "nbt-bars", rows)
+
+
+def _log(call: Call) -> Fragment | None:
+    blocks: dict[str, Fragment | None] = {}
+    for block in render_log(call):
+        # Known by its opening tag, so that a block keeps its key while it grows and older ones go.
+        key = format(hash(block.partition(">")[0]) & 0xFFFFFFFF, "x")
+        while key in blocks:
+            key = format(hash(key) & 0xFFFFFFFF, "x")
+        blocks[key] = wrapped(key, block)
+    shell = Markup('<div class="nbt-log" data-follow role="group" aria-label="Output" tabindex="0"></div>')
+    return Fragment("log", shell, blocks.values()) if blocks else None
+
+
+def _has_plain_result(call: Call) -> bool:
+    """Whether there is a result that is not already drawn as the table or the partial."""
+    if call.status != "done" or call.value is None:
+        return False
+    return not (is_tabular(call.value) or draws_result(call))
+
+
+def _result(call: Call) -> Fragment | None:
+    if not _has_plain_result(call):
+        return None
+    return Fragment("result", macro("card.field")("Result", in_full(call.value)))

@@ -1,0 +1,104 @@
+"""A call's newest partial, or its result where that is something to look at."""
+
+from __future__ import annotations
+
+import threading
+import time
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+from weakref import WeakKeyDictionary
+
+from markupsafe import Markup
+
+from ...transcript.failures import describe
+from ...transcript.figures import DENSITY, Still, figure_of, still_of
+from ..safe_html import sanitise
+from ..tables.table import is_tabular, render_saved_table, table_beside_rows
+from .bundles import MAX_SIZE, note, render_image, render_rich, render_text
+from .registry import renderer_for
+
+if TYPE_CHECKING:
+    from ...transcript.call import Call
+
+#: A partial that is slow or large is redrawn less often: a quarter of the time, and this many bytes a second.
+_BYTES_A_SECOND = 2_000_000
+_LEAST_REST = 0.1
+
+
+@dataclass
+class _Drawn:
+    stamp: tuple[object, ...]
+    html: Markup
+    is_result: bool
+    rest_until: float
+    reminded: bool = False
+
+
+_drawn: WeakKeyDictionary[Call, _Drawn] = WeakKeyDictionary()
+
+
+def render_partial(call: Call) -> Markup:
+    """Empty if there is nothing to draw, or if `table_of` has it. Never raises."""
+    stamp = (call.partial_count, call.settled, still_of(call))
+    if call.partial is None and call.value is None:
+        return Markup()
+    drawn = _drawn.get(call)
+    if drawn and drawn.stamp == stamp:
+        return drawn.html
+    if drawn and not call.settled and (rest := drawn.rest_until - time.monotonic()) > 0:
+        if not drawn.reminded:
+            drawn.reminded = True
+            timer = threading.Timer(rest, call.touch)
+            timer.name, timer.daemon = "nbtools-partial", True
+            timer.start()
+        return drawn.html
+    began = time.thread_time()
+    result = _render(call, call.value, is_result=True)
+    html = result or _render(call, call.partial, is_result=False)
+    # The first drawing pays for imports, and says little about the next.
+    rest = max(3 * (time.thread_time() - began) if drawn else 0, len(html) / _BYTES_A_SECOND)
+    _drawn[call] = _Drawn(stamp, html, bool(result), time.monotonic() + rest if rest > _LEAST_REST else 0)
+    return html
+
+
+def draws_result(call: Call) -> bool:
+    """Whether what `render_partial` gives is the call's result."""
+    return bool(render_partial(call)) and (_drawn[call].is_result or call.partial is call.value)
+
+
+def _render(call: Call, value: Any, *, is_result: bool) -> Markup:
+    if value is None:
+        return Markup()
+    try:
+        if renderer := renderer_for(value):
+            return _render_registered(renderer(value))
+        if is_tabular(value):
+            table = table_beside_rows(call, result=is_result)
+            return Markup() if table is None else render_saved_table(table)
+        if figure_of(value) is not None and (still := still_of(call)):
+            return _render_still(still)
+        return render_rich(value) or (Markup() if is_result else render_text(_pretty(value)))
+    except BaseException as error:  # Even a `sys.exit` in a repr must not end the frame thread.
+        return note(f"This {type(value).__name__} cannot be drawn. {describe(error)}"[:500])
+
+
+def _render_registered(shown: Any) -> Markup:
+    if isinstance(shown, str) and len(shown) <= MAX_SIZE:
+        return Markup('<div class="nbt-html" tabindex="0">{}</div>').format(sanitise(shown))
+    if (figure := figure_of(shown)) is not None:
+        return _render_still(Still.of(figure))
+    return Markup() if shown is None else render_rich(shown) or render_text(_pretty(shown))
+
+
+def _render_still(still: Still) -> Markup:
+    if still.error:
+        return note(f"This figure cannot be drawn. {still.error}"[:500])
+    return render_image("image/png", still.png, int.from_bytes(still.png[16:20]) / DENSITY)
+
+
+def _pretty(value: object) -> str:
+    from IPython.lib.pretty import pretty
+
+    if isinstance(value, str):
+        return value
+    return str(pretty(value, max_width=100, max_seq_length=200))  # type: ignore[no-untyped-call]

@@ -1,0 +1,213 @@
+"""Turns and calls as fragments. The live view and the saved output both come from here."""
+
+from __future__ import annotations
+
+import base64
+import math
+from collections.abc import Callable, Iterator
+from weakref import WeakKeyDictionary, WeakValueDictionary
+
+from markupsafe import Markup
+
+from ...events import Notice
+from ...transcript.approval import Approval
+from ...transcript.call import Call
+from ...transcript.turn import Text, TurnRecord
+from ...transcript.watched import Watched
+from ..call_selection import MAX_CARDS, choose_calls
+from ..fragments import Fragment, box, wrapped
+from ..markdown.stream import MarkdownStream
+from ..quantities import counted, spending
+from ..tables.table import TableWindow, table_of
+from .cards import Card, Place, note, question
+from .templating import macro
+
+#: The most follow-ups in one cell's view; the newest are drawn.
+MAX_FOLLOW_UPS = 200
+
+_STATES = {"queued": "Queued", "failed": "Failed", "cancelled": "Stopped"}
+_ASKING = "Waiting for you"
+
+
+def cause(turn: TurnRecord) -> str:
+    """What woke a turn, as in `Follow-up on profile`."""
+    names = list(dict.fromkeys(call.name for call in turn.answers))
+    if not names:
+        return "Follow-up"
+    more = f" and {len(names) - 3:,} more" if len(names) > 3 else ""
+    calls = f" ({counted(len(turn.answers), 'task')})" if len(turn.answers) > len(names) else ""
+    return f"Follow-up on {', '.join(names[:3])}{more}{calls}"
+
+
+class Renderer:
+    """Draws the records of one view, reusing whatever has not changed. It holds them weakly.
+
+    One thread at a time may draw. Any thread may pass on a click.
+    """
+
+    def __init__(self, *, live: bool, prompts: bool = False) -> None:
+        #: Whether there are controls. A saved view has none.
+        self.live = live
+        #: Whether every turn has a place of its own, under its prompt, as in the chat.
+        self.prompts = prompts
+        #: The last fragment of each record, or of each run of records, with its stamp.
+        self._drawn: WeakKeyDictionary[Watched, dict[str, tuple[int, Fragment]]] = WeakKeyDictionary()
+        self._cards: WeakKeyDictionary[Call, Card] = WeakKeyDictionary()
+        self._replies: WeakKeyDictionary[Text, _Reply] = WeakKeyDictionary()
+        self._records: WeakValueDictionary[int, Watched] = WeakValueDictionary()
+        self._windows: dict[int, TableWindow] = {}
+
+    def for_saving(self) -> Renderer:
+        """A renderer without controls, which shares the Markdown that this one has parsed."""
+        saved = Renderer(live=False, prompts=self.prompts)
+        saved._replies = self._replies
+        return saved
+
+    def press(self, number: int, action: str) -> None:
+        """Act on a button, if it is still on offer."""
+        if (record := self._records.get(number)) and (act := record.actions.get(action)):
+            act()
+
+    def move_table(self, number: int, command: str) -> None:
+        call = self._records.get(number)
+        if isinstance(call, Call) and (table := table_of(call)) is not None:
+            self._windows[number] = self.window(call).after(command, table)
+            call.touch()
+
+    def window(self, call: Call) -> TableWindow:
+        return self._windows.get(call.number) or TableWindow()
+
+    def buttons(self, record: Watched, names: list[str] | None = None) -> Markup:
+        self._records[record.number] = record
+        names = list(record.actions) if names is None else names
+        return macro("card.buttons")(record.number, names) if names and self.live else Markup()
+
+    def remembered(self, record: Watched, role: str, stamp: int, draw: Callable[[], Fragment]) -> Fragment:
+        """What `draw` gave last time, if the stamp is the same and nothing in it moves by itself."""
+        drawn = self._drawn.setdefault(record, {})
+        if role not in drawn or drawn[role][0] != stamp or drawn[role][1].refresh != math.inf:
+            drawn[role] = stamp, draw()
+        return drawn[role][1]
+
+    def view(self, record: TurnRecord | Call) -> Fragment:
+        """A call's card, or a turn with its follow-ups."""
+        if isinstance(record, Call):
+            return box("view", "nbt", [self.card(record, "alone")])
+        first, *follow_ups = sorted(record.thread(), key=lambda turn: turn.number)
+        hidden = len(follow_ups) - MAX_FOLLOW_UPS
+        omission = note("more", f"{counted(hidden, 'earlier follow-up')} not shown." if hidden > 0 else "")
+        return box("view", "nbt", [self.turn(first), omission, *map(self.turn, follow_ups[-MAX_FOLLOW_UPS:])])
+
+    def card(self, call: Call, place: Place) -> Fragment:
+        def draw() -> Fragment:
+            if call not in self._cards:
+                self._cards[call] = Card(place)
+            return self._cards[call].draw(call, self)
+
+        stamp = sum(part.version for part in (call, call.approval, call.nested) if part)
+        return self.remembered(call, "card", stamp, draw)
+
+    def turn(self, turn: TurnRecord) -> Fragment:
+        def draw() -> Fragment:
+            shell = macro("turn.frame")(turn.number, turn.prompt is None and bool(turn.answers))
+            return Fragment(str(turn.number), shell, self._turn_parts(turn))
+
+        return self.remembered(turn, "turn", turn.version, draw)
+
+    def _turn_parts(self, turn: TurnRecord) -> Iterator[Fragment | None]:
+        status, actions = turn.status, list(turn.actions)
+        if turn.prompt is not None and self.prompts:
+            yield Fragment("prompt", macro("turn.prompt")(turn.prompt))
+        stop = self.buttons(turn, [name for name in actions if name == "Stop"])
+        woken = cause(turn) if turn.prompt is None and turn.answers else ""
+        if woken or turn.model or stop:
+            yield Fragment("byline", macro("turn.byline")(woken, turn.model, stop))
+        if turn.attachments:
+            yield self.remembered(turn, "sent", len(turn.attachments), lambda: _attachments(turn))
+        yield from self._segments(turn)
+        if turn.error:
+            yield Fragment("error", macro("card.failure")(turn.error, turn.traceback, status == "failed"))
+        state = _activity(turn) if status == "running" else _STATES.get(status, "")
+        busy = status == "running" and state != _ASKING
+        facts = spending(turn.usage, "replied in " if status == "done" else "")
+        yield Fragment("footer", macro("turn.footer")(busy, state, facts, turn.usage))
+        if not self.prompts:
+            for other in [other for other in turn.follow_ups if other.home is not turn][-MAX_FOLLOW_UPS:]:
+                yield Fragment(
+                    f"to {other.number}", macro("turn.pointer")(other.number, cause(other), self.live)
+                )
+        buttons = self.buttons(turn, [name for name in actions if name != "Stop"])
+        if turn.hold or buttons:
+            yield Fragment("hold", macro("turn.hold")(turn.hold, buttons))
+
+    def _segments(self, turn: TurnRecord) -> Iterator[Fragment | None]:
+        segments = list(turn.segments)
+        calls, omission = choose_calls([segment for segment in segments if isinstance(segment, Call)])
+        drawn = set(calls)
+        for place, segment in enumerate(segments):
+            match segment:
+                case Call() if segment in drawn:
+                    yield self.card(segment, "turn")
+                case Call():
+                    yield note("more", omission)
+                    omission = ""
+                case Text():
+                    if segment not in self._replies:
+                        self._replies[segment] = _Reply()
+                    growing = turn.status == "running" and place == len(segments) - 1
+                    yield self._replies[segment].draw(segment, place, growing=growing)
+                case Notice(text):
+                    yield note(f"note {place}", text)
+                case Approval() if segment.is_open:
+                    yield Fragment(f"ask {place}", question(segment, self))
+                case Approval():
+                    denial = segment.denial.result()
+                    yield note(f"ask {place}", f"{segment.name}: {denial or 'approved.'}")
+
+
+class _Reply:
+    """One stretch of text, block by block."""
+
+    def __init__(self) -> None:
+        self._stream = MarkdownStream()
+        self._state = (0, False)
+        self._blocks: list[tuple[Markup, Fragment | None]] = []
+        self._drawn: Fragment | None = None
+
+    def draw(self, text: Text, place: int, *, growing: bool) -> Fragment | None:
+        if (state := (len(text.pieces), growing)) != self._state:
+            self._state, old, self._blocks = state, self._blocks, []
+            for index, html in enumerate(self._stream.blocks(text.pieces, growing=growing)):
+                same = index < len(old) and old[index][0] is html
+                self._blocks.append(old[index] if same else (html, wrapped(str(index), html)))
+            self._drawn = self._frame(text, place) if self._blocks else None
+        return self._drawn
+
+    def _frame(self, text: Text, place: int) -> Fragment:
+        body = box(f"text {place}", "nbt-md", (block for _, block in self._blocks))
+        if not text.reasoning:
+            return body
+        summary = Fragment("head", Markup("<summary>Reasoning</summary>"))
+        return Fragment(
+            f"reasoning {place}", Markup('<details class="nbt-aside"></details>'), [summary, body]
+        )
+
+
+def _activity(turn: TurnRecord) -> str:
+    """What a running turn is held up by."""
+    state = "Thinking…"
+    for segment in turn.segments[-MAX_CARDS:]:
+        approval = segment.approval if isinstance(segment, Call) else segment
+        if isinstance(approval, Approval) and approval.is_open:
+            return _ASKING
+        if isinstance(segment, Call) and segment.task_id is None and not segment.settled:
+            state = "Working…"
+    return state
+
+
+def _attachments(turn: TurnRecord) -> Fragment:
+    folds = (
+        macro("turn.attachment")(sent.name, sent.text, base64.b64encode(sent.png or b"").decode())
+        for sent in turn.attachments
+    )
+    return Fragment("sent", Markup("<div>{}</div>").format(Markup().join(folds)))

@@ -1,0 +1,99 @@
+"""The kinds of view: a turn or a task, the board, and the chat."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from operator import attrgetter
+from typing import Generic, TypeVar
+
+from ...transcript.call import Call
+from ...transcript.conversation import Conversation
+from ...transcript.turn import TurnRecord
+from ...transcript.watched import ENDED, Watched
+from ..call_selection import choose_calls, tally
+from ..fragments import Fragment, box
+from ..quantities import counted, spending
+from ..text import board_text, record_text, turns_text
+from .cards import note
+from .renderer import Renderer
+from .templating import macro
+
+#: The newest turns that the chat draws, and that it leaves in the saved notebook.
+MAX_TURNS = 2000
+MAX_SAVED_TURNS = 50
+#: Turns are drawn in runs, so that a frame passes over the old ones quickly.
+_RUN = 40
+
+Subject = TypeVar("Subject", bound=Watched)
+
+
+@dataclass(frozen=True)
+class ViewKind(Generic[Subject]):
+    """How one kind of view shows its subject."""
+
+    draw: Callable[[Renderer, Subject], Fragment]
+    text: Callable[[Subject], str]
+    settled: Callable[[Subject], bool]
+    #: Whether it follows a whole agent, and so can come to life again after it has settled.
+    ongoing: bool = False
+    #: Whether it lists turns with their prompts. It may then be large.
+    prompts: bool = False
+
+
+def heading(conversation: Conversation) -> Fragment:
+    facts = [counted(len(conversation.turns), "turn"), *spending(conversation.usage)]
+    return Fragment("heading", macro("turn.heading")("Conversation", facts))
+
+
+def _board(renderer: Renderer, conversation: Conversation) -> Fragment:
+    tasks = list(conversation.tasks)
+    calls, omission = choose_calls(tasks)
+    title = Fragment("heading", macro("turn.heading")("Tasks", tally(tasks) or ["none yet"]))
+    cards = (renderer.card(call, "board") for call in calls)
+    return box("view", "nbt", [box("board", "nbt-board", [title, *cards, note("more", omission)])])
+
+
+def _turns(renderer: Renderer, conversation: Conversation) -> list[Fragment | None]:
+    def draw(start: int, run: Sequence[TurnRecord]) -> Fragment:
+        return box(str(start), "nbt-turns", map(renderer.turn, run))
+
+    count = len(conversation.turns)
+    first = max(0, (count - MAX_TURNS) // _RUN * _RUN if renderer.live else count - MAX_SAVED_TURNS)
+    omission = f"{counted(first, 'earlier turn')} not shown. agent.export() saves them all."
+    parts = [note("more", omission if first else "")]
+    for start in range(first, count, _RUN):
+        run = conversation.turns[start : start + _RUN]
+        stamp = sum(map(attrgetter("version"), run))
+        parts.append(renderer.remembered(run[0], "run", stamp, partial(draw, start, run)))
+    return parts
+
+
+def _chat(renderer: Renderer, conversation: Conversation) -> Fragment:
+    turns = _turns(renderer, conversation)
+    if not renderer.live:
+        return box("view", "nbt", [heading(conversation), *turns])
+    parts = [
+        heading(conversation),
+        Fragment("turns", macro("turn.scroller")(), turns),
+        Fragment("composer", macro("turn.composer")()),
+    ]
+    return box("view", "nbt", [box("chat", "nbt-chat", parts)])
+
+
+def _tasks_settled(conversation: Conversation) -> bool:
+    return all(call.settled for call in reversed(conversation.tasks))
+
+
+def _turns_settled(conversation: Conversation) -> bool:
+    return all(turn.status in ENDED for turn in reversed(conversation.turns))
+
+
+def _latest_text(conversation: Conversation) -> str:
+    return turns_text(conversation.turns[-MAX_SAVED_TURNS:])
+
+
+RECORD: ViewKind[TurnRecord | Call] = ViewKind(Renderer.view, record_text, attrgetter("settled"))
+BOARD = ViewKind(_board, board_text, _tasks_settled, ongoing=True)
+CHAT = ViewKind(_chat, _latest_text, _turns_settled, ongoing=True, prompts=True)

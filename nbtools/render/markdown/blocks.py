@@ -1,0 +1,81 @@
+"""Markdown's blocks. Each is drawn without regard to the others, so a finished one never changes."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from markdown_it import MarkdownIt
+from markdown_it.token import Token
+
+from .code import render_code
+from .maths import maths_block, render_maths
+from .prose import render_prose
+
+_TICK_BOXES = {"[ ] ": "☐ ", "[x] ": "☑ ", "[X] ": "☑ "}
+
+
+@dataclass(frozen=True)
+class Block:
+    tokens: list[Token]
+
+    @property
+    def kind(self) -> str:
+        return self.tokens[0].type
+
+    @property
+    def line(self) -> int:
+        return (self.tokens[0].map or [0])[0]
+
+    def part_lines(self) -> list[int]:
+        """Where a list's items or a table's body rows begin."""
+        parts = (token for token in self.tokens if (token.type, token.level) in _PARTS)
+        return [token.map[0] for token in parts if token.map][self.kind == "table_open" :]
+
+    def html(self) -> str:
+        return str(_parser.renderer.render(self.tokens, _parser.options, {}))
+
+
+_PARTS = {("list_item_open", 1), ("tr_open", 2)}
+
+
+def parse(text: str) -> list[Block]:
+    blocks: list[Block] = []
+    tokens = _parser.parse(text)
+    for at, token in enumerate(tokens):
+        if token.level == 0 and token.nesting >= 0:
+            blocks.append(Block([]))
+        blocks[-1].tokens.append(token)
+        if token.type == "inline":
+            token.children = [Token("prose", "", 0, content=_ticked(tokens, at))]
+        elif token.type == "paragraph_open":
+            # CommonMark spaces out a whole list for one blank line in it; here each item stands for itself.
+            leads = at > 0 and tokens[at - 1].type == "list_item_open"
+            token.hidden = tokens[at + 2].hidden = leads
+    return blocks
+
+
+def _ticked(tokens: list[Token], at: int) -> str:
+    """The text of an inline token, with a box where it begins an item of a task list."""
+    text = tokens[at].content
+    if tokens[at - 1].hidden and text[:4] in _TICK_BOXES:
+        return _TICK_BOXES[text[:4]] + text[4:]
+    return text
+
+
+def _make_parser() -> MarkdownIt:
+    # A link's definition would change blocks that came long before it, so it is shown as written.
+    parser = MarkdownIt("js-default").disable(["reference", "inline", "text_join"])
+    parser.block.ruler.before("table", "maths", maths_block, {"alt": ["paragraph", "blockquote", "list"]})
+    rules: Any = parser.renderer.rules  # type: ignore[attr-defined]
+    rules["prose"] = lambda tokens, at, *_: render_prose(tokens[at].content)
+    rules["fence"] = rules["code_block"] = lambda tokens, at, *_: render_code(
+        tokens[at].content, tokens[at].info
+    )
+    rules["maths"] = lambda tokens, at, *_: render_maths(tokens[at].content, tokens[at].markup, display=True)
+    rules["table_open"] = lambda *_: '<div class="nbt-scroll" tabindex="0"><table>\n'
+    rules["table_close"] = lambda *_: "</table></div>\n"
+    return parser
+
+
+_parser = _make_parser()

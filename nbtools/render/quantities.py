@@ -1,0 +1,77 @@
+"""Numbers in the words that the views use."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+from ..events import Usage
+from ..transcript.bars import Bar
+
+
+def duration(seconds: float, *, exact: bool = False) -> str:
+    """As in `7 s` or `2 min 05 s`. With `exact`, a short time keeps its fraction."""
+    if exact and seconds < 10:
+        return f"{seconds * 1000:.0f} ms" if seconds < 0.9995 else f"{seconds:.1f} s"
+    minutes, rest = divmod(int(seconds), 60)
+    if minutes >= 60:
+        return f"{minutes // 60:,} h {minutes % 60:02} min"
+    return f"{minutes} min {rest:02} s" if minutes else f"{rest} s"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def spending(usage: Usage, before_time: str = "") -> list[str]:
+    """Tokens, time and cost, each if it is known."""
+    parts = [counted(usage.tokens, "token")] if usage.tokens else []
+    if usage.seconds:
+        parts.append(before_time + duration(usage.seconds, exact=True))
+    if usage.cost is not None:
+        cents = f"${usage.cost:,.2f}" if usage.cost >= 0.1 else f"${usage.cost:.4f}"
+        parts.append("under $0.0001" if 0 < usage.cost < 0.0001 else cents)
+    return parts
+
+
+@dataclass(frozen=True)
+class BarReading:
+    """A bar at one moment. `value` is None while nobody can tell how far along it is."""
+
+    value: str | None
+    maximum: str
+    count: str
+    pace: str
+
+    @property
+    def width(self) -> int:
+        """Characters that the count will need, so that the bar beside it keeps its length."""
+        return 2 * len(self.count.partition(" / ")[2]) + 2
+
+
+def read_bar(bar: Bar, *, succeeded: bool) -> BarReading:
+    ended, done, rate = bar.ended, bar.done, bar.rate
+    total = bar.total if bar.total is not None and 0 <= bar.total < math.inf else None
+    if not math.isfinite(done):
+        done = 0
+    pace = [_rate(rate)] if rate else []
+    if total is None:
+        value = None if ended is None else str(int(succeeded))
+        return BarReading(value, "1", _amount(done), "".join(pace))
+    if rate and ended is None and done < total:
+        pace.append(f"{duration(math.ceil((total - done) / rate))} left")
+    value, maximum = (f"{done:.15g}", f"{total:.15g}") if total else ("1", "1")
+    return BarReading(value, maximum, f"{_amount(done)} / {_amount(total)}", " · ".join(pace))
+
+
+def _amount(number: float) -> str:
+    return f"{int(number):,}" if number == int(number) else f"{number:,.2f}".rstrip("0").rstrip(".")
+
+
+def _rate(rate: float) -> str:
+    if rate < 1:
+        return f"{duration(1 / rate, exact=True)} each"
+    for size, unit in ((1e9, "G"), (1e6, "M"), (1e3, "k")):
+        if rate >= size:
+            return f"{rate / size:,.1f}{unit}/s"
+    return f"{rate:.1f}/s" if rate < 10 else f"{rate:.0f}/s"

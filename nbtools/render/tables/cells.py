@@ -1,0 +1,163 @@
+"""A table's values as text, for the page and for the terminal."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import datetime, time
+from decimal import Decimal
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from ...tables.store import Excerpt, RowStore
+
+MAX_CELL_LENGTH = 80
+MAX_COLUMNS = 20
+MISSING = "null"
+_DECIMALS = 6
+_PREVIEW_ROWS = 10
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+@dataclass(frozen=True, slots=True)
+class Cell:
+    text: str
+    missing: bool = False
+    #: All the digits of a number that `text` rounds.
+    exact: str = ""
+    #: Whether `text` is only the start of the value.
+    cut: bool = False
+
+
+@dataclass(frozen=True)
+class Strip:
+    """The visible part of a column, of an index level, or of the row numbers."""
+
+    #: None for the row numbers.
+    position: int | None
+    name: str
+    type_name: str
+    missing: int
+    numeric: bool
+    #: Whether it names the rows.
+    is_label: bool
+    cells: list[Cell]
+
+
+@dataclass(frozen=True)
+class Grid:
+    """A table's first and last rows as plain text, row labels first, with "…" for what is left out."""
+
+    names: list[str]
+    types: list[str]
+    numeric: list[bool]
+    rows: list[list[str]]
+    summary: str
+
+
+def strips(table: RowStore, levels: int, columns: Iterable[int], rows: Sequence[int]) -> list[Strip]:
+    """The row labels and then the given columns, at the given rows."""
+    excerpts = table.excerpts([*range(levels), *(levels + column for column in columns)], rows)
+    numbers = Strip(None, "", "", 0, True, True, [Cell(str(row)) for row in rows])
+    return [numbers] * (not levels) + [_strip(excerpt, excerpt.position < levels) for excerpt in excerpts]
+
+
+def ends(count: int, most: int) -> tuple[list[int], int | None]:
+    """At most `most` numbers from both ends of `range(count)`, and the place of the gap among them."""
+    if count <= most:
+        return list(range(count)), None
+    return [*range(most // 2), *range(count - most // 2, count)], most // 2
+
+
+def end_strips(table: RowStore, most_rows: int) -> tuple[list[Strip], str]:
+    """The first and last rows and columns, with "…" between them, and the table's size in words."""
+    length, levels, width = table.shape()
+    (rows, row_gap), (columns, column_gap) = ends(length, most_rows), ends(width, MAX_COLUMNS)
+    shown = strips(table, levels, columns, rows)
+    if column_gap is not None:
+        dots = Strip(None, "…", "", 0, False, False, [Cell("…")] * len(rows))
+        shown.insert(max(levels, 1) + column_gap, dots)
+    if row_gap is not None:
+        for strip in shown:
+            strip.cells.insert(row_gap, Cell("…"))
+    return shown, size_in_words(length, width)
+
+
+def preview(table: RowStore) -> Grid:
+    shown, summary = end_strips(table, _PREVIEW_ROWS)
+    texts = ([cell.text + "…" * cell.cut for cell in strip.cells] for strip in shown)
+    return Grid(
+        [strip.name for strip in shown],
+        [strip.type_name for strip in shown],
+        [strip.numeric for strip in shown],
+        [list(row) for row in zip(*texts, strict=True)],
+        summary,
+    )
+
+
+def size_in_words(rows: int, columns: int) -> str:
+    return f"{rows:,} row{'s' * (rows != 1)} \N{MULTIPLICATION SIGN} {columns:,} column{'s' * (columns != 1)}"
+
+
+def full_text(value: Any) -> str:
+    try:
+        return str(value)
+    except Exception as error:
+        return f"<{type(value).__name__} that cannot be printed: {type(error).__name__}>"
+
+
+def _strip(excerpt: Excerpt, is_label: bool) -> Strip:
+    values, name = excerpt.cells, excerpt.name
+    present = [value for value in values if value is not None]
+    if excerpt.kind == "f":
+        decimals = max(map(_decimals, present), default=1)
+        cells = [_float(value, decimals) for value in present]
+    elif excerpt.kind == "M" and all(map(_is_a_day, present)):
+        cells = [Cell(str(value.date())) for value in present]
+    else:
+        # In a mixed column only quotes tell "1" from 1.
+        quote = excerpt.type_name == "mixed"
+        cells = [_text(f"'{value}'" if quote and isinstance(value, str) else value) for value in present]
+    drawn = iter(cells)
+    parts = () if name is None and is_label else name if isinstance(name, tuple) else (name,)
+    title = _text(" / ".join(filter(None, map(full_text, parts))))
+    return Strip(
+        excerpt.position,
+        title.text + "…" * title.cut,
+        excerpt.type_name,
+        excerpt.missing,
+        excerpt.kind in "iufc" or excerpt.type_name in ("int", "float", "Decimal"),
+        is_label,
+        [Cell(MISSING, missing=True) if value is None else next(drawn) for value in values],
+    )
+
+
+def _is_a_day(value: Any) -> bool:
+    is_naive = isinstance(value, datetime) and value.tzinfo is None
+    return is_naive and value.time() == time() and not getattr(value, "nanosecond", 0)
+
+
+def _text(value: Any) -> Cell:
+    text = full_text(value)
+    shown = _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text[:MAX_CELL_LENGTH])
+    return Cell(shown, cut=len(text) > MAX_CELL_LENGTH)
+
+
+def _is_plain(value: Any) -> bool:
+    return bool(value == 0 or 1e-4 <= abs(float(value)) < 1e16)
+
+
+def _decimals(value: Any) -> int:
+    """How many decimals this number asks of its column."""
+    if not _is_plain(value):
+        return 1
+    whole, _, fraction = f"{Decimal(str(value)):f}".lstrip("-0").partition(".")
+    return max(len(fraction), 1) if len(fraction) <= _DECIMALS else max(_DECIMALS - len(whole), 2)
+
+
+def _float(value: Any, decimals: int) -> Cell:
+    # `str` gives the fewest digits that identify the number, also for a float32.
+    exact = str(value)
+    text = f"{Decimal(exact):.{decimals}f}" if _is_plain(value) else f"{float(exact):.{_DECIMALS}g}"
+    return Cell(text, exact="" if float(text) == float(exact) else exact)

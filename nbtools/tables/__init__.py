@@ -1,0 +1,1 @@
+"""The rows that tools send: storing and sorting them."""

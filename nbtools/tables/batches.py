@@ -1,0 +1,167 @@
+"""Batches of rows as tools send them."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from ..imported import imported, is_instance
+
+if TYPE_CHECKING:
+    import narwhals as nw
+    import pandas as pd
+
+RowBatch: TypeAlias = "pd.DataFrame | list[dict[Any, Any]]"
+
+_ATOMS = frozenset({str, int, float, bool, type(None)})
+_TAKES = "Rows takes a pandas, Polars or Arrow frame, or a list of dicts"
+
+
+def snapshot(data: Any) -> RowBatch:
+    """A copy of the rows that later changes to `data` leave alone."""
+    if type(data) is list:
+        return _records(data)
+    if is_instance(data, "pandas", "DataFrame"):
+        return _copy_frame(data)
+    if is_instance(data, "polars", "DataFrame"):
+        return _from_polars(data)
+    if is_frame(data):
+        return _from_arrow(imported("pyarrow", "table")(data))
+    name = type(data).__name__
+    if isinstance(data, Mapping):
+        raise TypeError(f"{_TAKES}, not one dict. Write Rows([row]), or Rows(pd.DataFrame(columns)).")
+    if hasattr(type(data), "to_frame"):
+        raise TypeError(f"{_TAKES}, not a {name}. Call .to_frame() on it.")
+    if hasattr(type(data), "collect") or hasattr(type(data), "compute"):
+        raise TypeError(f"{_TAKES}, not a lazy {name}. Collect or compute it first.")
+    if isinstance(data, str | bytes) or not isinstance(data, Iterable):
+        raise TypeError(f"{_TAKES}, not {name}.")
+    return _records(data)
+
+
+def is_frame(value: object) -> bool:
+    """Whether `value` is a pandas, Polars or Arrow frame. It imports none of them."""
+    return (
+        is_instance(value, "pandas", "DataFrame")
+        or is_instance(value, "polars", "DataFrame")
+        or is_instance(value, "pyarrow", "RowStore")
+        or is_instance(value, "pyarrow", "RecordBatch")
+    )
+
+
+def copy_cells(cells: Any) -> Any:
+    """An array of objects with its lists, dicts, sets and arrays copied; the same one if it has none."""
+    import numpy as np
+
+    if not any(issubclass(kind, (list, dict, set, bytearray, np.ndarray)) for kind in set(map(type, cells))):
+        return cells
+    return np.fromiter(map(_copy_cell, cells), dtype=object, count=len(cells))
+
+
+def _copy_cell(cell: Any) -> Any:
+    if isinstance(cell, list | dict | set | bytearray) or is_instance(cell, "numpy", "ndarray"):
+        try:
+            return copy.deepcopy(cell)
+        except Exception:  # It holds something like a lock or an open file.
+            return copy.copy(cell)
+    return cell
+
+
+def _records(rows: Iterable[Any]) -> list[dict[Any, Any]]:
+    records: list[dict[Any, Any]] = []
+    for row in rows:
+        if type(row) is not dict and not isinstance(row, Mapping):
+            raise TypeError(f"{_TAKES}, but item {len(records)} is of type {type(row).__name__}.")
+        plain = _ATOMS.issuperset(map(type, row.values()))
+        records.append(dict(row) if plain else {name: _copy_cell(cell) for name, cell in row.items()})
+    return records
+
+
+def _copy_frame(frame: pd.DataFrame) -> pd.DataFrame:
+    import numpy as np
+    import pandas as pd
+
+    # A subclass, or `attrs`, could make the joining of batches slow or fail.
+    rows = (frame if type(frame) is pd.DataFrame else pd.DataFrame(frame)).copy()
+    rows.attrs = {}
+    for position, cells in enumerate(arrays_of(rows)):
+        if type(cells) is np.ndarray and cells.dtype == object and (copied := copy_cells(cells)) is not cells:
+            rows.isetitem(position, pd.Series(copied, rows.index, object))  # type: ignore[arg-type]
+    return rows
+
+
+def arrays_of(frame: pd.DataFrame) -> list[Any]:
+    """The columns' own arrays. The public ways make a Series of each, which costs more than a small batch."""
+    if private := getattr(frame, "_iter_column_arrays", None):
+        return list(private())
+    columns = (column for _, column in frame.items())
+    return [column.to_numpy() if _is_plain(column.dtype) else column.array for column in columns]
+
+
+def _is_plain(dtype: object) -> bool:
+    return is_instance(dtype, "numpy", "dtype") and getattr(dtype, "kind", "") not in "mM"
+
+
+def _from_polars(native: Any) -> pd.DataFrame:
+    import narwhals as nw
+    import pandas as pd
+
+    frame = nw.from_native(native, eager_only=True)
+    return pd.DataFrame({series.name: _column(series) for series in frame.iter_columns()})
+
+
+def _from_arrow(table: Any) -> pd.DataFrame:
+    """Column by column, because narwhals refuses a table with duplicate names."""
+    import pandas as pd
+
+    frame = pd.DataFrame(dict(enumerate(map(_arrow_column, table.columns))))
+    frame.columns = pd.Index(table.column_names)
+    # `from_pandas` stores the index as columns or as a range, and its note outlives a `select` or a `slice`.
+    note = table.schema.pandas_metadata or {}
+    names = {column.get("field_name"): column["name"] for column in note.get("columns", [])}
+    fields = []
+    for level in note.get("index_columns", []):
+        if isinstance(level, dict):
+            index = pd.RangeIndex(level["start"], level["stop"], level["step"], name=level["name"])
+            if len(index) == len(frame):
+                frame.index = index
+        elif table.column_names.count(level) == 1:
+            fields.append(level)
+    if fields:
+        frame = frame.set_index(fields)
+        frame.index.names = [names.get(field) for field in fields]
+    return frame
+
+
+def _arrow_column(column: Any) -> Any:
+    import narwhals as nw
+    import pandas as pd
+
+    if getattr(column.type, "ordered", False):
+        return pd.Categorical(
+            column.to_pylist(), column.combine_chunks().dictionary.to_pylist(), ordered=True
+        )
+    return _column(nw.from_native(column, series_only=True))
+
+
+def _column(series: nw.Series[Any]) -> Any:
+    """Narwhals' own `to_pandas` needs pyarrow, and rounds integers to floats where one is missing."""
+    import narwhals as nw
+    import pandas as pd
+
+    dtype = series.dtype
+    if dtype in (nw.Int128, nw.UInt128):
+        return pd.Series(series.to_list(), dtype=object)
+    if dtype.is_integer() or dtype == nw.Boolean:
+        nullable: Any = "boolean" if dtype == nw.Boolean else str(dtype)
+        return pd.array(series.to_list(), dtype=nullable) if series.null_count() else series.to_numpy()
+    if isinstance(dtype, nw.Datetime) and dtype.time_zone:
+        return pd.DatetimeIndex(series.to_numpy(), tz="UTC").tz_convert(dtype.time_zone)
+    if dtype.is_float() or dtype in (nw.Datetime, nw.Duration):
+        return series.to_numpy()
+    if isinstance(dtype, nw.Enum):
+        return pd.Categorical(series.to_list(), categories=list(dtype.categories), ordered=True)
+    if dtype == nw.Categorical:
+        return pd.Categorical(series.to_list())
+    return pd.Series(series.to_list(), dtype=None if dtype == nw.String else object)

@@ -1,0 +1,296 @@
+"""The table of one tool call."""
+
+from __future__ import annotations
+
+import threading
+from array import array
+from bisect import bisect_right
+from collections import Counter, deque
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, groupby
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from .batches import RowBatch, arrays_of
+from .column import Column, joined
+from .dtypes import typed
+from .ranking import Ranking
+
+# A waiting batch takes far more room than its rows do in the columns.
+_MAX_WAITING_FRAMES = 256
+_MAX_WAITING_RECORDS = 2048
+_MAX_RANKINGS = 4
+
+
+@dataclass(frozen=True)
+class Excerpt:
+    """Some cells of one column or index level, with what is known of all of it."""
+
+    #: Counts the index levels first, then the columns.
+    position: int
+    name: Any
+    type_name: str
+    kind: str
+    missing: int
+    #: None stands for every kind of missing value.
+    cells: list[Any]
+
+
+class _Frame(NamedTuple):
+    """A frame taken apart. Whole ones that wait in their hundreds set off full garbage collections."""
+
+    columns: pd.Index[Any]
+    labels: pd.Index[Any]
+    arrays: list[Any]
+
+
+_Queue = deque[_Frame | list[dict[Any, Any]]]
+
+
+class RowStore:
+    """Rows in the order in which they came. Any thread may use it.
+
+    A batch waits in a queue until somebody reads, or until enough of them make joining worth while.
+    """
+
+    def __init__(self) -> None:
+        #: Rises with each batch.
+        self.version = 0
+        #: Whether it is a result that came in one piece, and so has no newest rows to follow.
+        self.whole = False
+        self._length = 0
+        self._waiting: _Queue = deque()
+        self._waiting_share = 0.0
+        self._append_lock = threading.Lock()
+        self._lock = threading.RLock()
+        self._stored = 0
+        self._unfinished: tuple[_Queue, int, int] | None = None
+        self._columns: dict[Hashable, Column] = {}
+        self._levels: dict[Hashable, Column] = {}
+        self._header: pd.Index[Any] | None = None
+        #: The rows at which batches with no index of their own began to count from 0 again.
+        self._restarts = array("q", [0])
+        #: Up to this row, the index has every label that it will get.
+        self._labelled = 0
+        self._rankings: dict[tuple[Column, bool], Ranking] = {}
+
+    def __len__(self) -> int:
+        return self._length
+
+    def append(self, batch: RowBatch) -> None:
+        """Add rows, which the caller leaves alone from now on."""
+        rows = len(batch)
+        waiting = batch if isinstance(batch, list) else _Frame(batch.columns, batch.index, arrays_of(batch))
+        with self._append_lock:
+            self._waiting.append(waiting)
+            self._length += rows
+            self.version += 1
+            is_records = isinstance(batch, list)
+            self._waiting_share += (
+                (rows or 1) / _MAX_WAITING_RECORDS if is_records else 1 / _MAX_WAITING_FRAMES
+            )
+        # A reader that is sorting must not hold up the tool.
+        if self._waiting_share >= 1 and self._lock.acquire(blocking=False):
+            try:
+                self._store_waiting()
+            finally:
+                self._lock.release()
+
+    def frame(self) -> pd.DataFrame:
+        """All rows so far, in a frame that the caller may change."""
+        with self._lock:
+            self._store_waiting()
+            columns = {at: column.whole(self._stored) for at, column in enumerate(self._columns.values())}
+            frame = pd.DataFrame(columns, index=pd.RangeIndex(self._stored), copy=False)
+            frame.columns = self._column_names()
+            if self._levels:
+                frame.index = self._index()
+            return frame
+
+    def shape(self) -> tuple[int, int, int]:
+        """The numbers of rows, of index levels that mean something, and of columns."""
+        with self._lock:
+            self._store_waiting()
+            return self._stored, len(self._levels), len(self._columns)
+
+    def ranked(self, position: int, start: int, stop: int, *, descending: bool) -> list[int]:
+        """The numbers of the rows that stand from `start` to `stop` when sorted by one column."""
+        with self._lock:
+            key = (self._all()[position], descending)
+            ranking = self._rankings.pop(key, None) or Ranking(key[0], descending=descending)
+            self._rankings[key] = ranking
+            if len(self._rankings) > _MAX_RANKINGS:
+                del self._rankings[next(iter(self._rankings))]
+            return ranking.rows(start, stop, self._stored)
+
+    def excerpts(self, positions: Iterable[int], rows: Sequence[int]) -> list[Excerpt]:
+        """The cells where these columns meet these rows, both as `shape` counts them."""
+        with self._lock:
+            columns = self._all()
+            return [self._excerpt(position, columns[position], rows) for position in positions]
+
+    def _all(self) -> list[Column]:
+        return [*self._levels.values(), *self._columns.values()]
+
+    def _excerpt(self, position: int, column: Column, rows: Sequence[int]) -> Excerpt:
+        length, cells = self._stored, [column.cell(row) for row in rows]
+        kind = column.dtype(length).kind
+        type_name = "" if kind == "i" and column is self._plain_index() else column.type_name(length)
+        return Excerpt(position, column.name, type_name, kind, length - column.count, cells)
+
+    def _plain_index(self) -> Column | None:
+        """The index, if it has one level and no name: the kind that a batch which only counts has too."""
+        levels = list(self._levels.values())
+        return levels[0] if len(levels) == 1 and levels[0].name is None else None
+
+    def _index(self) -> pd.Index[Any]:
+        levels = list(self._levels.values())
+        labels = [level.whole(self._stored) for level in levels]
+        if len(levels) > 1:
+            return pd.MultiIndex.from_arrays(labels, names=[level.name for level in levels])
+        index: pd.Index[Any] = pd.Index(labels[0], dtype=labels[0].dtype, tupleize_cols=False)
+        return index.set_names([levels[0].name])
+
+    def _column_names(self) -> pd.Index[Any]:
+        names, header = [column.name for column in self._columns.values()], self._header
+        if header is not None and len(header) == len(names):
+            return header.copy()
+        if isinstance(header, pd.MultiIndex) and all(
+            isinstance(name, tuple) and len(name) == header.nlevels for name in names
+        ):
+            return pd.MultiIndex.from_tuples(names, names=header.names)
+        alike = len(set(map(type, names))) == 1
+        return pd.Index(names, dtype=None if alike else object, tupleize_cols=False)
+
+    def _store_waiting(self) -> None:
+        # A kernel interrupt can land in here. The work is then done again, and columns skip what they have.
+        if self._unfinished:
+            self._store(*self._unfinished)
+        with self._append_lock:
+            self._unfinished = (self._waiting, self._stored, len(self._restarts))
+            self._waiting, self._waiting_share = deque(), 0.0
+        self._store(*self._unfinished)
+
+    def _store(self, batches: _Queue, row: int, restarts: int) -> None:
+        self._stored = row
+        del self._restarts[restarts:]
+        for is_records, group in groupby(batches, lambda batch: isinstance(batch, list)):
+            if is_records:
+                self._store_records(list(chain.from_iterable(group)))  # type: ignore[arg-type]
+            else:
+                self._store_frames(group)  # type: ignore[arg-type]
+        self._label_counted_rows()
+        self._unfinished = None
+
+    def _store_records(self, records: list[dict[Any, Any]]) -> None:
+        names = list(dict.fromkeys(chain.from_iterable(records)))
+        for name, key in zip(names, _keys(names), strict=True):
+            values, dtypes = typed([record.get(name) for record in records])
+            _column(self._columns, key, name).add(self._stored, values, dtypes)
+        self._stored += len(records)
+
+    def _store_frames(self, frames: Iterable[_Frame]) -> None:
+        """Neighbours with the same names and types are joined first, which changes no value."""
+        row = self._stored
+
+        def form(frame: _Frame) -> tuple[list[Any], list[Any], list[Any]]:
+            nonlocal row
+            index, row = frame.labels, row + len(frame.labels)
+            levels = index.levels if isinstance(index, pd.MultiIndex) else [index]
+            counts = self._only_counts(index, row - len(index))
+            return (
+                _names(frame.columns),
+                [values.dtype for values in frame.arrays],
+                [] if counts else [(level.name, level.dtype) for level in levels],
+            )
+
+        for (names, _, levels), run in groupby(frames, form):
+            self._store_run(list(run), names, labelled=bool(levels))
+
+    def _only_counts(self, index: pd.Index[Any], row: int) -> bool:
+        """Whether `index` numbers its rows from 0, or goes on from the batch before."""
+        if index.name is not None or isinstance(index, pd.MultiIndex):
+            return False
+        if not len(index):
+            return True
+        if index.dtype != np.int64 or (first := index[0]) not in (0, row - self._restarts[-1]):
+            return False
+        if not (index.step == 1 if isinstance(index, pd.RangeIndex) else (np.diff(index) == 1).all()):
+            return False
+        if first == 0 and row:
+            self._restarts.append(row)
+        return True
+
+    def _store_run(self, frames: list[_Frame], names: list[Any], *, labelled: bool) -> None:
+        first, *rest = frames
+        if self._header is None and names:
+            self._header = first.columns
+        if labelled:
+            self._store_labels(
+                first.labels.append([frame.labels for frame in rest]) if rest else first.labels
+            )
+        for at, (name, key) in enumerate(zip(names, _keys(names), strict=True)):
+            arrays = [frame.arrays[at] for frame in frames]
+            # A result is not copied. Rows are, so that each column can free its memory by itself.
+            values = pd.Series(arrays[0], dtype=arrays[0].dtype, copy=False) if self.whole else joined(arrays)
+            _column(self._columns, key, name).add(self._stored, values, [values.dtype])
+        self._stored += sum(len(frame.labels) for frame in frames)
+
+    def _store_labels(self, index: pd.Index[Any]) -> None:
+        keys = list(_keys(index.names))
+        if not self._levels and index.names == [None]:
+            self._levels[keys[0]] = Column(None)
+        self._label_counted_rows()
+        if index.nlevels == len(self._levels) == 1:
+            # An index without a name and one with a name are the same index.
+            if index.names == [None]:
+                keys = list(self._levels)
+            elif plain := self._plain_index():
+                self._levels, plain.name = {keys[0]: plain}, index.names[0]
+        for at, (name, key) in enumerate(zip(index.names, keys, strict=True)):
+            labels = _level(index, at)
+            _column(self._levels, key, name).add(self._stored, labels, [labels.dtype])
+        self._labelled = max(self._labelled, self._stored + len(index))
+
+    def _label_counted_rows(self) -> None:
+        """Once some rows have plain labels, those that were only counted get their numbers back."""
+        if (plain := self._plain_index()) and self._labelled < self._stored:
+            rows = np.arange(self._labelled, self._stored, dtype="int64")
+            starts = np.array(self._restarts[bisect_right(self._restarts, self._labelled) - 1 :])
+            labels = pd.Series(rows - starts[starts.searchsorted(rows, "right") - 1])
+            plain.add(self._labelled, labels, [labels.dtype])
+            self._labelled = self._stored
+
+
+def _column(columns: dict[Hashable, Column], key: Hashable, name: Any) -> Column:
+    if key not in columns:
+        columns[key] = Column(name)
+    return columns[key]
+
+
+def _keys(names: Iterable[Any]) -> Iterator[Hashable]:
+    """Keys that match the second "a" of one batch with the second "a" of another, and part True from 1."""
+    seen: Counter[Hashable] = Counter()
+    for name in names:
+        key = (isinstance(name, bool), "nan") if isinstance(name, float) and name != name else name
+        key = (isinstance(name, bool), key)
+        seen[key] += 1
+        yield key, seen[key]
+
+
+def _names(columns: pd.Index[Any]) -> list[Any]:
+    # `tolist` takes five times as long for the strings that pandas 3 keeps in Arrow.
+    if getattr(columns.dtype, "storage", None) == "pyarrow":
+        return list(columns.array.__arrow_array__().to_pylist())
+    return columns.tolist()
+
+
+def _level(index: pd.Index[Any], at: int) -> pd.Series[Any]:
+    if isinstance(index, pd.MultiIndex) and index.levels[at].dtype.kind in "iu" and -1 in index.codes[at]:
+        # `get_level_values` goes through floats where an integer is missing.
+        return pd.Series(pd.array(index.levels[at].to_numpy()).take(index.codes[at], allow_fill=True))
+    labels = index.get_level_values(at)
+    return pd.Series(labels, dtype=labels.dtype)

@@ -1,0 +1,57 @@
+"""The choice of where a manager's tasks run."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from concurrent.futures import Executor
+from typing import Any, Protocol
+
+from ...imported import is_instance
+from ..job import Job
+from ..run import Run
+from .foreign import Foreign
+from .threads import Threads
+
+
+class _Default(int):
+    """Tells the default `max_workers` apart from the same number given by the user."""
+
+
+#: It limits our own pools, but not a cluster or an executor that has a size of its own.
+DEFAULT_WORKERS: int = _Default(4)
+
+
+class Runner(Protocol):
+    """A place for functions and generators to run. Any thread may use it."""
+
+    def start(self, job: Job, run: Run) -> None:
+        """Return at once; call `run.begin` when the work starts, and end the run whatever happens."""
+
+    def release(self, wait: bool) -> None:
+        """Free what no pending run needs; a later `start` gets it anew. `wait` until it has gone."""
+
+
+def release_workers(runs: Iterable[Run]) -> None:
+    """End the idle workers of the places where these ran. Their managers stay usable."""
+    for runner in {run.runner for run in runs if run.runner}:
+        runner.release(wait=False)
+
+
+def runner_for(executor: Any, max_workers: int) -> Runner:
+    limit = None if max_workers is DEFAULT_WORKERS else max_workers
+    if executor is None or executor == "thread":
+        return Threads(max_workers)
+    if executor == "process":
+        from .remote.processes import Processes
+
+        return Processes(max_workers)
+    if is_instance(executor, "distributed", "Client"):
+        from .remote.dask import Dask
+
+        return Dask(executor, limit)
+    if isinstance(executor, Executor):
+        return Foreign(executor, limit)
+    raise (ValueError if isinstance(executor, str) else TypeError)(
+        f'No executor {executor!r}. Give "thread", "process", a concurrent.futures.Executor, or a '
+        "dask.distributed.Client (pip install 'nbtools-agent[dask]')."
+    )

@@ -1,0 +1,75 @@
+"""Users' functions and objects as bytes, with errors that name what could not travel."""
+
+from __future__ import annotations
+
+import copyreg
+import io
+import marshal
+import pickle
+from types import CodeType
+from typing import Any
+
+from ....imported import is_instance
+from ....transcript.failures import describe
+from ....updates import Rows
+from ...job import Job
+
+try:
+    import cloudpickle  # type: ignore[import-untyped]
+except ImportError as error:
+    raise ImportError(
+        "Running tasks in other processes needs cloudpickle: pip install 'nbtools-agent[process]'"
+    ) from error
+
+
+class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, CodeType):
+            # cloudpickle drops the file's name, without which a traceback cannot show the lines.
+            return marshal.loads, (marshal.dumps(value),)
+        if is_instance(value, "matplotlib.figure", "Figure"):
+            # Otherwise each copy joins pyplot's open figures, and the next cell to end shows them all.
+            state = {**value.__getstate__(), "_restore_to_pylab": False}
+            return copyreg.__newobj__, (type(value),), state  # type: ignore[attr-defined]
+        return super().reducer_override(value)
+
+
+def pack(value: object, what: str) -> bytes:
+    stream = io.BytesIO()
+    try:
+        _Pickler(stream, protocol=5).dump(value)
+    except Exception as error:
+        raise pickle.PicklingError(
+            f"{what} cannot be pickled, so it cannot reach another process ({describe(error)})."
+        ) from None
+    return stream.getvalue()
+
+
+def pack_rows(rows: Rows) -> bytes:
+    try:
+        # Twice as fast on a small frame. It refuses only cells such as instances of a notebook's classes.
+        return pickle.dumps(rows, protocol=5)
+    except Exception:
+        return pack(rows, "A value in these rows")
+
+
+def unpack(data: bytes, what: str) -> Any:
+    try:
+        return pickle.loads(data)
+    except Exception as error:
+        raise pickle.UnpicklingError(
+            f"{what} came from another process, but cannot be unpickled ({describe(error)})."
+        ) from None
+
+
+def pack_job(job: Job, named_arguments: dict[str, Any]) -> bytes:
+    try:
+        return pack(job, "The function, or a variable that it uses,")
+    except pickle.PicklingError as error:
+        whole = error
+    for name, value in named_arguments.items():
+        pack(value, f"The argument `{name}`")
+    code, scope = getattr(job.function, "__code__", None), getattr(job.function, "__globals__", {})
+    for name in code.co_names if code else ():
+        pack(scope.get(name), f"The variable `{name}`, which the function uses,")
+    raise whole

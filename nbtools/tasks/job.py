@@ -1,0 +1,147 @@
+"""Running a tool's function to its end, whichever of the four kinds it is."""
+
+from __future__ import annotations
+
+import asyncio
+import enum
+import inspect
+from collections.abc import AsyncGenerator, Callable, Generator
+from contextlib import aclosing, closing
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from ..context import current_sink
+from ..imported import is_instance
+from ..patches.threads import follow_threads
+from ..updates import Progress, Rows
+from .tool_context import Outlet, Sink, TaskCancelled, ToolRunContext
+from .tqdm_bars import watch_tqdm
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+class Placeholder(enum.Enum):
+    #: The result is every row that was sent. The task has them already, so they do not travel twice.
+    WHOLE_TABLE = enum.auto()
+
+
+@dataclass(frozen=True)
+class Job:
+    """A function with its arguments. It pickles if they do."""
+
+    function: Callable[..., Any]
+    arguments: dict[str, Any] = field(default_factory=dict)
+    #: Values for positional-only parameters and `*args`; the context's place holds `ToolRunContext`.
+    positional: tuple[Any, ...] = ()
+    #: The keyword that takes the `ToolRunContext`.
+    context_parameter: str | None = None
+
+    @property
+    def is_async(self) -> bool:
+        return any(
+            inspect.iscoroutinefunction(function) or inspect.isasyncgenfunction(function)
+            for function in (self.function, type(self.function).__call__)
+        )
+
+    @property
+    def queues(self) -> bool:
+        return getattr(self.function, "_nbtools_queues", None) is True
+
+    def run(self, sink: Sink) -> Any:
+        """Run on this thread, as the tool that `progress()` and `print` report to."""
+        watch_tqdm()
+        follow_threads()
+        token = current_sink.set(sink)
+        try:
+            return self._checked(self.run_inline(sink))
+        finally:
+            current_sink.reset(token)
+
+    def run_inline(self, sink: Outlet) -> Any:
+        """Run as a part of whatever called it. An async function needs a thread with no running loop."""
+        outcome = self._call(sink)
+        if inspect.isgenerator(outcome):
+            outcome = _drain(outcome, sink)
+        if inspect.iscoroutine(outcome) or inspect.isasyncgen(outcome):
+            with asyncio.Runner(loop_factory=asyncio.new_event_loop) as runner:
+                return runner.run(_finish(outcome, sink))
+        return _result(outcome, sink)
+
+    async def run_async(self, sink: Sink) -> Any:
+        """Run a coroutine function or an async generator on this loop."""
+        watch_tqdm()
+        follow_threads()
+        token = current_sink.set(sink)
+        try:
+            return self._checked(await _finish(self._call(sink), sink))
+        finally:
+            current_sink.reset(token)
+
+    def _checked(self, result: object) -> object:
+        """A function that declares what it returns is taken at its word."""
+        is_agent = is_instance(result, "strands", "Agent")
+        if is_agent and "return" not in getattr(self.function, "__annotations__", {}):
+            raise TypeError(
+                "The function returned a Strands Agent, which was never asked anything. To use it as a "
+                "sub-agent, write the function with def and annotate it `-> Agent`."
+            )
+        return result
+
+    def _call(self, sink: Outlet) -> Any:
+        context = ToolRunContext(sink)
+        positional = [context if value is ToolRunContext else value for value in self.positional]
+        named = {self.context_parameter: context} if self.context_parameter else {}
+        return self.function(*positional, **self.arguments, **named)
+
+
+def queues(function: F) -> F:
+    """Mark a coroutine function that first waits in a line of its own, and then begins its run itself."""
+    function._nbtools_queues = True  # type: ignore[attr-defined]
+    return function
+
+
+def _result(value: object, sink: Outlet) -> object:
+    if isinstance(value, Rows):
+        sink.partial(value)
+        return Placeholder.WHOLE_TABLE
+    return value
+
+
+def _send(value: object, last: object, sink: Outlet) -> object:
+    """Send a yielded value, and give the generator's result so far."""
+    sink.partial(value)
+    if isinstance(value, Progress):
+        return last
+    return Placeholder.WHOLE_TABLE if isinstance(value, Rows) else value
+
+
+def _drain(generator: Generator[Any, Any, Any], sink: Outlet) -> object:
+    last = None
+    with closing(generator):
+        try:
+            while not sink.cancelled:
+                last = _send(next(generator), last, sink)
+            generator.throw(TaskCancelled())
+        except StopIteration as stop:
+            return last if stop.value is None else stop.value
+    raise TaskCancelled
+
+
+async def _finish(outcome: Any, sink: Outlet) -> object:
+    if inspect.isasyncgen(outcome):
+        return await _drain_async(outcome, sink)
+    return _result(await outcome, sink)
+
+
+async def _drain_async(generator: AsyncGenerator[Any, Any], sink: Outlet) -> object:
+    last = None
+    async with aclosing(generator):
+        try:
+            while not sink.cancelled:
+                last = _send(await anext(generator), last, sink)
+                # A generator that never awaits would hold the loop, and with it Stop and its siblings.
+                await asyncio.sleep(0)
+            await generator.athrow(TaskCancelled())
+        except StopAsyncIteration:
+            return last
+    raise TaskCancelled

@@ -1,0 +1,93 @@
+"""The values that a tool sends while it runs."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from numbers import Real
+from typing import TYPE_CHECKING, Any
+
+from .tables.batches import snapshot
+
+if TYPE_CHECKING:
+    from .tables.batches import RowBatch
+
+
+@dataclass(frozen=True, slots=True)
+class Progress:
+    """Move a bar to `done` of `total`. There is one bar for each label."""
+
+    done: float
+    total: float | None = None
+    label: str = ""
+
+    def __post_init__(self) -> None:
+        if type(self.done) is not int and not isinstance(self.done, Real):
+            raise TypeError(f"Progress needs a number for done, not {type(self.done).__name__}.")
+        if type(self.total) is not int and self.total is not None and not isinstance(self.total, Real):
+            raise TypeError(f"Progress needs a number or None for total, not {type(self.total).__name__}.")
+
+
+@dataclass(frozen=True, slots=True, init=False, eq=False)
+class Rows:
+    """Append rows to the call's table: a pandas, Polars or Arrow frame, or a list of dicts.
+
+    The rows are copied, so the tool may go on changing its own.
+    """
+
+    data: RowBatch
+
+    def __init__(self, data: Any) -> None:
+        object.__setattr__(self, "data", snapshot(data))
+
+    def __len__(self) -> int:
+        return len(self.data)
+
+
+@dataclass(frozen=True, slots=True)
+class Part:
+    """An entry for the call's log: `text`, or `data` with its `media_type`, such as a PNG image."""
+
+    text: str | None = None
+    data: bytes | None = None
+    media_type: str | None = None
+
+    def __post_init__(self) -> None:
+        if (self.text is None) == (self.data is None):
+            raise ValueError("A Part holds either text or data: Part(text=…) or Part(data=…, media_type=…).")
+        if self.data is None:
+            if not isinstance(self.text, str):
+                raise TypeError(f"A Part's text is a str, not {type(self.text).__name__}.")
+            return
+        if not isinstance(self.data, bytes | bytearray | memoryview):
+            raise TypeError(f"A Part's data is bytes, not {type(self.data).__name__}.")
+        if not isinstance(self.media_type, str):
+            raise ValueError("A Part with data needs a media_type, such as 'image/png'.")
+        object.__setattr__(self, "data", bytes(self.data))
+
+
+def as_parts(chunk: object) -> list[Part]:
+    """What `send_chunk` was given, as a new list of parts."""
+    parts = []
+    for item in chunk if isinstance(chunk, list) else [chunk]:
+        if not isinstance(item, Part | str):
+            raise TypeError(
+                f"send_chunk takes a Part, a str or a list of them, not {type(item).__name__}. "
+                "Use send_partial for other values."
+            )
+        parts.append(Part(text=item) if isinstance(item, str) else item)
+    return parts
+
+
+def as_progress(value: Mapping[Any, Any]) -> Progress | None:
+    """The bar that a dict such as `{"done": 3, "total": 10}` or `{"percent": 30}` stands for."""
+
+    def number(key: str) -> bool:
+        return isinstance(value.get(key), Real) and not isinstance(value[key], bool)
+
+    label = str(value.get("label", ""))
+    if number("total"):
+        for key in ("done", "current", "progress"):
+            if number(key):
+                return Progress(value[key], value["total"], label)
+    return Progress(value["percent"], 100, label) if number("percent") else None

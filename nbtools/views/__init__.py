@@ -1,1 +1,0 @@
-"""Views: the transcript drawn as HTML, as widgets and in a terminal."""

@@ -1,0 +1,101 @@
+"""The one thread that sends frames, so that views keep moving while a cell blocks."""
+
+from __future__ import annotations
+
+import contextvars
+import logging
+import threading
+import time
+from typing import Protocol
+
+from ..render.rate_limits import MESSAGES, PROCESSOR, URGENT_MESSAGES
+
+#: A user's renderer that hangs must not hang every wait too.
+FLUSH_TIMEOUT = 30.0
+
+logger = logging.getLogger(__name__)
+
+
+class Drawable(Protocol):
+    def draw(self, *, flushing: bool) -> int:
+        """Send what has changed, and return the number of messages."""
+
+
+class FrameThread:
+    """Draws each view when it is due and the budgets allow. Any thread may call it."""
+
+    def __init__(self) -> None:
+        self._changed = threading.Condition()
+        self._due: dict[Drawable, float] = {}
+        self._owed: dict[Drawable, None] = {}
+        self._flushes: list[threading.Event] = []
+        self._drawing = False
+        self._thread: threading.Thread | None = None
+
+    def schedule(self, view: Drawable, when: float) -> None:
+        """Draw `view` at `when`, by `time.monotonic`, unless it is due sooner."""
+        with self._changed:
+            self._due[view] = min(when, self._due.get(view, when))
+            self._wake()
+
+    def owe(self, view: Drawable) -> None:
+        """Have the next flush draw `view`."""
+        with self._changed:
+            self._owed[view] = None
+
+    def flush(self) -> None:
+        """Return when all that is owed has been sent."""
+        with self._changed:
+            if not (self._owed or self._drawing) or threading.current_thread() is self._thread:
+                return
+            self._flushes.append(done := threading.Event())
+            self._wake()
+        done.wait(FLUSH_TIMEOUT)
+
+    def _wake(self) -> None:
+        if self._thread is None:
+            # An empty context, so that it belongs neither to the cell nor to the task that started it.
+            run = contextvars.Context().run
+            self._thread = threading.Thread(target=run, args=[self._run], name="nbtools-frames", daemon=True)
+            self._thread.start()
+        self._changed.notify()
+
+    def _run(self) -> None:
+        while True:
+            self._draw(*self._next())
+
+    def _next(self) -> tuple[list[Drawable], list[threading.Event]]:
+        with self._changed:
+            self._drawing = False
+            while not self._flushes and (delay := self._delay()) != 0:
+                self._changed.wait(delay)
+            flushes, self._flushes = self._flushes, []
+            views = list(self._owed) if flushes else [min(self._due, key=self._due.__getitem__)]
+            for view in views:
+                self._due.pop(view, None)
+                self._owed.pop(view, None)
+            self._drawing = True
+            return views, flushes
+
+    def _delay(self) -> float | None:
+        if not self._due:
+            return None
+        return max(0, max(min(self._due.values()), MESSAGES.ready, PROCESSOR.ready) - time.monotonic())
+
+    def _draw(self, views: list[Drawable], flushes: list[threading.Event]) -> None:
+        budget = URGENT_MESSAGES if flushes else MESSAGES
+        for view in views:
+            budget.wait()
+            started = time.thread_time()
+            try:
+                budget.spend(view.draw(flushing=bool(flushes)))
+            except BaseException:  # Even `sys.exit` in a user's repr must not end this thread.
+                logger.exception("A view could not be drawn.")
+            if not flushes:
+                # One slow frame, such as the first with its imports, must not stall the rest for long.
+                PROCESSOR.spend(min(time.thread_time() - started, 0.1))
+        for done in flushes:
+            done.set()
+
+
+FRAMES = FrameThread()

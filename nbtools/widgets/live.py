@@ -1,0 +1,126 @@
+"""One live view: when it is drawn, and what it does with clicks."""
+
+from __future__ import annotations
+
+import math
+import time
+import weakref
+from typing import Any, Generic
+
+from ..render.html.renderer import Renderer
+from ..render.html.view_kinds import Subject, ViewKind
+from ..render.rate_limits import URGENT_MESSAGES, RateLimit
+from ..transcript.conversation import Conversation
+from ..transcript.failures import describe
+from .channel import Channel
+from .frames import FRAMES
+from .saved_output import SavedOutput
+
+FRAME_SECONDS = 1 / 50
+#: Changes come in bursts, as when a task ends and wakes a turn. Drawing at once would hold that turn up.
+GATHER_SECONDS = 0.008
+#: Frames a second once a reply has streamed for a while, when each costs more than the words in it.
+REPLY_RATE, REPLY_BURST = 15, 15
+#: Bytes a second for one view. Words and bars never come near it; figures and racing logs slow down to it.
+BYTE_RATE = 500_000
+
+
+class LiveView(Generic[Subject]):
+    """Keeps a widget in step with a record.
+
+    The frame thread draws. Other threads only leave it a request and wake it.
+    """
+
+    def __init__(self, subject: Subject, kind: ViewKind[Subject], *, own_layout: bool) -> None:
+        self._kind = kind
+        self._subject = weakref.ref(subject)
+        #: The subject, for as long as the view must keep it alive.
+        self._held: Subject | None = subject
+        self._renderer = Renderer(live=True, prompts=kind.prompts)
+        self._bytes = RateLimit(BYTE_RATE, burst=BYTE_RATE)
+        self._reply_frames = RateLimit(REPLY_RATE, REPLY_BURST)
+        self._next_frame = 0.0
+        self._dirty = True
+        self._wants_whole = False
+        self._on_page = True
+
+        URGENT_MESSAGES.wait()
+        URGENT_MESSAGES.spend(3)
+        subject.watch(self._wake)
+        settled = kind.settled(subject)
+        self.widget = Channel(kind.draw(self._renderer, subject), self._display, own_layout=own_layout)
+        self.widget.on_msg(self._receive)
+        self._output = SavedOutput(self, self.widget, kind, settled=settled)
+        self._schedule()
+
+    def _display(self) -> None:
+        self._output.display(self._subject())
+        self._wake()
+
+    def _wake(self) -> None:
+        if not self._dirty:
+            self._dirty = True
+            self._held = self._subject()
+            self._schedule()
+
+    def _schedule(self) -> None:
+        FRAMES.owe(self)
+        FRAMES.schedule(self, max(self._next_frame, time.monotonic() + GATHER_SECONDS))
+
+    def _receive(self, _: object, message: dict[str, Any], buffers: object) -> None:
+        Channel._page_seen = True
+        match message:
+            case {"has": int(number), "shown": bool(shown), "revives": bool(revives), "stuck": bool(stuck)}:
+                self._on_page = shown
+                self._wants_whole |= number != self.widget._number
+                self._output.hear(revives=revives, stuck=stuck)
+            case {"record": int(number), "action": str(action), "id": str(receipt)}:
+                self._renderer.press(number, action)
+                self.widget.send({"receipt": receipt, "error": ""})
+            case {"call": int(number), "table": str(command)}:
+                self._next_frame = 0.0
+                self._renderer.move_table(number, command)
+            case {"prompt": str(prompt), "id": str(receipt)}:
+                self.widget.send({"receipt": receipt, "error": self._send(prompt)})
+        if self._subject() is None:
+            self.widget.send({"gone": True})
+        self._wake()
+
+    def _send(self, prompt: str) -> str:
+        conversation = self._subject()
+        if not isinstance(conversation, Conversation):
+            return "This agent no longer exists. Run the cell again."
+        try:
+            conversation.send(prompt)
+        except Exception as error:
+            return describe(error)
+        return ""
+
+    def draw(self, *, flushing: bool) -> int:
+        self._dirty = False
+        whole, self._wants_whole = self._wants_whole, False
+        subject = self._subject()
+        if self.widget.comm is None:
+            if subject is not None:
+                subject.unwatch(self._wake)
+            self._held = None
+            return 0
+        if subject is None:
+            size = self.widget._update(self.widget._latest[1], whole=whole)
+            return bool(size) + self._output.save_again(flushing=flushing)
+
+        started = time.monotonic()
+        settled = self._kind.settled(subject)
+        picture = self._kind.draw(self._renderer, subject)
+        size = self.widget._update(picture, whole=whole)
+        if size:
+            self._bytes.spend(min(size, BYTE_RATE / 2))
+            self._reply_frames.spend(picture.refresh == math.inf)
+            self._next_frame = max(started + FRAME_SECONDS, self._bytes.ready, self._reply_frames.ready)
+        if picture.refresh != math.inf:
+            FRAMES.schedule(self, max(started + picture.refresh, self._next_frame))
+        elif settled:
+            if not self._dirty and not (self._kind.prompts and self._on_page):
+                self._held = None
+            return bool(size) + self._output.save(subject, self._renderer, flushing=flushing)
+        return bool(size)

@@ -1,0 +1,40 @@
+"""The views as a kernel uses them. Any thread may call these."""
+
+from __future__ import annotations
+
+from ipywidgets import Widget
+
+from ..render.html.view_kinds import BOARD, CHAT, RECORD
+from ..transcript.call import Call
+from ..transcript.conversation import Conversation
+from ..transcript.turn import TurnRecord
+from .channel import Channel
+from .frames import FRAMES
+from .live import LiveView
+
+
+def show(record: TurnRecord | Call) -> None:
+    """Display a record in the current cell. Once it has settled, the output is plain HTML and text."""
+    LiveView(record, RECORD, own_layout=False).widget._ipython_display_()
+
+
+def view(record: TurnRecord | Call) -> Widget:
+    return LiveView(record, RECORD, own_layout=True).widget
+
+
+def board(conversation: Conversation) -> Widget:
+    return LiveView(conversation, BOARD, own_layout=True).widget
+
+
+def chat(conversation: Conversation) -> Widget:
+    return LiveView(conversation, CHAT, own_layout=True).widget
+
+
+def flush() -> None:
+    """Send every pending frame and saved form before returning."""
+    FRAMES.flush()
+
+
+def page_seen() -> bool:
+    """Whether any page has answered one of the views in this kernel."""
+    return Channel._page_seen

@@ -17,7 +17,7 @@ from ..models.names import default_notice, resolve_model
 from ..prompts.summary import RESULT_BUDGET, SMALLEST_BUDGET
 from ..tasks import watching
 from ..tasks.executors.choice import release_workers
-from ..tasks.manager import AsyncToolManager
+from ..tasks.manager import AsyncToolManager, scheduler_of
 from ..tasks.relay import Relay
 from ..tasks.task import Task, Tasks
 from ..waiting import Bell
@@ -124,7 +124,7 @@ class AsyncAgent:
             limits={"max_chain": max_chain, "max_tokens": max_tokens, "max_cost": max_cost},
         )
         service.notices += [notice] if notice else []
-        self.manager._adopt = service.adopt
+        scheduler_of(self.manager).attach(service)
         recent.remember(self)
 
     @property
@@ -240,9 +240,7 @@ class AsyncAgent:
         closing = service.close()
         if closing is None:
             return
-        if self.manager._adopt == service.adopt:
-            earlier = recent.newest(self.manager)
-            self.manager._adopt = earlier._service.adopt if earlier else None
+        scheduler_of(self.manager).detach(service)
         release_workers(list(service.ledger.runs.values()))
         if self._owns_manager:
             self.manager.shutdown(wait=False)

@@ -13,8 +13,8 @@ from ..agent.service import Service
 from ..agent.task_tools import TASK_TOOLS, headlines
 from ..models.names import model_label
 from ..prompts.wording import BACKGROUND_NOTE
-from ..tasks.manager import default_manager
 from ..tasks.run import Run
+from ..tasks.scheduler import default_scheduler
 from .default_agent import give_tool
 
 
@@ -40,7 +40,7 @@ def tools(agent: AsyncAgent, names: list[str], namespace: dict[str, Any]) -> Non
 
 def _runs(services: list[Service]) -> list[Run]:
     """Their tasks and those started by hand, oldest first."""
-    runs = {run for service in services for run in service.ledger.tasks} | default_manager._pending.copy()
+    runs = {run for service in services for run in service.ledger.tasks} | default_scheduler.pending.copy()
     return sorted(runs, key=lambda run: run.call.number)
 
 

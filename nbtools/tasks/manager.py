@@ -2,22 +2,15 @@
 
 from __future__ import annotations
 
-import threading
 from collections.abc import Callable, Mapping
-from concurrent import futures
 from dataclasses import dataclass
 from typing import Any
 
-from ..context import current_sink
 from .executors.choice import DEFAULT_WORKERS, runner_for
-from .executors.coroutines import start_coroutine
-from .job import Job
-from .loop_thread import shared_loop
 from .parameters import job_for
 from .run import Run
+from .scheduler import Scheduler
 from .task import Task, Tasks
-
-MAX_PENDING = 10_000
 
 
 @dataclass(frozen=True)
@@ -53,19 +46,13 @@ class AsyncToolManager:
         if not isinstance(max_workers, int) or max_workers < 1:
             raise ValueError(f"max_workers is a whole number, 1 or more, not {max_workers!r}.")
         self.on_complete = on_complete
-        self._runner = runner_for(executor, max_workers)
-        self._lock = threading.Lock()
         self._tasks: dict[str, Task] = {}
-        self._remembers = True
-        self._pending: set[Run] = set()
-        self._closed = False
-        #: Takes on work that no agent dispatched; the agent most recently given this manager sets it.
-        self._adopt: Callable[[Run], None] | None = None
+        self._scheduler = Scheduler(runner_for(executor, max_workers), self._list)
 
     @property
     def pending_count(self) -> int:
         """How many tasks are queued or running."""
-        return len(self._pending)
+        return len(self._scheduler.pending)
 
     @property
     def tasks(self) -> Mapping[str, Task]:
@@ -83,56 +70,16 @@ class AsyncToolManager:
             raise TypeError('submit takes a name and a function, as in submit("load", load, path="a.csv").')
         job, _ = job_for(getattr(fn, "_nbtools_function", fn), (), kwargs)
         run = Run(tool_name, kwargs, timeout=getattr(fn, "_nbtools_timeout", None))
-        self._start(job, run, self._adopt)
+        self._scheduler.start(job, run, self._scheduler.adopter)
         return run.id
 
     def shutdown(self, wait: bool = True) -> None:
         """Take no more work. Pending tasks run to their end; with `wait`, block until they have."""
-        with self._lock:
-            self._closed = True
-            pending = list(self._pending)
-        if wait:
-            if current_sink.get() in pending:
-                raise RuntimeError("A task cannot wait for its own manager. Use shutdown(wait=False).")
-            futures.wait([run.finished for run in pending])
-        self._runner.release(wait)
+        self._scheduler.shutdown(wait)
 
-    def _start(self, job: Job, run: Run, adopt: Callable[[Run], None] | None, *, listed: bool = True) -> None:
-        """Take on a run, or raise. `adopt` sees it before it can start; a foreground call is not `listed`."""
-        with self._lock:
-            if self._closed:
-                raise RuntimeError("This AsyncToolManager has been shut down. Make a new one.")
-            if len(self._pending) >= MAX_PENDING:
-                raise RuntimeError(
-                    f"{MAX_PENDING:,} tasks are pending, which is the limit. Wait for some, or cancel some."
-                )
-            self._pending.add(run)
-            run.when_ended(self._release)
-            if listed:
-                if self._remembers:
-                    self._tasks[run.id] = run.task
-                run.when_ended(self._complete)
-                run.call.task_id = run.id
-                run.call.offer(Cancel=run.cancel)
-        try:
-            if adopt:
-                adopt(run)
-            if job.is_async:
-                start_coroutine(job, run, shared_loop("tools"))
-            else:
-                run.runner = self._runner
-                self._runner.start(job, run)
-        except BaseException as error:
-            run.fail(error)
-            if not isinstance(error, Exception):
-                raise
-
-    def _release(self, run: Run) -> None:
-        with self._lock:
-            self._pending.discard(run)
-            last = self._closed and not self._pending
-        if last:
-            self._runner.release(wait=False)
+    def _list(self, run: Run) -> None:
+        self._tasks[run.id] = run.task
+        run.when_ended(self._complete)
 
     def _complete(self, run: Run) -> None:
         if self.on_complete:
@@ -144,6 +91,5 @@ class AsyncToolManager:
             )
 
 
-#: For `t.start()` on a tool with no manager. It lasts as long as the process, so it keeps no ended task.
-default_manager = AsyncToolManager()
-default_manager._remembers = False
+def scheduler_of(manager: AsyncToolManager) -> Scheduler:
+    return manager._scheduler

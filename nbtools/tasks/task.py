@@ -131,3 +131,7 @@ class Tasks(Mapping[str, Task]):
 
     def items(self) -> ItemsView[str, Task]:
         return self._tasks.copy().items()
+
+
+def run_of(task: Task) -> Run:
+    return task._run

@@ -20,10 +20,11 @@ from ..prompts.wording import BACKGROUND_NOTE, acknowledgement
 from ..tasks.executors.coroutines import start_coroutine
 from ..tasks.executors.threads import Threads
 from ..tasks.job import Job
-from ..tasks.manager import AsyncToolManager, default_manager
+from ..tasks.manager import AsyncToolManager, scheduler_of
 from ..tasks.parameters import job_for
 from ..tasks.relay import Relay
 from ..tasks.run import Run
+from ..tasks.scheduler import default_scheduler
 from ..tasks.task import Task
 from ..transcript.failures import describe
 from ..updates import Part
@@ -69,7 +70,8 @@ class Tool(AgentTool):
         job, arguments = job_for(self._nbtools_function, args, kwargs)
         run = Run(self._name, arguments, timeout=self._nbtools_timeout)
         current_host()  # From now on, what the tool prints goes to its card.
-        (self._options.manager or default_manager)._start(job, run, None)
+        manager = self._options.manager
+        (scheduler_of(manager) if manager else default_scheduler).start(job, run, None)
         return run.task
 
     def chunks(self, /, *args: Any, **kwargs: Any) -> Iterator[Part]:
@@ -111,7 +113,8 @@ class Tool(AgentTool):
                 raise PermissionError(f"The call was not run. {denial} Do not try it again unasked.")
             run = Run(self._name, arguments, call=call, timeout=self._nbtools_timeout)
             if in_background and manager:
-                manager._start(job, run, agent.adopt if agent else manager._adopt)
+                scheduler = scheduler_of(manager)
+                scheduler.start(job, run, agent or scheduler.adopter)
                 result = result_for(tool_use, acknowledgement(run.id), caller.result_budget)
             else:
                 caller.adopt(run)
@@ -166,7 +169,7 @@ async def _updates(job: Job, run: Run, manager: AsyncToolManager | None) -> Asyn
     run.finished.add_done_callback(wake)
     try:
         if manager:
-            manager._start(job, run, None, listed=False)
+            scheduler_of(manager).start(job, run, None, background=False)
         elif job.is_async:
             start_coroutine(job, run, loop)
         else:

@@ -25,6 +25,7 @@ from ..events import Notice
 from ..host import current_host
 from ..prompts.summary import RESULT_BUDGET
 from ..tasks.loop_thread import running_loop, shared_loop
+from ..tasks.manager import scheduler_of
 from ..tasks.run import Run
 from ..transcript.conversation import Conversation
 from .connection import Connection
@@ -84,7 +85,7 @@ class Session:
         self._active_at = self._attended_at = time.monotonic()
         self._due_since: float | None = None
         current_host()  # From now on, what a tool prints goes to its card.
-        manager._adopt = self._adopt
+        scheduler_of(manager).attach(self)
 
     def call_soon(self, callback: Callable[..., object], *arguments: Any) -> None:
         self.loop.call_soon_threadsafe(callback, *arguments, context=Context())
@@ -154,7 +155,7 @@ class Session:
         if self.connection.phase == "stopped":
             self._drop_all(self.connection.error)
 
-    def _adopt(self, run: Run) -> None:
+    def adopt(self, run: Run) -> None:
         """Take on work that was submitted straight to the manager."""
         asker = stand_in()
         asker._record.add(run.call)

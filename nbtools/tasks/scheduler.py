@@ -1,0 +1,103 @@
+"""The inside of an `AsyncToolManager`: it starts runs, and knows which agent hears of them."""
+
+from __future__ import annotations
+
+import threading
+import weakref
+from collections.abc import Callable
+from concurrent import futures
+from typing import Protocol
+
+from ..context import current_sink
+from .executors.choice import DEFAULT_WORKERS, Runner, runner_for
+from .executors.coroutines import start_coroutine
+from .job import Job
+from .loop_thread import shared_loop
+from .run import Run
+
+MAX_PENDING = 10_000
+
+
+class Adopter(Protocol):
+    def adopt(self, run: Run) -> None:
+        """Take a run as one's own, before it can start."""
+
+
+class Scheduler:
+    """Any thread may use it."""
+
+    def __init__(self, runner: Runner, on_task: Callable[[Run], object] = lambda run: None) -> None:
+        """`on_task` is told of each background run as it is taken on."""
+        self.pending: set[Run] = set()
+        #: Takes on the work that no turn started: the open agent that was given this manager last.
+        self.adopter: Adopter | None = None
+        self._earlier_adopters: list[weakref.ref[Adopter]] = []
+        self._runner = runner
+        self._on_task = on_task
+        self._lock = threading.Lock()
+        self._closed = False
+
+    def attach(self, adopter: Adopter) -> None:
+        with self._lock:
+            self._set_adopters([*self._adopters(), adopter])
+
+    def detach(self, adopter: Adopter) -> None:
+        with self._lock:
+            self._set_adopters([other for other in self._adopters() if other is not adopter])
+
+    def start(self, job: Job, run: Run, adopter: Adopter | None, *, background: bool = True) -> None:
+        """Take on a run, or raise."""
+        with self._lock:
+            if self._closed:
+                raise RuntimeError("This AsyncToolManager has been shut down. Make a new one.")
+            if len(self.pending) >= MAX_PENDING:
+                raise RuntimeError(
+                    f"{MAX_PENDING:,} tasks are pending, which is the limit. Wait for some, or cancel some."
+                )
+            self.pending.add(run)
+            run.when_ended(self._release)
+            if background:
+                self._on_task(run)
+                run.call.task_id = run.id
+                run.call.offer(Cancel=run.cancel)
+        try:
+            if adopter:
+                adopter.adopt(run)
+            if job.is_async:
+                start_coroutine(job, run, shared_loop("tools"))
+            else:
+                run.runner = self._runner
+                self._runner.start(job, run)
+        except BaseException as error:
+            run.fail(error)
+            if not isinstance(error, Exception):
+                raise
+
+    def shutdown(self, wait: bool) -> None:
+        with self._lock:
+            self._closed = True
+            pending = list(self.pending)
+        if wait:
+            if current_sink.get() in pending:
+                raise RuntimeError("A task cannot wait for its own manager. Use shutdown(wait=False).")
+            futures.wait([run.finished for run in pending])
+        self._runner.release(wait)
+
+    def _release(self, run: Run) -> None:
+        with self._lock:
+            self.pending.discard(run)
+            last = self._closed and not self.pending
+        if last:
+            self._runner.release(wait=False)
+
+    def _adopters(self) -> list[Adopter]:
+        return list(filter(None, [*(ref() for ref in self._earlier_adopters), self.adopter]))
+
+    def _set_adopters(self, adopters: list[Adopter]) -> None:
+        # Only the newest is held, so that running a cell again frees the agent that it made before.
+        self._earlier_adopters = [weakref.ref(earlier) for earlier in adopters[:-1]]
+        self.adopter = adopters[-1] if adopters else None
+
+
+#: For `t.start()` on a tool with no manager. It lasts as long as the process, and keeps no ended task.
+default_scheduler = Scheduler(runner_for(None, DEFAULT_WORKERS))

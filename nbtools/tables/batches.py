@@ -45,7 +45,7 @@ def is_frame(value: object) -> bool:
     return (
         is_instance(value, "pandas", "DataFrame")
         or is_instance(value, "polars", "DataFrame")
-        or is_instance(value, "pyarrow", "RowStore")
+        or is_instance(value, "pyarrow", "Table")
         or is_instance(value, "pyarrow", "RecordBatch")
     )
 

@@ -62,20 +62,20 @@ def test_batches_of_one_frame_join_to_that_frame(joined):
     assert_frame_equal(joined(frame[:2], frame[2:2], frame[2:4], frame[4:]), frame)
 
 
-@pytest.mark.parametrize("form", [list, pd.DataFrame, pl.DataFrame, pa.RowStore.from_pylist])
+@pytest.mark.parametrize("form", [list, pd.DataFrame, pl.DataFrame, pa.Table.from_pylist])
 @pytest.mark.parametrize("other", [None, 0.5, "n/a", True, 2**64 - 1])
 def test_a_19_digit_integer_survives_any_neighbour(joined, form, other):
     frame = joined(form([{"id": BIG}]), [{"id": other}], form([{"id": -BIG}]))
     assert [repr(cell) for cell in cells(frame["id"])] == [repr(BIG), repr(other), repr(-BIG)]
 
 
-@pytest.mark.parametrize("form", [list, pl.DataFrame, pa.RowStore.from_pylist, pa.RecordBatch.from_pylist])
+@pytest.mark.parametrize("form", [list, pl.DataFrame, pa.Table.from_pylist, pa.RecordBatch.from_pylist])
 def test_a_missing_integer_in_the_same_batch_makes_no_floats(joined, form):
     column = joined(form([{"id": BIG}, {"id": None}]))["id"]
     assert (str(column.dtype), cells(column)) == ("Int64", [BIG, None])
 
 
-@pytest.mark.parametrize("convert", [pl.from_pandas, pa.RowStore.from_pandas])
+@pytest.mark.parametrize("convert", [pl.from_pandas, pa.Table.from_pandas])
 def test_polars_and_arrow_keep_their_types(joined, convert):
     frame = pd.DataFrame(
         {
@@ -97,7 +97,7 @@ def test_arrow_may_have_duplicate_names(joined):
 
 def test_an_ordered_arrow_dictionary_keeps_its_order(joined):
     frame = pd.DataFrame({"level": pd.Categorical(["hi", None, "lo"], ["lo", "mid", "hi"], ordered=True)})
-    assert_frame_equal(joined(pa.RowStore.from_pandas(frame)), frame)
+    assert_frame_equal(joined(pa.Table.from_pandas(frame)), frame)
 
 
 @pytest.mark.parametrize(
@@ -111,7 +111,7 @@ def test_an_ordered_arrow_dictionary_keeps_its_order(joined):
 )
 def test_arrow_made_from_pandas_gets_its_index_back(joined, index):
     frame = pd.DataFrame({"v": [1, 2, 3]}, index)
-    arrow = pa.RowStore.from_pandas(frame)
+    arrow = pa.Table.from_pandas(frame)
     assert_frame_equal(joined(arrow), frame)
     assert_frame_equal(joined(arrow.select(["v"]).slice(1)), pd.DataFrame({"v": [2, 3]}))
 

@@ -10,6 +10,7 @@ from typing import Any
 
 from IPython.core.error import UsageError
 
+from ..prompts.code_blocks import fenced
 from ..transcript.failures import describe, user_traceback
 
 _BUDGET = 6_000
@@ -36,14 +37,13 @@ class LastError:
         if not self._traceback:
             raise UsageError("No cell has failed yet, so there is nothing to fix.")
         request = remark or "Say why in a few words, and give the corrected code."
-        return f"This cell failed. {request}\n\n{_fenced(self._cell, 'python')}\n\n{_fenced(self._traceback)}"
+        return f"This cell failed. {request}\n\n{_block(self._cell, 'python')}\n\n{_block(self._traceback)}"
 
     def _keep(self, cell: str, error: BaseException) -> None:
         self._cell, self._traceback = cell, user_traceback(error) or describe(error)
 
 
-def _fenced(text: str, language: str = "") -> str:
+def _block(text: str, language: str = "") -> str:
     if len(text) > _BUDGET:
         text = f"{text[: _BUDGET // 2]}\n[…]\n{text[-_BUDGET // 2 :]}"
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-    return f"{fence}{language}\n{text.rstrip()}\n{fence}"
+    return fenced(text, language)

@@ -10,19 +10,18 @@ from typing import Any
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
-from ..events import Notice
+from ..prompts.code_blocks import fenced
 from ..transcript.call import Call
 from ..transcript.conversation import Conversation
-from ..transcript.turn import Text, TurnRecord
-from .call_selection import choose_calls
+from ..transcript.turn import ReplyText, TurnRecord
 from .fragments import box
 from .html.assets import with_style
-from .html.renderer import Renderer, cause
+from .html.renderer import Renderer
 from .html.templating import macro
 from .html.view_kinds import heading
 from .quantities import counted, spending
 from .text import call_text
-from .values import fenced
+from .turn_parts import Note, cause, turn_parts
 
 _PARSER = MarkdownIt("commonmark").enable("table")
 _PARSER.validateLink = lambda url: True  # type: ignore[method-assign]
@@ -51,21 +50,18 @@ def _markdown(turn: TurnRecord) -> Iterator[str]:
         yield from ("## You", _inert(turn.prompt))
         yield from (f"Sent `@{sent.name}`:\n\n{fenced(sent.text, 'text')}" for sent in turn.attachments)
         yield "## Agent"
-    segments = list(turn.segments)
-    calls, omission = choose_calls([segment for segment in segments if isinstance(segment, Call)])
-    drawn = set(calls)
-    for segment in segments:
-        match segment:
-            case Text(reasoning=False):
-                yield _inert("".join(segment.pieces))
-            case Text():
-                yield _quoted(f"Reasoning:\n\n{''.join(segment.pieces)}")
-            case Call() if segment in drawn:
-                yield fenced(call_text(segment, result=True), "text")
-            case Notice(text):
+    for _, part in turn_parts(turn):
+        match part:
+            case ReplyText(reasoning=False):
+                yield _inert(part.text)
+            case ReplyText():
+                yield _quoted(f"Reasoning:\n\n{part.text}")
+            case Call():
+                yield fenced(call_text(part, result=True), "text")
+            case Note(text):
                 yield _quoted(text)
     stopped = "Stopped." if turn.status == "cancelled" else ""
-    yield from (_quoted(text) for text in (omission, turn.error, stopped, turn.hold) if text)
+    yield from (_quoted(text) for text in (turn.error, stopped, turn.hold) if text)
     yield _inert(" · ".join(fact for fact in (turn.model, *spending(turn.usage)) if fact))
 
 
@@ -87,7 +83,7 @@ def _inert(text: str) -> str:
     tokens = _PARSER.parse(f"{escaped}\n\nend", found)
     if tokens[-1].type == "fence":
         escaped += f"\n{tokens[-1].markup}"
-    # Escaping line by line can be misled, by code spans that cross lines for one, so the parser has the say.
+    # Escaping line by line can miss a tag, as in a code span that crosses lines, so the result is parsed.
     inline = (child for token in tokens for child in token.children or [token])
     # A link's definition holds for the whole document, so another reply may be the one that uses it.
     definitions = [*found.get("references", {}).values(), *found.get("duplicate_refs", [])]

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from ..events import Usage
 from ..transcript.bars import Bar
+from ..transcript.call import Call
 
 
 def duration(seconds: float, *, exact: bool = False) -> str:
@@ -34,9 +35,23 @@ def spending(usage: Usage, before_time: str = "") -> list[str]:
     return parts
 
 
+def call_state(call: Call) -> str:
+    """As in `running · 3 s`."""
+    if call.approval and call.approval.is_open:
+        return "waiting for approval"
+    if call.started is None:
+        return call.status
+    return f"{call.status} · {duration(call.elapsed, exact=call.settled)}"
+
+
+def bar_counts(call: Call) -> list[str]:
+    """As in `["rows 3 / 10"]`."""
+    return [f"{bar.label} {read_bar(bar, succeeded=True).count}".strip() for bar in call.bars.values()]
+
+
 @dataclass(frozen=True)
 class BarReading:
-    """A bar at one moment. `value` is None while nobody can tell how far along it is."""
+    """A bar at one moment. `value` is None while it runs with no total."""
 
     value: str | None
     maximum: str

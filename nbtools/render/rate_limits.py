@@ -2,27 +2,27 @@
 
 from __future__ import annotations
 
-import threading
 import time
 
 
 class RateLimit:
-    """An allowance that refills at `rate` a second, up to `burst`. Any thread may use it."""
+    """An allowance that refills at `rate` a second, up to `burst`.
+
+    Any thread may use it. Two that spend at the same instant may be counted as one, which is harmless.
+    """
 
     def __init__(self, rate: float, burst: float) -> None:
         self._rate = rate
         self._reserve = burst / rate
         self._ready = 0.0
-        self._lock = threading.Lock()
 
     def spend(self, amount: float = 1) -> None:
-        """Take `amount` at once, running into debt if need be."""
-        with self._lock:
-            self._ready = max(self._ready, time.monotonic() - self._reserve) + amount / self._rate
+        """Take `amount` at once, even if that overdraws the allowance."""
+        self._ready = max(self._ready, time.monotonic() - self._reserve) + amount / self._rate
 
     @property
     def ready(self) -> float:
-        """When the debt is paid, by `time.monotonic`."""
+        """When the allowance is no longer overdrawn, by `time.monotonic`."""
         return self._ready
 
     def wait(self) -> None:

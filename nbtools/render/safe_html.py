@@ -61,7 +61,7 @@ def _cleaner() -> Cleaner:
     attributes = {**nh3.ALLOWED_ATTRIBUTES, **shapes, **gauges, "details": {"open"}, "*": {"style", "title"}}
     return nh3.Cleaner(
         tags={*nh3.ALLOWED_TAGS, *shapes, *gauges, "tfoot"} - {"map", "area"},
-        # A player's content is its apology for an old browser.
+        # The text inside <audio> and <video> only says that the browser is too old.
         clean_content_tags={"script", "style", "audio", "video"},
         attributes=attributes,
         attribute_filter=_filter,

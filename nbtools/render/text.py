@@ -5,28 +5,25 @@ from __future__ import annotations
 import textwrap
 from collections.abc import Iterable, Iterator
 
-from ..events import Notice
 from ..transcript.call import Call
 from ..transcript.conversation import Conversation
-from ..transcript.turn import Text, TurnRecord
+from ..transcript.turn import ReplyText, TurnRecord
 from .call_selection import choose_calls, tally
-from .html.cards import call_state
 from .html.partials import draws_result
-from .html.renderer import MAX_FOLLOW_UPS, cause
-from .quantities import read_bar
+from .quantities import bar_counts, call_state
 from .tables.table import is_tabular, table_text, tables_of
+from .turn_parts import Note, cause, turn_parts, turns_in_view
 from .values import clipped, in_full, signature
 
 
 def record_text(record: TurnRecord | Call) -> str:
     if isinstance(record, TurnRecord):
-        first, *follow_ups = sorted(record.thread(), key=lambda turn: turn.number)
-        return turns_text([first, *follow_ups[-MAX_FOLLOW_UPS:]], prompts=False)
+        return turns_text(turns_in_view(record)[0], prompts=False)
     return call_text(record, result=True)
 
 
 def turns_text(turns: Iterable[TurnRecord], *, prompts: bool = True) -> str:
-    return "\n\n".join(part for turn in turns for part in _turn_parts(turn, prompts) if part)
+    return "\n\n".join(part for turn in turns for part in _paragraphs(turn, prompts) if part)
 
 
 def board_text(conversation: Conversation) -> str:
@@ -41,7 +38,7 @@ def call_text(call: Call, *, result: bool = False) -> str:
 
     A result that the card keeps folded is written only if `result` is set.
     """
-    parts = [f"{bar.label} {read_bar(bar, succeeded=True).count}".strip() for bar in call.bars.values()]
+    parts = bar_counts(call)
     if call.nested:
         parts.append(turns_text([call.nested], prompts=False))
     parts.append(clipped("\n".join(line.text for line in call.log.lines() if line.text)))
@@ -56,20 +53,17 @@ def _call_line(call: Call) -> str:
     return f"{call.name}({signature(call.arguments)}): {call_state(call)}"
 
 
-def _turn_parts(turn: TurnRecord, prompts: bool) -> Iterator[str]:
+def _paragraphs(turn: TurnRecord, prompts: bool) -> Iterator[str]:
     if turn.prompt is None and turn.answers:
         yield f"[{cause(turn)}]"
     elif turn.prompt and prompts:
         yield textwrap.indent(turn.prompt, "> ")
-    segments = list(turn.segments)
-    calls, omission = choose_calls([segment for segment in segments if isinstance(segment, Call)])
-    drawn = set(calls)
-    for segment in segments:
-        match segment:
-            case Text(reasoning=False):
-                yield "".join(segment.pieces).strip()
-            case Call() if segment in drawn:
-                yield call_text(segment)
-            case Notice(text):
+    for _, part in turn_parts(turn):
+        match part:
+            case ReplyText(reasoning=False):
+                yield part.text.strip()
+            case Call():
+                yield call_text(part)
+            case Note(text):
                 yield f"[{text}]"
-    yield from (omission, turn.error, "[Stopped]" if turn.status == "cancelled" else "", turn.hold)
+    yield from (turn.error, "[Stopped]" if turn.status == "cancelled" else "", turn.hold)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import reprlib
 from collections.abc import Mapping
 from itertools import islice
@@ -54,14 +53,14 @@ def clipped(text: str, limit: int = MAX_CHARACTERS) -> str:
 
 
 def in_full(value: Any) -> str:
-    # The repr of `Markdown("…")` and its kin leaves out what they say.
+    # The repr of `Markdown("…")` and similar classes leaves out what they say.
     if any(is_instance(value, "IPython.core.display", kind) for kind in ("TextDisplayObject", "JSON")):
         value = value.data
     return clipped(value if isinstance(value, str) else _FULL.repr(value))
 
 
 def for_approval(value: object) -> str:
-    """Nobody can approve what they cannot see, so this leaves out far less."""
+    """An argument that the user must approve, with far higher limits than `in_full`."""
     return clipped(value if isinstance(value, str) else _APPROVED.repr(value), MAX_APPROVED)
 
 
@@ -69,9 +68,3 @@ def signature(arguments: Mapping[str, object]) -> str:
     """The arguments on one line, as in `path='flights.csv', top=5`."""
     line = ", ".join(f"{name}={_BRIEF.repr(value)}" for name, value in arguments.items())
     return line if len(line) <= MAX_SIGNATURE else f"{line[: MAX_SIGNATURE - 1]}…"
-
-
-def fenced(text: str, language: str = "") -> str:
-    """A Markdown code block that nothing in `text` can close."""
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-    return f"{fence}{language}\n{text.rstrip()}\n{fence}"

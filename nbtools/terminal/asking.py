@@ -23,7 +23,7 @@ _POLL = 0.05
 
 
 class TerminalApprovals:
-    """Puts one question at a time, off the agent's loop. Any thread may `add`."""
+    """Asks one question at a time, off the agent's loop. Any thread may `add`."""
 
     def __init__(self, painter: Painter) -> None:
         #: Shows a question and gives the typed line; it may give up once the approval is decided.
@@ -60,11 +60,11 @@ class TerminalApprovals:
                     told = True
                     while not _decided(approval, 10 * _POLL) and not keyboard.is_free():
                         pass
-                elif (line := self._put(approval, question, keyboard)) is not None:
+                elif (line := self._ask_once(approval, question, keyboard)) is not None:
                     return line
         return ""
 
-    def _put(self, approval: Approval, question: str, keyboard: _Keyboard) -> str | None:
+    def _ask_once(self, approval: Approval, question: str, keyboard: _Keyboard) -> str | None:
         """The answer; None if the approval is decided, or the keyboard taken, before there is one."""
         over: futures.Future[None] = futures.Future()
         try:
@@ -148,7 +148,7 @@ else:
                 terminal.write(text)
 
         def ask(self, question: str) -> None:
-            # What was typed before the question was there is no answer to it.
+            # Discard what was typed before the question appeared.
             termios.tcflush(self._keys, termios.TCIFLUSH)
             self.say(question)
 

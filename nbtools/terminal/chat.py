@@ -92,7 +92,7 @@ class Chat:
             with StdoutProxy(0.05, raw=True) as proxy, redirect_stdout(proxy), redirect_stderr(proxy):
                 await self._session.prompt_async()
         finally:
-            # Still this screen, so that the tasks which this cancels are written in their order.
+            # Closed before the screen is restored, so that cancelled tasks are written in order.
             self._agent.close()
             host.painter.screen, host.asking.read_answer = before
             self._redraw([])

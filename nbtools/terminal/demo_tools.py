@@ -1,4 +1,4 @@
-"""The chat's tools when the user names none: three slow ones and two instant ones. Each does what it says."""
+"""The chat's tools when the user names none: three slow ones and two instant ones."""
 
 from __future__ import annotations
 

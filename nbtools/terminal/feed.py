@@ -5,14 +5,13 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from time import monotonic
 
-from ..events import Notice
-from ..render.html.renderer import cause
 from ..render.quantities import spending
+from ..render.turn_parts import Note, cause, part_of
 from ..transcript.call import Call
-from ..transcript.turn import Segment, Text, TurnRecord
+from ..transcript.turn import ReplyText, TurnRecord
 from ..transcript.watched import ENDED
 
 _FENCE = re.compile(r"\s*(?:[-*+] +|\d+[.)] +)?(`{3,}(?=[^`]*$)|~{3,})")
@@ -20,27 +19,21 @@ _FENCE = re.compile(r"\s*(?:[-*+] +|\d+[.)] +)?(`{3,}(?=[^`]*$)|~{3,})")
 
 @dataclass(frozen=True)
 class Heading:
-    """Whose words come next: the prompt, or what woke the turn."""
+    """A turn's prompt, or what woke it."""
 
     text: str
     typed: bool
 
 
 @dataclass(frozen=True)
-class Words:
+class ReplyBlock:
     """Whole Markdown blocks of a reply."""
 
     text: str
 
 
 @dataclass(frozen=True)
-class Remark:
-    text: str
-    alarming: bool = False
-
-
-@dataclass(frozen=True)
-class Underway:
+class CallRunning:
     """A call that has been started, or that still runs."""
 
     call: Call
@@ -48,19 +41,19 @@ class Underway:
 
 
 @dataclass(frozen=True)
-class Ended:
+class CallEnded:
     call: Call
     #: A call with no reply beside it shows its result.
     alone: bool
 
 
-Entry = Heading | Words | Remark | Underway | Ended
+FeedEntry = Heading | ReplyBlock | Note | CallRunning | CallEnded
 
 
-class _Blocks:
+class _BlockSplitter:
     """Cuts a growing text between Markdown blocks, and looks at each line once."""
 
-    def __init__(self, text: Text) -> None:
+    def __init__(self, text: ReplyText) -> None:
         self.text = text
         self.begun = False
         self._taken = 0
@@ -69,7 +62,7 @@ class _Blocks:
         self._fence = ""
 
     def tail(self, lines: int) -> str:
-        """The end of the open block, behind its fence if that is out of sight."""
+        """The end of the open block, with its opening code fence if that is above those lines."""
         fence = [self._fence] * bool(self._fence and len(self._lines) > lines)
         return "\n".join([*fence, *self._lines[-lines:], self._line[-2000:]]).strip("\n")
 
@@ -97,153 +90,156 @@ class _Blocks:
             yield block
 
 
-class Bookmark:
+class TurnCursor:
     """How much of one turn has been written."""
 
     def __init__(self, turn: TurnRecord) -> None:
         self.turn = turn
-        self.headed = self.closed = False
+        self.has_heading = self.closed = False
         self.segments = self.follow_ups = 0
-        self.blocks: _Blocks | None = None
-        #: Stretches of text since the last call, any of which a restarted reply takes back.
-        self.revocable: list[tuple[int, Segment]] = []
+        self.blocks: _BlockSplitter | None = None
+        #: The texts since the last other segment, with their positions. A restarted reply removes them.
+        self.restartable: list[tuple[int, ReplyText]] = []
         self.hold = ""
 
 
 @dataclass
-class _Open:
+class _FollowedCall:
     alone: bool
-    reported: float
+    reported: float = field(default_factory=monotonic)
     announced: bool = False
 
 
 class Feed:
-    """Follows turns and calls, and holds on to none that has nothing left to write.
+    """Follows turns and calls, and drops each once all of it is written.
 
     One thread at a time may use it. `wake` is called on whichever thread changes a record.
     """
 
     def __init__(self, wake: Callable[[], None]) -> None:
         #: The turns that are queued or running, and the calls that have not ended.
-        self.turns: dict[Bookmark, None] = {}
-        self.calls: dict[Call, _Open] = {}
+        self.turns: dict[TurnCursor, None] = {}
+        self.calls: dict[Call, _FollowedCall] = {}
         self._wake = wake
-        self._touched: set[Bookmark] = set()
-        self._speaker = 0
+        self._touched: set[TurnCursor] = set()
+        self._last_turn = 0
 
     def follow(self, record: TurnRecord | Call) -> None:
         if isinstance(record, Call):
             record.watch(self._wake)
-            self.calls[record] = _Open(True, monotonic())
+            self.calls[record] = _FollowedCall(alone=True)
             return
-        mark, touched, wake = Bookmark(record), self._touched, self._wake
+        cursor, touched, wake = TurnCursor(record), self._touched, self._wake
 
         def touch() -> None:
-            touched.add(mark)
+            touched.add(cursor)
             wake()
 
         record.watch(touch)
-        touched.add(mark)
+        touched.add(cursor)
 
-    def take(self, report_after: float | None) -> Iterator[Entry]:
-        """What has become final since the last time, and the calls unheard of for `report_after` seconds."""
-        for mark in sorted(self._due(), key=lambda mark: (mark.turn.started or 0, mark.turn.number)):
-            yield from self._advance(mark)
-        yield from self._sweep()
+    def take(self, report_after: float | None) -> Iterator[FeedEntry]:
+        """The entries that are new and final, and progress for calls silent for `report_after` seconds."""
+        for cursor in sorted(self._due(), key=lambda cursor: (cursor.turn.started or 0, cursor.turn.number)):
+            yield from self._advance(cursor)
+        yield from self._call_changes()
         for call, state in self.calls.items():
             if report_after and call.bars and monotonic() - state.reported >= report_after:
                 state.reported = monotonic()
-                yield Underway(call, just_started=False)
+                yield CallRunning(call, just_started=False)
 
-    def _due(self) -> list[Bookmark]:
-        # Settled before any turn is read, so that one which begins meanwhile cannot overtake the one before.
-        marks, unseen = dict(self.turns), True
+    def _due(self) -> list[TurnCursor]:
+        # The list is fixed before any turn is read, so a turn that begins meanwhile is written in order.
+        cursors, unseen = dict(self.turns), True
         while unseen:
             unseen = False
-            for mark in list(self._touched):
-                self._touched.discard(mark)
-                marks[mark] = None
-                for turn in mark.turn.follow_ups[mark.follow_ups :]:
-                    mark.follow_ups += 1
-                    if turn.home is mark.turn:
+            for cursor in list(self._touched):
+                self._touched.discard(cursor)
+                cursors[cursor] = None
+                for turn in cursor.turn.follow_ups[cursor.follow_ups :]:
+                    cursor.follow_ups += 1
+                    if turn.home is cursor.turn:
                         self.follow(turn)
                         unseen = True
-        self.turns = {mark: None for mark in marks if not mark.closed}
-        return [mark for mark in marks if mark.turn.status != "queued"]
+        self.turns = {cursor: None for cursor in cursors if not cursor.closed}
+        return [cursor for cursor in cursors if cursor.turn.status != "queued"]
 
-    def _advance(self, mark: Bookmark) -> Iterator[Entry]:
-        turn = mark.turn
+    def _advance(self, cursor: TurnCursor) -> Iterator[FeedEntry]:
+        turn = cursor.turn
         status = turn.status
-        if not mark.headed:
-            yield from self._sweep(turn.started or math.inf)
-            yield from self._speak(mark)
-        for entry in self._segments(mark, ended=status in ENDED):
-            yield from self._sweep()
-            yield from self._speak(mark)
+        if not cursor.has_heading:
+            yield from self._call_changes(turn.started or math.inf)
+            yield from self._heading(cursor)
+        for entry in self._segments(cursor, ended=status in ENDED):
+            yield from self._call_changes()
+            yield from self._heading(cursor)
             yield entry
-        if status in ENDED and not mark.closed:
-            mark.closed, mark.revocable = True, []
-            del self.turns[mark]
-            yield from self._sweep()
+        if status in ENDED and not cursor.closed:
+            cursor.closed, cursor.restartable = True, []
+            del self.turns[cursor]
+            yield from self._call_changes()
             if ending := turn.error or ("Stopped." if status == "cancelled" else ""):
-                yield from self._speak(mark)
-                yield Remark(ending, alarming=status == "failed")
+                yield from self._heading(cursor)
+                yield Note(ending, alarming=status == "failed")
             elif turn.usage.tokens:
-                yield Remark(" · ".join(spending(turn.usage)))
-        if (hold := turn.hold) != mark.hold:
-            mark.hold = hold
+                yield Note(" · ".join(spending(turn.usage)))
+        if (hold := turn.hold) != cursor.hold:
+            cursor.hold = hold
             if hold:
-                yield Remark(hold, alarming=True)
+                yield Note(hold, alarming=True)
 
-    def _segments(self, mark: Bookmark, *, ended: bool) -> Iterator[Entry]:
-        segments = mark.turn.segments
-        while mark.revocable and segments[(at := mark.revocable[-1][0]) : at + 1] != [mark.revocable[-1][1]]:
-            mark.segments, _ = mark.revocable.pop()
-            if not mark.blocks or mark.blocks.begun:
-                yield Remark("The reply broke off, and starts again.")
-            mark.blocks = None
-        for segment in segments[mark.segments :]:
-            yield from self._words(mark, whole=True)
-            if isinstance(segment, Text):
-                mark.revocable.append((mark.segments, segment))
-                mark.blocks = _Blocks(segment)
-            else:
-                mark.revocable.clear()
-            mark.segments += 1
-            if isinstance(segment, Call):
-                self.calls.setdefault(segment, _Open(False, monotonic()))
-            elif isinstance(segment, Notice):
-                yield Remark(segment.text)
-        yield from self._words(mark, whole=ended)
+    def _segments(self, cursor: TurnCursor, *, ended: bool) -> Iterator[FeedEntry]:
+        segments = cursor.turn.segments
+        while cursor.restartable and segments[(at := cursor.restartable[-1][0]) : at + 1] != [
+            cursor.restartable[-1][1]
+        ]:
+            cursor.segments, _ = cursor.restartable.pop()
+            if not cursor.blocks or cursor.blocks.begun:
+                yield Note("The reply broke off, and starts again.")
+            cursor.blocks = None
+        for segment in segments[cursor.segments :]:
+            yield from self._reply_blocks(cursor, whole=True)
+            if not isinstance(segment, ReplyText):
+                cursor.restartable.clear()
+            match part := part_of(segment):
+                case ReplyText():
+                    cursor.restartable.append((cursor.segments, part))
+                    cursor.blocks = _BlockSplitter(part)
+                case Call():
+                    self.calls.setdefault(part, _FollowedCall(alone=False))
+                case Note():
+                    yield part
+            cursor.segments += 1
+        yield from self._reply_blocks(cursor, whole=ended)
 
-    def _words(self, mark: Bookmark, *, whole: bool) -> Iterator[Entry]:
-        if mark.blocks and not mark.blocks.text.reasoning:
-            yield from map(Words, mark.blocks.take(whole=whole))
+    def _reply_blocks(self, cursor: TurnCursor, *, whole: bool) -> Iterator[FeedEntry]:
+        if cursor.blocks and not cursor.blocks.text.reasoning:
+            yield from map(ReplyBlock, cursor.blocks.take(whole=whole))
         if whole:
-            mark.blocks = None
+            cursor.blocks = None
 
-    def _speak(self, mark: Bookmark) -> Iterator[Entry]:
+    def _heading(self, cursor: TurnCursor) -> Iterator[FeedEntry]:
         """A turn's heading, and a short one again whenever another turn has come between."""
-        turn = mark.turn
-        if self._speaker != turn.number or not mark.headed:
+        turn = cursor.turn
+        if self._last_turn != turn.number or not cursor.has_heading:
             text = turn.prompt or (cause(turn) if turn.answers else "")
-            if text and mark.headed:
+            if text and cursor.has_heading:
                 text = f"{' '.join(text[:60].split())}{'…' * (len(text) > 60)} (continued)"
-            self._speaker, mark.headed = turn.number, True
+            self._last_turn, cursor.has_heading = turn.number, True
             if text:
                 yield Heading(text, typed=turn.prompt is not None)
             if names := ", ".join(
                 f"@{attached.name}" for attached in turn.attachments if text == turn.prompt
             ):
-                yield Remark(f"Sent with a summary of {names}.")
+                yield Note(f"Sent with a summary of {names}.")
 
-    def _sweep(self, until: float = math.inf) -> Iterator[Entry]:
+    def _call_changes(self, until: float = math.inf) -> Iterator[FeedEntry]:
         """The starts of tasks, and the calls that had ended by that time."""
         for call, state in list(self.calls.items()):
             settled = call.settled and (call.ended or 0) <= until
             if call.task_id and not state.announced and not (settled and state.alone):
                 state.announced = True
-                yield Underway(call, just_started=True)
+                yield CallRunning(call, just_started=True)
             if settled:
                 del self.calls[call]
-                yield Ended(call, state.alone)
+                yield CallEnded(call, state.alone)

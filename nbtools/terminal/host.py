@@ -48,7 +48,7 @@ class TerminalHost:
         return done
 
     def place(self) -> object:
-        """The number of terminal IPython's input; a script is all one place."""
+        """The number of terminal IPython's input; None in a script."""
         return getattr(running_shell(), "execution_count", None)
 
     def show(self, record: TurnRecord) -> None:

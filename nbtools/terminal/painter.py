@@ -13,13 +13,14 @@ from contextlib import suppress
 from contextvars import Context
 from typing import TYPE_CHECKING
 
+from ..render.turn_parts import Note
 from ..transcript.failures import describe
+from .feed import CallEnded, CallRunning, Feed, FeedEntry
 from .screen import Screen, StandardOutput
 
 if TYPE_CHECKING:
     from ..transcript.call import Call
     from ..transcript.turn import TurnRecord
-    from .feed import Entry, Feed
 
 logger = logging.getLogger("nbtools")
 
@@ -39,7 +40,7 @@ class Painter:
         self._lock = threading.Lock()
         self._thread: threading.Thread | None = None
         self._new: deque[TurnRecord | Call] = deque()
-        self._flushes: deque[futures.Future[None]] = deque()
+        self._flushes: set[futures.Future[None]] = set()
         self._changed, self._hurry = threading.Event(), threading.Event()
         self._pauses: deque[tuple[futures.Future[None], futures.Future[None]]] = deque()
         self._exiting: futures.Future[None] = futures.Future()
@@ -60,28 +61,28 @@ class Painter:
     def flush(self) -> futures.Future[None]:
         """Resolves once all that has happened so far is written."""
         done: futures.Future[None] = futures.Future()
-        self._flushes.append(done)
-        thread = self._thread
-        if (
-            thread
-            and thread.is_alive()
-            and thread is not threading.current_thread()
-            and not self._exiting.done()
-        ):
+        self._flushes.add(done)
+        if self._is_drawing() and self._thread is not threading.current_thread():
             self._wake(hurry=True)
         else:
             self._resolve([done])
         return done
 
     def pause(self, until: futures.Future[None]) -> futures.Future[None]:
-        """Write what there is, clear the footer, and keep still. Resolves when the screen is free."""
+        """Write what there is, clear the footer, and draw nothing until `until` is done.
+
+        Resolves when the screen is free.
+        """
         free: futures.Future[None] = futures.Future()
-        if self._thread is None or self._exiting.done():
+        if not self._is_drawing():
             free.set_result(None)
         else:
             self._pauses.append((free, until))
             self._wake(hurry=True)
         return free
+
+    def _is_drawing(self) -> bool:
+        return self._thread is not None and self._thread.is_alive() and not self._exiting.done()
 
     def _wake(self, *, hurry: bool = False) -> None:
         if hurry:
@@ -98,8 +99,6 @@ class Painter:
             self._resolve(list(self._flushes))
 
     def _draw_frames(self) -> None:
-        from .feed import Feed
-
         feed, rest = Feed(self._wake), None
         while True:
             self._changed.wait(rest)
@@ -108,7 +107,7 @@ class Painter:
             flushes, exiting = list(self._flushes), self._exiting.done()
             pause = self._pauses.popleft() if self._pauses else None
             try:
-                rest = self._frame(feed, at_once=bool(flushes), still=exiting or pause is not None)
+                rest = self._frame(feed, at_once=bool(flushes), no_footer=exiting or pause is not None)
             except Exception:
                 rest = None
                 logger.exception("Drawing in the terminal failed.")
@@ -121,55 +120,52 @@ class Painter:
                 self._wake()
             self._hurry.wait(_FRAME)
 
-    def _frame(self, feed: Feed, *, at_once: bool, still: bool) -> float | None:
+    def _frame(self, feed: Feed, *, at_once: bool, no_footer: bool) -> float | None:
         """Draw once. Returns the seconds after which to draw again, even if nothing is touched."""
         while self._new:
             feed.follow(self._new.popleft())
         screen = self.screen
         size, footer = screen.size(), []
         if size:
-            from .rich_drawing import Drawing
+            from .rich_drawing import RichDrawing
 
-            drawing = Drawing(size.columns - 1, colour=not os.environ.get("NO_COLOR"))
+            drawing = RichDrawing(size.columns - 1, colour=not os.environ.get("NO_COLOR"))
             text = "".join(self._spaced(entry, drawing.entry) for entry in feed.take(None))
-            if not still:
+            if not no_footer:
                 try:
                     footer = drawing.footer(feed, max(min(size.lines - 4, _FOOTER_LINES), 1))
-                except Exception:  # A tool was changing what it had sent; its card says so if that lasts.
+                except Exception:  # A tool may be changing a value that it sent.
                     logger.debug("The footer cannot be drawn.", exc_info=True)
         else:
             from .plain_drawing import plain
 
             text = "".join(self._spaced(entry, plain) for entry in feed.take(REPORT_EVERY))
         busy = bool(feed.turns or feed.calls)
-        screen.paint(text, footer, busy=busy and not still, at_once=at_once or still)
+        screen.paint(text, footer, busy=busy and not no_footer, at_once=at_once or no_footer)
         if screen.is_behind:
             return 0
-        if "running" in {mark.turn.status for mark in feed.turns} | {call.status for call in feed.calls}:
+        if "running" in {cursor.turn.status for cursor in feed.turns} | {call.status for call in feed.calls}:
             return 0 if size else REPORT_EVERY / 10
         return None
 
-    def _spaced(self, entry: Entry, draw: Callable[[Entry], str]) -> str:
+    def _spaced(self, entry: FeedEntry, draw: Callable[[FeedEntry], str]) -> str:
         """An entry, with an empty line before it unless it goes on a list of calls."""
-        from .feed import Ended, Remark, Underway
         from .plain_drawing import plain
 
         try:
             text = draw(entry)
         except Exception as error:
-            text = plain(Remark(f"This cannot be drawn. {describe(error)}"))
-        listed = isinstance(entry, Underway | Ended)
+            text = plain(Note(f"This cannot be drawn. {describe(error)}"))
+        listed = isinstance(entry, CallRunning | CallEnded)
         gap = "" if self._listing is None or (listed and self._listing) else "\n"
         self._listing = listed and text.count("\n") == 1
         return gap + text
 
     def _resolve(self, flushes: list[futures.Future[None]]) -> None:
-        with self._lock:
-            mine = [done for done in flushes if done in self._flushes]
-            for done in mine:
-                self._flushes.remove(done)
-        for done in mine:
-            done.set_result(None)
+        for done in flushes:
+            self._flushes.discard(done)
+            with suppress(futures.InvalidStateError):
+                done.set_result(None)
 
     def _stop(self) -> None:
         with suppress(futures.InvalidStateError):

@@ -18,27 +18,27 @@ from rich.text import Text
 from rich.theme import Theme
 
 from ..render.call_selection import tally
-from ..render.html.cards import call_state
-from ..render.quantities import counted, read_bar
-from ..render.tables.cells import Grid, ends, preview
+from ..render.quantities import call_state, counted, read_bar
+from ..render.tables.cells import TextTable, ends, preview
 from ..render.tables.table import is_tabular, table_of, tables_of
 from ..render.text import turns_text
+from ..render.turn_parts import Note
 from ..render.values import clipped, in_full, signature
 from ..transcript.call import Call
-from .feed import Bookmark, Ended, Entry, Feed, Heading, Remark, Underway, Words
+from .feed import CallEnded, CallRunning, Feed, FeedEntry, Heading, ReplyBlock, TurnCursor
 from .plain_drawing import inert
 
 _MARKS = {"done": ("✓", "green"), "failed": ("✗", "red"), "cancelled": ("■", "yellow")}
 _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 _BAR_WIDTH = 24
 _LIVE_LOG_LINES = 3
-# Rich's own code styles paint a black ground, which a light terminal shows as boxes.
+# Rich's own code styles set a black background, which a light terminal shows as boxes.
 _THEME = Theme({"markdown.code": "cyan", "markdown.code_block": "none"})
 # With HTML on, Rich drops the `<int>` of `list<int>`.
 _parser = MarkdownIt("js-default").disable("reference")
 
 
-class Drawing:
+class RichDrawing:
     """Draws at one width. Every line ends with its styles switched off."""
 
     def __init__(self, width: int, *, colour: bool) -> None:
@@ -48,16 +48,16 @@ class Drawing:
             file=io.StringIO(), width=self._width, theme=_THEME, force_jupyter=False, legacy_windows=False
         )
 
-    def entry(self, entry: Entry) -> str:
+    def entry(self, entry: FeedEntry) -> str:
         return "".join(f"{line}\n" for line in self._lines(self._entry(entry)))
 
     def footer(self, feed: Feed, height: int) -> list[str]:
         """The replies being written and the calls that run, in at most `height` lines."""
         lines: list[str] = []
-        for mark in feed.turns:
-            if mark.turn.status != "queued" and len(lines) < height:
-                lines += self._draft(mark, max(height // 2, 1))
-        queued = [mark.turn for mark in feed.turns if mark.turn.status == "queued"]
+        for cursor in feed.turns:
+            if cursor.turn.status != "queued" and len(lines) < height:
+                lines += self._draft(cursor, max(height // 2, 1))
+        queued = [cursor.turn for cursor in feed.turns if cursor.turn.status == "queued"]
         waiting = []
         if queued:
             more = f"{counted(len(queued), 'prompt')}, first " if len(queued) > 1 else ""
@@ -79,26 +79,26 @@ class Drawing:
             lines += self._lines(_line(f"{len(others):,} more: {', '.join(tally(others))}", "dim"))
         return lines
 
-    def _draft(self, mark: Bookmark, height: int) -> list[str]:
-        if mark.blocks and (tail := mark.blocks.tail(height)):
+    def _draft(self, cursor: TurnCursor, height: int) -> list[str]:
+        if cursor.blocks and (tail := cursor.blocks.tail(height)):
             return self._lines(_markdown(tail))[-height:]
-        if any(call.task_id is None and not call.settled for call in list(mark.turn.calls.values())):
+        if any(call.task_id is None and not call.settled for call in list(cursor.turn.calls.values())):
             return []
         return self._lines(_line(f"{_spinner()} Thinking", "dim"))
 
-    def _entry(self, entry: Entry) -> RenderableType:
+    def _entry(self, entry: FeedEntry) -> RenderableType:
         match entry:
             case Heading(text, typed=True):
                 return Text.assemble(("> ", "bold cyan"), _text(text.strip(), "bold"))
             case Heading(text):
                 return _text(f"↳ {text}", "bold cyan")
-            case Words(text):
+            case ReplyBlock(text):
                 return _markdown(text)
-            case Remark(text, alarming):
+            case Note(text, alarming):
                 return _text(text, "red" if alarming else "dim")
-            case Underway(call):
+            case CallRunning(call):
                 return _title(call, self._width, ("→", "cyan"), f"task {call.task_id}")
-            case Ended(call, alone):
+            case CallEnded(call, alone):
                 return Group(_title(call, self._width), _indented(Group(*self._ended(call, alone))))
 
     def _running(self, call: Call, room: int) -> Iterator[RenderableType]:
@@ -144,7 +144,7 @@ class Drawing:
             line = line[:-1]
         codes = []
         for at, (text, style, _) in enumerate(line, 1):
-            # Again, because Markdown turns `&#x202e;` into the character.
+            # Escaped a second time, because Markdown turns `&#x202e;` into the character.
             text = inert(text.rstrip() if at == len(line) else text)
             style = style if self._colour or not style else style.without_color
             codes.append(style.render(text, color_system=ColorSystem.STANDARD) if style else text)
@@ -183,7 +183,7 @@ def _log(call: Call) -> list[str]:
 
 
 def _title(call: Call, width: int, mark: tuple[str, str] | None = None, state: str = "") -> RenderableType:
-    """The name, the arguments and the state on one line. The arguments give way first."""
+    """The name, the arguments and the state on one line. The arguments are cut to fit."""
     sign, style = mark or _MARKS.get(call.status) or (_spinner() if call.status == "running" else "·", "cyan")
     start, end = (
         Text.assemble((f"{sign} ", style), _line(call.name, "bold")),
@@ -220,7 +220,7 @@ def _bars(call: Call, width: int) -> Iterator[Text]:
         )
 
 
-def _table(grid: Grid, rows: list[list[str]], width: int) -> Table:
+def _table(grid: TextTable, rows: list[list[str]], width: int) -> Table:
     """Columns that do not fit are left out of the middle, so that no number is cut."""
     lines = [[Text(cell) for cell in line] for line in (grid.names, grid.types, *rows)]
     widths = [max(cell.cell_len for cell in column) for column in zip(*lines, strict=True)]

@@ -11,7 +11,7 @@ from time import monotonic
 from typing import Any, Protocol
 
 #: Seconds that finished text waits for the script to end the line that it has begun.
-_PATIENCE = 1.0
+_LINE_WAIT = 1.0
 _SAVE, _RESTORE, _DOWN = "\x1b7", "\x1b8", "\x1bD"
 _CLEAR_BELOW = "\x1b[B\r\x1b[J"
 
@@ -27,7 +27,7 @@ class Screen(Protocol):
         """None where only plain lines will do."""
 
     def paint(self, text: str, footer: list[str], *, busy: bool, at_once: bool) -> None:
-        """Add `text` for good, and replace the footer under it. `busy` says that more is to come."""
+        """Add `text` permanently, and replace the footer under it. `busy` says that more is to come."""
 
 
 def is_terminal(stream: Any) -> bool:
@@ -40,27 +40,27 @@ def is_terminal(stream: Any) -> bool:
 class StandardOutput:
     """Writes to whatever `sys.stdout` is at that moment. Any thread may print meanwhile.
 
-    The footer hangs below the cursor, which stays where the script left it. So it never has to be found
+    The footer is drawn below the cursor, which stays where the script left it. So it never has to be found
     again by counting lines, and clearing it cannot take away what a subprocess or `input()` has written.
     """
 
     def __init__(self) -> None:
         self._lock = threading.RLock()
-        self._tapped: list[tuple[Any, Callable[[str], Any]]] = []
+        self._wrapped: list[tuple[Any, Callable[[str], Any]]] = []
         self._held = ""
         self._held_since = 0.0
         self._mid_line = False
         self._footer: list[str] = []
         self._footer_on: Any = None
         if hasattr(os, "register_at_fork"):
-            os.register_at_fork(after_in_child=self._leave_to_parent)
+            os.register_at_fork(after_in_child=self._reset_after_fork)
 
     @property
     def is_behind(self) -> bool:
         return bool(self._held)
 
     def size(self) -> os.terminal_size | None:
-        if not is_terminal(sys.stdout) or not _obeys_escapes():
+        if not is_terminal(sys.stdout) or not _supports_escapes():
             return None
         with suppress(OSError, ValueError):
             if all(size := os.get_terminal_size(sys.stdout.fileno())):
@@ -77,21 +77,21 @@ class StandardOutput:
             if _is_prompt(stream):
                 footer, self._footer_on, self._mid_line = [], None, False
             codes = ""
-            if self._held and (at_once or not self._mid_line or monotonic() > self._held_since + _PATIENCE):
+            if self._held and (at_once or not self._mid_line or monotonic() > self._held_since + _LINE_WAIT):
                 codes = self._release(stream)
             if footer and (footer != self._footer or self._footer_on is not stream):
-                codes += _hanging(footer)
+                codes += _footer_codes(footer)
                 self._footer, self._footer_on = footer, stream
             elif not footer:
                 codes = self._clearing(stream) + codes
             self._send(stream, codes)
-            self._tap([stream, sys.stderr] if (busy or self._held) and not _is_prompt(stream) else [])
+            self._wrap_writes([stream, sys.stderr] if (busy or self._held) and not _is_prompt(stream) else [])
 
     def _release(self, stream: Any) -> str:
         """The held text, on a line of its own."""
         start = "\n" * self._mid_line
         if not _is_prompt(stream) and (size := self.size()):
-            # A line's worth of spaces wraps only if the line was begun, whoever began it.
+            # A full row of spaces moves to a new line only if the cursor is in mid-line.
             start = self._clearing(stream) + " " * size.columns + "\r\x1b[K"
         text, self._held, self._mid_line = self._held, "", False
         return start + text
@@ -110,33 +110,33 @@ class StandardOutput:
             encoding = getattr(stream, "encoding", None) or "utf-8"
             data = _encoded(text, encoding)
             if os.name == "posix" and (own := sys.__stdout__) and stream is own:
-                # Past the buffer: a daemon thread that is stuck inside it makes Python's exit hang or abort.
+                # Bypass the buffer: a daemon thread stuck inside it makes Python's exit hang or abort.
                 stream.flush()
                 left = memoryview(data)
                 while left:
                     left = left[os.write(stream.fileno(), left) :]
             else:
-                write = next((write for tapped, write in self._tapped if tapped is stream), stream.write)
+                write = next((write for wrapped, write in self._wrapped if wrapped is stream), stream.write)
                 write(data.decode(encoding))
                 stream.flush()
 
-    def _tap(self, streams: list[Any]) -> None:
-        """Hear of writes to these streams. The objects stay the same, since logging handlers hold them."""
-        for stream, write in self._tapped:
+    def _wrap_writes(self, streams: list[Any]) -> None:
+        """Wrap `write` on these streams only, in place, since logging handlers hold them."""
+        for stream, write in self._wrapped:
             if not any(stream is other for other in streams):
                 getattr(stream, "__dict__", {}).pop("write", None)
                 if stream.write != write:
                     stream.write = write
-        self._tapped = [pair for pair in self._tapped if any(pair[0] is stream for stream in streams)]
+        self._wrapped = [pair for pair in self._wrapped if any(pair[0] is stream for stream in streams)]
         for stream in streams:
-            if not any(stream is tapped for tapped, _ in self._tapped):
+            if not any(stream is wrapped for wrapped, _ in self._wrapped):
                 with suppress(AttributeError):
                     write = stream.write
-                    stream.write = self._listening(stream, write)
-                    self._tapped.append((stream, write))
+                    stream.write = self._write_wrapper(stream, write)
+                    self._wrapped.append((stream, write))
         self._mid_line &= bool(streams)
 
-    def _listening(self, stream: Any, write: Callable[[str], Any]) -> Callable[[str], Any]:
+    def _write_wrapper(self, stream: Any, write: Callable[[str], Any]) -> Callable[[str], Any]:
         def listen(text: str) -> Any:
             with self._lock:
                 if self._footer_on is not None:
@@ -150,9 +150,9 @@ class StandardOutput:
 
         return listen
 
-    def _leave_to_parent(self) -> None:
+    def _reset_after_fork(self) -> None:
         self._lock, self._held, self._footer_on = threading.RLock(), "", None
-        self._tap([])
+        self._wrap_writes([])
 
 
 _IN_ASCII = str.maketrans(
@@ -169,7 +169,7 @@ def _encoded(text: str, encoding: str) -> bytes:
         return text.translate(_IN_ASCII).encode(encoding, "replace")
 
 
-def _hanging(footer: list[str]) -> str:
+def _footer_codes(footer: list[str]) -> str:
     """Scroll to make room, and draw below the cursor without wrapping. The first line stays free."""
     rows = len(footer) + 1
     room = f"{_DOWN * rows}\x1b[{rows}A"
@@ -181,6 +181,6 @@ def _is_prompt(stream: Any) -> bool:
     return type(stream).__module__.startswith("prompt_toolkit")
 
 
-def _obeys_escapes() -> bool:
+def _supports_escapes() -> bool:
     """Windows' old console does not, unless it is asked to."""
     return os.name != "nt" or "WT_SESSION" in os.environ or "TERM_PROGRAM" in os.environ

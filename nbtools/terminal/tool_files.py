@@ -70,7 +70,7 @@ def _run_file(path: Path) -> ModuleType:
 
 def _tools_in(module: ModuleType, source: str) -> list[AgentTool]:
     names = getattr(module, "__all__", None)
-    # `from nbtools import *` brings run_python, which takes a deliberate step.
+    # `from nbtools import *` brings run_python, which is used only if `__all__` lists it.
     tools = [
         value
         for name, value in vars(module).items()

@@ -26,11 +26,15 @@ from .watched import ENDED, Status, Watched
 
 
 @dataclass(eq=False)
-class Text:
+class ReplyText:
     """A stretch of the reply, or of the model's reasoning. `pieces` only grows."""
 
     reasoning: bool = False
     pieces: list[str] = field(default_factory=list)
+
+    @property
+    def text(self) -> str:
+        return "".join(self.pieces)
 
 
 @dataclass(frozen=True)
@@ -43,7 +47,7 @@ class Attachment:
 
 
 #: An `Approval` stands alone only for a Strands interrupt; a tool's own is on its `Call`.
-Segment = Text | Call | Notice | Approval
+Segment = ReplyText | Call | Notice | Approval
 
 
 class TurnRecord(Watched):
@@ -76,12 +80,12 @@ class TurnRecord(Watched):
 
     @property
     def text(self) -> str:
-        texts = (part for part in list(self.segments) if isinstance(part, Text) and not part.reasoning)
-        return "".join(piece for text in texts for piece in text.pieces)
+        segments = list(self.segments)
+        return "".join(part.text for part in segments if isinstance(part, ReplyText) and not part.reasoning)
 
     @property
     def home(self) -> TurnRecord | None:
-        """The asker in whose view this turn is drawn; None if it has a view of its own."""
+        """The earlier turn in whose view this turn is drawn; None if it has a view of its own."""
         return self._home() if self._home else None
 
     @property
@@ -112,7 +116,7 @@ class TurnRecord(Watched):
         if drawn_here:
             turn._home = weakref.ref(self)
         self.follow_ups.append(turn)
-        # Where there is only a pointer, only the end matters; else touches would multiply along a chain.
+        # A link to a follow-up changes only when that ends. Passing on every touch would multiply them.
         turn.watch(self.touch if drawn_here else ended)
         self.touch()
 
@@ -135,7 +139,7 @@ class TurnRecord(Watched):
             case ReasoningDelta(text):
                 self._text(reasoning=True).pieces.append(text)
             case ReplyRestarted():
-                while self.segments and isinstance(self.segments[-1], Text):
+                while self.segments and isinstance(self.segments[-1], ReplyText):
                     self.segments.pop()
             case Notice():
                 self.add(event)
@@ -165,8 +169,8 @@ class TurnRecord(Watched):
         self.status = status
         self.touch()
 
-    def _text(self, *, reasoning: bool) -> Text:
+    def _text(self, *, reasoning: bool) -> ReplyText:
         last = self.segments[-1] if self.segments else None
-        if not isinstance(last, Text) or last.reasoning != reasoning:
-            self.segments.append(last := Text(reasoning))
+        if not isinstance(last, ReplyText) or last.reasoning != reasoning:
+            self.segments.append(last := ReplyText(reasoning))
         return last

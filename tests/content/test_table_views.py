@@ -39,7 +39,7 @@ def drawn(rows, *commands, window=None):
     window = window or TableWindow()
     for command in commands:
         window = window.after(command, rows)
-    return render_table(rows, window, controls=True)
+    return render_table(rows, window)
 
 
 def column(html, at=1):
@@ -145,7 +145,7 @@ def test_a_saved_table_has_both_ends_and_no_controls():
     html = render_saved_table(rows)
     assert column(html)[1:] == ["0", "1", "2", "3", "4", "…", "996", "997", "998", "999", "null"]
     assert "1,001 rows" in html
-    assert not re.search("<button|<input", html + render_table(rows, TableWindow(), controls=False))
+    assert not re.search("<button|<input", html)
 
 
 def test_plain_text_lines_up():

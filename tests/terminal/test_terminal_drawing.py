@@ -13,9 +13,10 @@ import pytest
 from nbtools import Progress, Rows, ToolRunContext, tool_async
 from nbtools.events import ReplyRestarted, TextDelta, ToolPartial
 from nbtools.host import current_host
-from nbtools.terminal.feed import Ended, Feed, Heading, Remark, Underway, Words
+from nbtools.render.turn_parts import Note
+from nbtools.terminal.feed import CallEnded, CallRunning, Feed, Heading, ReplyBlock
 from nbtools.terminal.plain_drawing import plain
-from nbtools.terminal.rich_drawing import Drawing
+from nbtools.terminal.rich_drawing import RichDrawing
 from nbtools.terminal.screen import StandardOutput
 from nbtools.testing import ScriptedModel, call
 from nbtools.transcript.call import Call
@@ -103,11 +104,11 @@ def test_text_stays_text(make_agent):
     feed = Feed(lambda: None)
     feed.follow(turn._record)
     entries = list(feed.take(None))
-    for draw in (plain, Drawing(400, colour=True).entry):
+    for draw in (plain, RichDrawing(400, colour=True).entry):
         for entry in entries:
             text = without_styles(draw(entry))
             assert text.replace("\n", "").isprintable()
-            if isinstance(entry, Words | Ended):
+            if isinstance(entry, ReplyBlock | CallEnded):
                 assert "[bold red]a[/]" in text
                 assert "list<int>" in text
 
@@ -119,10 +120,10 @@ def test_a_reply_is_written_a_block_at_a_time_and_code_is_kept_whole():
     for character in "\n\n".join(blocks):
         turn.apply(TextDelta(character))
         entries += feed.take(None)
-    assert entries[1:] == [Words(block) for block in blocks[:-1]]
-    assert without_styles("".join(Drawing(80, colour=True).footer(feed, 10))) == "The end."
+    assert entries[1:] == [ReplyBlock(block) for block in blocks[:-1]]
+    assert without_styles("".join(RichDrawing(80, colour=True).footer(feed, 10))) == "The end."
     turn.end("done")
-    assert list(feed.take(None)) == [Words("The end.")]
+    assert list(feed.take(None)) == [ReplyBlock("The end.")]
 
 
 def test_a_restarted_reply_says_so_only_if_some_was_written():
@@ -135,7 +136,11 @@ def test_a_restarted_reply_says_so_only_if_some_was_written():
     turn.apply(TextDelta("Again"))
     turn.end("done")
     entries += feed.take(None)
-    assert entries[1:] == [Words("One"), Remark("The reply broke off, and starts again."), Words("Again")]
+    assert entries[1:] == [
+        ReplyBlock("One"),
+        Note("The reply broke off, and starts again."),
+        ReplyBlock("Again"),
+    ]
 
 
 def test_a_turn_is_named_again_after_another_has_come_between():
@@ -144,7 +149,7 @@ def test_a_turn_is_named_again_after_another_has_come_between():
     list(feed.take(None))
     first.apply(TextDelta("Reply"))
     first.end("done")
-    assert list(feed.take(None)) == [Heading("First (continued)", typed=True), Words("Reply")]
+    assert list(feed.take(None)) == [Heading("First (continued)", typed=True), ReplyBlock("Reply")]
 
 
 def test_a_task_that_ends_during_a_turn_comes_after_its_prompt():
@@ -152,7 +157,7 @@ def test_a_task_that_ends_during_a_turn_comes_after_its_prompt():
     feed.follow(work)
     begun(feed, "Cancel it").started -= 1
     work.end("cancelled")
-    assert list(feed.take(None)) == [Heading("Cancel it", typed=True), Ended(work, alone=True)]
+    assert list(feed.take(None)) == [Heading("Cancel it", typed=True), CallEnded(work, alone=True)]
 
 
 def test_the_feed_lets_go_of_what_it_has_written():
@@ -175,8 +180,8 @@ def test_a_pipe_hears_how_far_a_long_call_has_come():
     feed.follow(work)
     assert list(feed.take(1000)) == []
     feed.calls[work].reported -= 1000
-    assert list(feed.take(1000)) == [Underway(work, just_started=False)]
-    assert plain(Underway(work, just_started=False)).endswith("plots 3 / 10\n")
+    assert list(feed.take(1000)) == [CallRunning(work, just_started=False)]
+    assert plain(CallRunning(work, just_started=False)).endswith("plots 3 / 10\n")
 
 
 @pytest.mark.parametrize(("count", "width"), [(1, 80), (3, 20), (500, 60)])
@@ -187,7 +192,7 @@ def test_the_footer_fits_the_window(count, width):
         work.begin()
         work.apply(ToolPartial("ref", "work", Progress(3, None, "plots")))
         feed.follow(work)
-    lines = [without_styles(line) for line in Drawing(width, colour=True).footer(feed, 8)]
+    lines = [without_styles(line) for line in RichDrawing(width, colour=True).footer(feed, 8)]
     assert 0 < len(lines) <= 8
     assert max(map(len, lines)) <= width
     assert ("493 more: 493 running" in lines) == (count == 500)
@@ -197,7 +202,7 @@ def test_a_wide_table_loses_columns_and_no_digits():
     work = Call("ref", "work", {})
     work.apply(ToolPartial("ref", "work", Rows([{f"c{n}": 10**18 + n for n in range(30)}])))
     work.end("done")
-    text = without_styles(Drawing(79, colour=True).entry(Ended(work, alone=True)))
+    text = without_styles(RichDrawing(79, colour=True).entry(CallEnded(work, alone=True)))
     assert re.findall(r"\d{9,}…?", text) == [str(10**18 + n) for n in (0, 28, 29)]
     assert "30 columns" in text
 

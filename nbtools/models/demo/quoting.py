@@ -5,6 +5,8 @@ from __future__ import annotations
 import re
 from itertools import pairwise
 
+from ...prompts.code_blocks import backticks, fenced
+
 LABEL = "*Demo model (rule-based):*"
 MAX_LINES = 20
 MAX_CHARACTERS = 2_000
@@ -18,7 +20,7 @@ _WHOLE_TABLE = 12
 def code(text: str) -> str:
     """A code span, whatever backticks and line breaks `text` holds."""
     text = " ".join(text.splitlines()) or " "
-    ticks = "`" * (_longest_ticks(text) + 1)
+    ticks = backticks(text, 1)
     return f"{ticks} {text} {ticks}" if "`" in text else f"{ticks}{text}{ticks}"
 
 
@@ -55,12 +57,7 @@ def quote(lead: str, output: str) -> str:
         return f"{lead} {code(shown)}{'' if shown.endswith(('.', '!', '?')) else '.'}"
     if len(lines) == 1:
         return f"{lead}:\n\n> {code(shown) if shown[0] in '[{' else prose(shown)}{ending}"
-    fence = "`" * max(3, _longest_ticks(shown) + 1)
-    return f"{lead}:\n\n{fence}text\n{shown}\n{fence}{ending}"
-
-
-def _longest_ticks(text: str) -> int:
-    return max(map(len, re.findall("`+", text)), default=0)
+    return f"{lead}:\n\n{fenced(shown, 'text')}{ending}"
 
 
 def _table(lead: str, output: str) -> str | None:

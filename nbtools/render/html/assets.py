@@ -19,7 +19,7 @@ def asset(name: str) -> str:
 
 
 def with_style(view: Markup) -> Markup:
-    """A view behind a stylesheet of its own, with just the rules that it can use."""
+    """A view preceded by its own stylesheet, with just the rules that it can use."""
     scope, sheet = _sheet(frozenset(_CLASS.findall(view)))
     # MathJax must leave "$5 and $10" alone.
     scoped = str(view).replace('class="nbt"', f'class="nbt {scope} tex2jax_ignore mathjax_ignore"', 1)

@@ -34,12 +34,12 @@ _VISIBLE = re.compile(
 )
 
 
-def note(text: str) -> Markup:
+def note_html(text: str) -> Markup:
     return Markup('<p class="nbt-note">{}</p>').format(encodable(text))
 
 
 def render_text(text: str) -> Markup:
-    more = note(f"… and {len(text) - MAX_TEXT:,} more characters.") if len(text) > MAX_TEXT else ""
+    more = note_html(f"… and {len(text) - MAX_TEXT:,} more characters.") if len(text) > MAX_TEXT else ""
     return Markup('<pre class="nbt-plain" tabindex="0">{}</pre>{}').format(encodable(text[:MAX_TEXT]), more)
 
 
@@ -58,7 +58,7 @@ def render_bundle(bundle: Mapping[str, Any], metadata: Mapping[str, Any]) -> Mar
     if kind.startswith("text/"):
         return render_text(_as_text(data))
     size = f", {len(data):,} bytes" if isinstance(data, bytes) else ""
-    return note(f"Data that cannot be shown here ({kind}{size}).")
+    return note_html(f"Data that cannot be shown here ({kind}{size}).")
 
 
 def render_image(kind: str, data: bytes | str, width: object = None) -> Markup:
@@ -128,11 +128,13 @@ def _render_form(kind: str, data: Any, about: Any) -> Markup:
 
 def _render_html(source: str) -> Markup:
     html = sanitise(source)
-    # What only a script would have drawn gives way to the next form.
+    # HTML that is blank without its script is skipped, so that the next form is used.
     shown = (
         Markup('<div class="nbt-html" tabindex="0">{}</div>').format(html) if _VISIBLE.search(html) else ""
     )
-    unplayed = note("A card plays no audio or video. Display it in a cell.") if _PLAYER.search(source) else ""
+    unplayed = (
+        note_html("A card plays no audio or video. Display it in a cell.") if _PLAYER.search(source) else ""
+    )
     return Markup().join([shown, unplayed])
 
 
@@ -141,4 +143,4 @@ def _as_text(data: object) -> str:
 
 
 def _too_large(size: int) -> Markup:
-    return note(f"This output is {size / 1e6:,.1f} MB, and a card draws up to {MAX_SIZE / 1e6:g} MB.")
+    return note_html(f"This output is {size / 1e6:,.1f} MB, and a card draws up to {MAX_SIZE / 1e6:g} MB.")

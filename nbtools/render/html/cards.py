@@ -8,15 +8,16 @@ from typing import TYPE_CHECKING, Literal
 
 from markupsafe import Markup
 
+from ...prompts.code_blocks import fenced
 from ...transcript.approval import Approval
 from ...transcript.call import Call
 from ...transcript.failures import describe
 from ..fragments import Fragment, box, wrapped
 from ..markdown.stream import render_markdown
-from ..quantities import duration, read_bar
+from ..quantities import call_state, read_bar
 from ..tables.pacing import PacedTable
 from ..tables.table import is_tabular
-from ..values import fenced, for_approval, in_full, signature
+from ..values import for_approval, in_full, signature
 from .logs import render_log
 from .partials import draws_result, render_partial
 from .templating import macro
@@ -24,7 +25,7 @@ from .templating import macro
 if TYPE_CHECKING:
     from .renderer import Renderer
 
-#: Seconds between looks at a `progress()` loop, and at a clock.
+#: Seconds between redraws of a card with a `progress()` loop or postponed output, and of its clock.
 LOOP_REFRESH = 0.04
 CLOCK_REFRESH = 0.25
 
@@ -32,17 +33,8 @@ CLOCK_REFRESH = 0.25
 Place = Literal["turn", "alone", "board"]
 
 
-def note(key: str, text: str) -> Fragment | None:
+def note_fragment(key: str, text: str) -> Fragment | None:
     return Fragment(key, macro("card.note")(text)) if text else None
-
-
-def call_state(call: Call) -> str:
-    """As in `running · 3 s`."""
-    if call.approval and call.approval.is_open:
-        return "waiting for approval"
-    if call.started is None:
-        return call.status
-    return f"{call.status} · {duration(call.elapsed, exact=call.settled)}"
 
 
 def question(approval: Approval, renderer: Renderer) -> Markup:
@@ -91,7 +83,10 @@ class Card:
             try:
                 self._parts[key] = stamp, draw()
             except Exception as error:
-                self._parts[key] = stamp, note("no " + key, f"The {key} cannot be drawn. {describe(error)}")
+                self._parts[key] = (
+                    stamp,
+                    note_fragment("no " + key, f"The {key} cannot be drawn. {describe(error)}"),
+                )
         return self._parts[key][1]
 
     def _summary(self, call: Call) -> Fragment:
@@ -118,7 +113,7 @@ class Card:
         for place, text in enumerate(list(call.told)):
             fields[f"told {place}"] = field("And later" if place else "What the model was told", text)
         parts = [wrapped(key, html) for key, html in fields.items()]
-        return box("facts", "nbt-facts", parts if any(parts) else [note("none", "No arguments.")])
+        return box("facts", "nbt-facts", parts if any(parts) else [note_fragment("none", "No arguments.")])
 
     def _body(self, call: Call, version: int, renderer: Renderer) -> Iterator[Fragment | None]:
         approval, on_board = call.approval, self._place == "board"
@@ -184,7 +179,7 @@ def _bars(call: Call) -> Fragment:
 def _log(call: Call) -> Fragment | None:
     blocks: dict[str, Fragment | None] = {}
     for block in render_log(call):
-        # Known by its opening tag, so that a block keeps its key while it grows and older ones go.
+        # Keyed by its opening tag, so that a block keeps its key while it grows and older ones go.
         key = format(hash(block.partition(">")[0]) & 0xFFFFFFFF, "x")
         while key in blocks:
             key = format(hash(key) & 0xFFFFFFFF, "x")

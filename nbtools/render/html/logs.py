@@ -13,7 +13,7 @@ from markupsafe import Markup
 from ...transcript.failures import describe
 from ...transcript.log import MAX_BYTES, MAX_LINES, Line, Log
 from ..safe_html import encodable
-from .bundles import note, render_bundle
+from .bundles import note_html, render_bundle
 
 if TYPE_CHECKING:
     from rich.style import Style
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from ...transcript.call import Call
 
 _BLOCK_LINES = 25
-_RUBBED_OUT = re.compile("[^\b]\b")
+_BACKSPACED = re.compile("[^\b]\b")
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f]")
 _COLOURS = {1: "red", 2: "green", 3: "yellow", 4: "blue", 5: "magenta", 6: "cyan"}
 
@@ -46,7 +46,7 @@ def render_log(call: Call) -> list[Markup]:
         _, style = kept[key] = known.get(key) or _render_block(block, style)
     _blocks[log] = kept  # type: ignore[assignment]
     limits = f"A card keeps the last {MAX_LINES:,} lines and {MAX_BYTES / 1e6:g} MB of images."
-    notes = [note(f"{dropped:,} earlier line{'s' * (dropped > 1)} dropped. {limits}")] if dropped else []
+    notes = [note_html(f"{dropped:,} earlier line{'s' * (dropped > 1)} dropped. {limits}")] if dropped else []
     return notes + [html for html, _ in kept.values()]
 
 
@@ -60,7 +60,7 @@ def _render_block(lines: list[Line], style: Style | None) -> tuple[Markup, Style
         try:
             html = render_bundle(first.shown.bundle, first.shown.metadata)
         except Exception as error:
-            html = note(f"This output cannot be drawn. {describe(error)}")
+            html = note_html(f"This output cannot be drawn. {describe(error)}")
         return Markup('<div data-line="{}">{}</div>').format(first.number, html), style
     parts = []
     for line in lines:
@@ -74,7 +74,7 @@ def _render_block(lines: list[Line], style: Style | None) -> tuple[Markup, Style
 
 
 def _render_line(text: str, style: Style | None) -> tuple[str, Style | None]:
-    text = _RUBBED_OUT.sub("", text)
+    text = _BACKSPACED.sub("", text)
     if style is None and "\x1b" not in text:
         return _escaped(text), None
     from rich.ansi import AnsiDecoder

@@ -14,7 +14,7 @@ from ...transcript.failures import describe
 from ...transcript.figures import DENSITY, Still, figure_of, still_of
 from ..safe_html import sanitise
 from ..tables.table import is_tabular, render_saved_table, table_beside_rows
-from .bundles import MAX_SIZE, note, render_image, render_rich, render_text
+from .bundles import MAX_SIZE, note_html, render_image, render_rich, render_text
 from .registry import renderer_for
 
 if TYPE_CHECKING:
@@ -79,7 +79,7 @@ def _render(call: Call, value: Any, *, is_result: bool) -> Markup:
             return _render_still(still)
         return render_rich(value) or (Markup() if is_result else render_text(_pretty(value)))
     except BaseException as error:  # Even a `sys.exit` in a repr must not end the frame thread.
-        return note(f"This {type(value).__name__} cannot be drawn. {describe(error)}"[:500])
+        return note_html(f"This {type(value).__name__} cannot be drawn. {describe(error)}"[:500])
 
 
 def _render_registered(shown: Any) -> Markup:
@@ -92,7 +92,7 @@ def _render_registered(shown: Any) -> Markup:
 
 def _render_still(still: Still) -> Markup:
     if still.error:
-        return note(f"This figure cannot be drawn. {still.error}"[:500])
+        return note_html(f"This figure cannot be drawn. {still.error}"[:500])
     return render_image("image/png", still.png, int.from_bytes(still.png[16:20]) / DENSITY)
 
 

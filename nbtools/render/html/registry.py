@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from inspect import isclass
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -16,7 +17,7 @@ def register_renderer(type: type[T], function: Callable[[T], object]) -> None:
     `function` gets the value, and returns a string of HTML or anything that IPython can display. The HTML
     is sanitised. It is called between frames, on another thread than the tool's, so keep it quick.
     """
-    if not isinstance(type, _CLASS):
+    if not isclass(type):
         raise TypeError(f"register_renderer takes a class first, not {type!r}.")
     if not callable(function):
         raise TypeError(f"register_renderer takes a function second, not {function!r}.")
@@ -25,6 +26,3 @@ def register_renderer(type: type[T], function: Callable[[T], object]) -> None:
 
 def renderer_for(value: object) -> Callable[[Any], object] | None:
     return next((_renderers[kind] for kind in type(value).__mro__ if kind in _renderers), None)
-
-
-_CLASS = type

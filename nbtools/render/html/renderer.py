@@ -9,34 +9,21 @@ from weakref import WeakKeyDictionary, WeakValueDictionary
 
 from markupsafe import Markup
 
-from ...events import Notice
 from ...transcript.approval import Approval
 from ...transcript.call import Call
-from ...transcript.turn import Text, TurnRecord
+from ...transcript.turn import ReplyText, TurnRecord
 from ...transcript.watched import Watched
-from ..call_selection import MAX_CARDS, choose_calls
+from ..call_selection import MAX_CARDS
 from ..fragments import Fragment, box, wrapped
 from ..markdown.stream import MarkdownStream
 from ..quantities import counted, spending
 from ..tables.table import TableWindow, table_of
-from .cards import Card, Place, note, question
+from ..turn_parts import MAX_FOLLOW_UPS, Note, cause, turn_parts, turns_in_view
+from .cards import Card, Place, note_fragment, question
 from .templating import macro
-
-#: The most follow-ups in one cell's view; the newest are drawn.
-MAX_FOLLOW_UPS = 200
 
 _STATES = {"queued": "Queued", "failed": "Failed", "cancelled": "Stopped"}
 _ASKING = "Waiting for you"
-
-
-def cause(turn: TurnRecord) -> str:
-    """What woke a turn, as in `Follow-up on profile`."""
-    names = list(dict.fromkeys(call.name for call in turn.answers))
-    if not names:
-        return "Follow-up"
-    more = f" and {len(names) - 3:,} more" if len(names) > 3 else ""
-    calls = f" ({counted(len(turn.answers), 'task')})" if len(turn.answers) > len(names) else ""
-    return f"Follow-up on {', '.join(names[:3])}{more}{calls}"
 
 
 class Renderer:
@@ -50,10 +37,10 @@ class Renderer:
         self.live = live
         #: Whether every turn has a place of its own, under its prompt, as in the chat.
         self.prompts = prompts
-        #: The last fragment of each record, or of each run of records, with its stamp.
+        #: The last fragment of each record, or of each group of turns, with its stamp.
         self._drawn: WeakKeyDictionary[Watched, dict[str, tuple[int, Fragment]]] = WeakKeyDictionary()
         self._cards: WeakKeyDictionary[Call, Card] = WeakKeyDictionary()
-        self._replies: WeakKeyDictionary[Text, _Reply] = WeakKeyDictionary()
+        self._replies: WeakKeyDictionary[ReplyText, _TextRenderer] = WeakKeyDictionary()
         self._records: WeakValueDictionary[int, Watched] = WeakValueDictionary()
         self._windows: dict[int, TableWindow] = {}
 
@@ -82,8 +69,8 @@ class Renderer:
         names = list(record.actions) if names is None else names
         return macro("card.buttons")(record.number, names) if names and self.live else Markup()
 
-    def remembered(self, record: Watched, role: str, stamp: int, draw: Callable[[], Fragment]) -> Fragment:
-        """What `draw` gave last time, if the stamp is the same and nothing in it moves by itself."""
+    def cached(self, record: Watched, role: str, stamp: int, draw: Callable[[], Fragment]) -> Fragment:
+        """What `draw` gave last time, if the stamp is the same and it needs no timed refresh."""
         drawn = self._drawn.setdefault(record, {})
         if role not in drawn or drawn[role][0] != stamp or drawn[role][1].refresh != math.inf:
             drawn[role] = stamp, draw()
@@ -93,10 +80,11 @@ class Renderer:
         """A call's card, or a turn with its follow-ups."""
         if isinstance(record, Call):
             return box("view", "nbt", [self.card(record, "alone")])
-        first, *follow_ups = sorted(record.thread(), key=lambda turn: turn.number)
-        hidden = len(follow_ups) - MAX_FOLLOW_UPS
-        omission = note("more", f"{counted(hidden, 'earlier follow-up')} not shown." if hidden > 0 else "")
-        return box("view", "nbt", [self.turn(first), omission, *map(self.turn, follow_ups[-MAX_FOLLOW_UPS:])])
+        (first, *follow_ups), hidden = turns_in_view(record)
+        omission = f"{counted(hidden, 'earlier follow-up')} not shown." if hidden else ""
+        return box(
+            "view", "nbt", [self.turn(first), note_fragment("more", omission), *map(self.turn, follow_ups)]
+        )
 
     def card(self, call: Call, place: Place) -> Fragment:
         def draw() -> Fragment:
@@ -105,16 +93,16 @@ class Renderer:
             return self._cards[call].draw(call, self)
 
         stamp = sum(part.version for part in (call, call.approval, call.nested) if part)
-        return self.remembered(call, "card", stamp, draw)
+        return self.cached(call, "card", stamp, draw)
 
     def turn(self, turn: TurnRecord) -> Fragment:
         def draw() -> Fragment:
             shell = macro("turn.frame")(turn.number, turn.prompt is None and bool(turn.answers))
-            return Fragment(str(turn.number), shell, self._turn_parts(turn))
+            return Fragment(str(turn.number), shell, self._turn_fragments(turn))
 
-        return self.remembered(turn, "turn", turn.version, draw)
+        return self.cached(turn, "turn", turn.version, draw)
 
-    def _turn_parts(self, turn: TurnRecord) -> Iterator[Fragment | None]:
+    def _turn_fragments(self, turn: TurnRecord) -> Iterator[Fragment | None]:
         status, actions = turn.status, list(turn.actions)
         if turn.prompt is not None and self.prompts:
             yield Fragment("prompt", macro("turn.prompt")(turn.prompt))
@@ -123,8 +111,8 @@ class Renderer:
         if woken or turn.model or stop:
             yield Fragment("byline", macro("turn.byline")(woken, turn.model, stop))
         if turn.attachments:
-            yield self.remembered(turn, "sent", len(turn.attachments), lambda: _attachments(turn))
-        yield from self._segments(turn)
+            yield self.cached(turn, "sent", len(turn.attachments), lambda: _attachments(turn))
+        yield from self._reply(turn)
         if turn.error:
             yield Fragment("error", macro("card.failure")(turn.error, turn.traceback, status == "failed"))
         state = _activity(turn) if status == "running" else _STATES.get(status, "")
@@ -140,33 +128,26 @@ class Renderer:
         if turn.hold or buttons:
             yield Fragment("hold", macro("turn.hold")(turn.hold, buttons))
 
-    def _segments(self, turn: TurnRecord) -> Iterator[Fragment | None]:
-        segments = list(turn.segments)
-        calls, omission = choose_calls([segment for segment in segments if isinstance(segment, Call)])
-        drawn = set(calls)
-        for place, segment in enumerate(segments):
-            match segment:
-                case Call() if segment in drawn:
-                    yield self.card(segment, "turn")
+    def _reply(self, turn: TurnRecord) -> Iterator[Fragment | None]:
+        for place, part in turn_parts(turn):
+            match part:
                 case Call():
-                    yield note("more", omission)
-                    omission = ""
-                case Text():
-                    if segment not in self._replies:
-                        self._replies[segment] = _Reply()
-                    growing = turn.status == "running" and place == len(segments) - 1
-                    yield self._replies[segment].draw(segment, place, growing=growing)
-                case Notice(text):
-                    yield note(f"note {place}", text)
-                case Approval() if segment.is_open:
-                    yield Fragment(f"ask {place}", question(segment, self))
+                    yield self.card(part, "turn")
+                case ReplyText():
+                    if part not in self._replies:
+                        self._replies[part] = _TextRenderer()
+                    growing = turn.status == "running" and place == len(turn.segments) - 1
+                    yield self._replies[part].draw(part, place, growing=growing)
+                case Note(text):
+                    yield note_fragment(f"note {place}", text)
+                case Approval() if part.is_open:
+                    yield Fragment(f"ask {place}", question(part, self))
                 case Approval():
-                    denial = segment.denial.result()
-                    yield note(f"ask {place}", f"{segment.name}: {denial or 'approved.'}")
+                    yield note_fragment(f"ask {place}", f"{part.name}: {part.denial.result() or 'approved.'}")
 
 
-class _Reply:
-    """One stretch of text, block by block."""
+class _TextRenderer:
+    """Draws one `ReplyText` again and again, keeping the blocks that are the same."""
 
     def __init__(self) -> None:
         self._stream = MarkdownStream()
@@ -174,7 +155,7 @@ class _Reply:
         self._blocks: list[tuple[Markup, Fragment | None]] = []
         self._drawn: Fragment | None = None
 
-    def draw(self, text: Text, place: int, *, growing: bool) -> Fragment | None:
+    def draw(self, text: ReplyText, place: int, *, growing: bool) -> Fragment | None:
         if (state := (len(text.pieces), growing)) != self._state:
             self._state, old, self._blocks = state, self._blocks, []
             for index, html in enumerate(self._stream.blocks(text.pieces, growing=growing)):
@@ -183,7 +164,7 @@ class _Reply:
             self._drawn = self._frame(text, place) if self._blocks else None
         return self._drawn
 
-    def _frame(self, text: Text, place: int) -> Fragment:
+    def _frame(self, text: ReplyText, place: int) -> Fragment:
         body = box(f"text {place}", "nbt-md", (block for _, block in self._blocks))
         if not text.reasoning:
             return body
@@ -194,7 +175,7 @@ class _Reply:
 
 
 def _activity(turn: TurnRecord) -> str:
-    """What a running turn is held up by."""
+    """What a running turn is waiting for."""
     state = "Thinking…"
     for segment in turn.segments[-MAX_CARDS:]:
         approval = segment.approval if isinstance(segment, Call) else segment

@@ -11,14 +11,25 @@ from markupsafe import Markup
 from ..quantities import counted
 from ..values import clipped
 
+
+class _Loader(PackageLoader):
+    def get_source(
+        self, environment: Environment, template: str
+    ) -> tuple[str, str, Callable[[], bool] | None]:
+        """Templates are indented for their readers. Their lines are stripped and joined for the page.
+
+        So a space that matters must stand inside a line.
+        """
+        source, path, is_current = super().get_source(environment, template)
+        return "".join(line.strip() for line in source.splitlines()), path, is_current
+
+
 _environment = Environment(
-    loader=PackageLoader(__package__),
+    loader=_Loader(__package__),
     autoescape=True,
     undefined=StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
 )
-_environment.filters.update(clipped=clipped, counted=counted)
+_environment.filters.update(clipped=clipped, counted=counted, commas="{:,}".format)
 
 
 @cache

@@ -16,15 +16,15 @@ from ..call_selection import choose_calls, tally
 from ..fragments import Fragment, box
 from ..quantities import counted, spending
 from ..text import board_text, record_text, turns_text
-from .cards import note
+from .cards import note_fragment
 from .renderer import Renderer
 from .templating import macro
 
 #: The newest turns that the chat draws, and that it leaves in the saved notebook.
 MAX_TURNS = 2000
 MAX_SAVED_TURNS = 50
-#: Turns are drawn in runs, so that a frame passes over the old ones quickly.
-_RUN = 40
+#: Turns are cached in groups, so that a frame skips the old ones quickly.
+_GROUP = 40
 
 Subject = TypeVar("Subject", bound=Watched)
 
@@ -36,7 +36,7 @@ class ViewKind(Generic[Subject]):
     draw: Callable[[Renderer, Subject], Fragment]
     text: Callable[[Subject], str]
     settled: Callable[[Subject], bool]
-    #: Whether it follows a whole agent, and so can come to life again after it has settled.
+    #: Whether it follows a whole agent, and so can change again after it has settled.
     ongoing: bool = False
     #: Whether it lists turns with their prompts. It may then be large.
     prompts: bool = False
@@ -52,21 +52,21 @@ def _board(renderer: Renderer, conversation: Conversation) -> Fragment:
     calls, omission = choose_calls(tasks)
     title = Fragment("heading", macro("turn.heading")("Tasks", tally(tasks) or ["none yet"]))
     cards = (renderer.card(call, "board") for call in calls)
-    return box("view", "nbt", [box("board", "nbt-board", [title, *cards, note("more", omission)])])
+    return box("view", "nbt", [box("board", "nbt-board", [title, *cards, note_fragment("more", omission)])])
 
 
 def _turns(renderer: Renderer, conversation: Conversation) -> list[Fragment | None]:
-    def draw(start: int, run: Sequence[TurnRecord]) -> Fragment:
-        return box(str(start), "nbt-turns", map(renderer.turn, run))
+    def draw(start: int, group: Sequence[TurnRecord]) -> Fragment:
+        return box(str(start), "nbt-turns", map(renderer.turn, group))
 
     count = len(conversation.turns)
-    first = max(0, (count - MAX_TURNS) // _RUN * _RUN if renderer.live else count - MAX_SAVED_TURNS)
+    first = max(0, (count - MAX_TURNS) // _GROUP * _GROUP if renderer.live else count - MAX_SAVED_TURNS)
     omission = f"{counted(first, 'earlier turn')} not shown. agent.export() saves them all."
-    parts = [note("more", omission if first else "")]
-    for start in range(first, count, _RUN):
-        run = conversation.turns[start : start + _RUN]
-        stamp = sum(map(attrgetter("version"), run))
-        parts.append(renderer.remembered(run[0], "run", stamp, partial(draw, start, run)))
+    parts = [note_fragment("more", omission if first else "")]
+    for start in range(first, count, _GROUP):
+        group = conversation.turns[start : start + _GROUP]
+        stamp = sum(map(attrgetter("version"), group))
+        parts.append(renderer.cached(group[0], "group", stamp, partial(draw, start, group)))
     return parts
 
 

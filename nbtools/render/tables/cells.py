@@ -31,7 +31,7 @@ class Cell:
 
 
 @dataclass(frozen=True)
-class Strip:
+class ShownColumn:
     """The visible part of a column, of an index level, or of the row numbers."""
 
     #: None for the row numbers.
@@ -46,7 +46,7 @@ class Strip:
 
 
 @dataclass(frozen=True)
-class Grid:
+class TextTable:
     """A table's first and last rows as plain text, row labels first, with "…" for what is left out."""
 
     names: list[str]
@@ -56,11 +56,15 @@ class Grid:
     summary: str
 
 
-def strips(table: RowStore, levels: int, columns: Iterable[int], rows: Sequence[int]) -> list[Strip]:
+def shown_columns(
+    table: RowStore, levels: int, columns: Iterable[int], rows: Sequence[int]
+) -> list[ShownColumn]:
     """The row labels and then the given columns, at the given rows."""
     excerpts = table.excerpts([*range(levels), *(levels + column for column in columns)], rows)
-    numbers = Strip(None, "", "", 0, True, True, [Cell(str(row)) for row in rows])
-    return [numbers] * (not levels) + [_strip(excerpt, excerpt.position < levels) for excerpt in excerpts]
+    numbers = ShownColumn(None, "", "", 0, True, True, [Cell(str(row)) for row in rows])
+    return [numbers] * (not levels) + [
+        _shown_column(excerpt, excerpt.position < levels) for excerpt in excerpts
+    ]
 
 
 def ends(count: int, most: int) -> tuple[list[int], int | None]:
@@ -70,27 +74,27 @@ def ends(count: int, most: int) -> tuple[list[int], int | None]:
     return [*range(most // 2), *range(count - most // 2, count)], most // 2
 
 
-def end_strips(table: RowStore, most_rows: int) -> tuple[list[Strip], str]:
+def outer_columns(table: RowStore, most_rows: int) -> tuple[list[ShownColumn], str]:
     """The first and last rows and columns, with "…" between them, and the table's size in words."""
     length, levels, width = table.shape()
     (rows, row_gap), (columns, column_gap) = ends(length, most_rows), ends(width, MAX_COLUMNS)
-    shown = strips(table, levels, columns, rows)
+    shown = shown_columns(table, levels, columns, rows)
     if column_gap is not None:
-        dots = Strip(None, "…", "", 0, False, False, [Cell("…")] * len(rows))
+        dots = ShownColumn(None, "…", "", 0, False, False, [Cell("…")] * len(rows))
         shown.insert(max(levels, 1) + column_gap, dots)
     if row_gap is not None:
-        for strip in shown:
-            strip.cells.insert(row_gap, Cell("…"))
+        for column in shown:
+            column.cells.insert(row_gap, Cell("…"))
     return shown, size_in_words(length, width)
 
 
-def preview(table: RowStore) -> Grid:
-    shown, summary = end_strips(table, _PREVIEW_ROWS)
-    texts = ([cell.text + "…" * cell.cut for cell in strip.cells] for strip in shown)
-    return Grid(
-        [strip.name for strip in shown],
-        [strip.type_name for strip in shown],
-        [strip.numeric for strip in shown],
+def preview(table: RowStore) -> TextTable:
+    shown, summary = outer_columns(table, _PREVIEW_ROWS)
+    texts = ([cell.text + "…" * cell.cut for cell in column.cells] for column in shown)
+    return TextTable(
+        [column.name for column in shown],
+        [column.type_name for column in shown],
+        [column.numeric for column in shown],
         [list(row) for row in zip(*texts, strict=True)],
         summary,
     )
@@ -107,7 +111,7 @@ def full_text(value: Any) -> str:
         return f"<{type(value).__name__} that cannot be printed: {type(error).__name__}>"
 
 
-def _strip(excerpt: Excerpt, is_label: bool) -> Strip:
+def _shown_column(excerpt: Excerpt, is_label: bool) -> ShownColumn:
     values, name = excerpt.cells, excerpt.name
     present = [value for value in values if value is not None]
     if excerpt.kind == "f":
@@ -122,7 +126,7 @@ def _strip(excerpt: Excerpt, is_label: bool) -> Strip:
     drawn = iter(cells)
     parts = () if name is None and is_label else name if isinstance(name, tuple) else (name,)
     title = _text(" / ".join(filter(None, map(full_text, parts))))
-    return Strip(
+    return ShownColumn(
         excerpt.position,
         title.text + "…" * title.cut,
         excerpt.type_name,
@@ -149,7 +153,7 @@ def _is_plain(value: Any) -> bool:
 
 
 def _decimals(value: Any) -> int:
-    """How many decimals this number asks of its column."""
+    """How many decimals this number needs."""
     if not _is_plain(value):
         return 1
     whole, _, fraction = f"{Decimal(str(value)):f}".lstrip("-0").partition(".")

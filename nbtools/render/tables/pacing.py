@@ -1,4 +1,4 @@
-"""How often a table is drawn while rows pour in."""
+"""How often a table is drawn while rows arrive quickly."""
 
 from __future__ import annotations
 
@@ -10,7 +10,8 @@ from ..fragments import Fragment, wrapped
 from ..rate_limits import RateLimit
 from .table import TableWindow, render_saved_table, render_table, table_of
 
-#: Bytes a second for a table whose rows race past, and the most that one drawing is charged.
+#: Bytes a second for a table that gains more than a page of rows between frames.
+#: One drawing counts as `MOST_CHARGED` bytes at most.
 RACING_RATE, RACING_BURST, MOST_CHARGED = 20_000, 20_000, 8_000
 
 
@@ -42,7 +43,7 @@ class PacedTable:
         if table is None:
             return None
         self._window, self._rows = window, len(table)
-        html = render_table(table, window, controls=True) if live else render_saved_table(table)
+        html = render_table(table, window) if live else render_saved_table(table)
         if self._budget.ready <= time.monotonic():
             self._budget.spend(min(len(html), MOST_CHARGED))
         return wrapped("table", html)

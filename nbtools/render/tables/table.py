@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from functools import cache
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
@@ -11,14 +9,14 @@ from markupsafe import Markup
 
 from ...imported import is_instance
 from ...tables.batches import is_frame, snapshot
-from .cells import MAX_COLUMNS, end_strips, full_text, preview, size_in_words, strips
+from ..html.registry import renderer_for
+from ..html.templating import macro
+from .cells import MAX_COLUMNS, full_text, outer_columns, preview, shown_columns, size_in_words
 from .window import MAX_SORTED_ROWS, PAGE_SIZES, TableWindow
 
 if TYPE_CHECKING:
     from ...tables.store import RowStore
     from ...transcript.call import Call
-
-__all__ = ["TableWindow", "render_saved_table", "render_table", "table_of", "table_text"]
 
 MAX_OPENED_LENGTH = 100_000
 _SAVED_ROWS = 20
@@ -59,7 +57,7 @@ def _frame_table(call: Call, *, result: bool) -> RowStore | None:
     if known != number:
         try:
             table = _as_table(value, whole=result)
-        except Exception:  # The tool was changing the frame; its next update brings another chance.
+        except Exception:  # The tool was changing the frame; it is read again at the next update.
             return table
         if result:
             tables.pop(False, None)
@@ -68,13 +66,11 @@ def _frame_table(call: Call, *, result: bool) -> RowStore | None:
 
 
 def is_tabular(value: object) -> bool:
-    from ..html.registry import renderer_for
-
     is_series = is_instance(value, "pandas", "Series")
     return (is_series or is_frame(value)) and renderer_for(value) is None
 
 
-def render_table(table: RowStore, window: TableWindow, *, controls: bool) -> Markup:
+def render_table(table: RowStore, window: TableWindow) -> Markup:
     length, levels, width = table.shape()
     top = window.top(table, length)
     stop = min(top + window.size, length)
@@ -87,29 +83,26 @@ def render_table(table: RowStore, window: TableWindow, *, controls: bool) -> Mar
     if window.opened and window.opened[0] < length and window.opened[1] < levels + width:
         text = full_text(table.excerpts([window.opened[1]], [window.opened[0]])[0].cells[0])
         opened = (text[:MAX_OPENED_LENGTH].encode(errors="replace").decode(), len(text) - MAX_OPENED_LENGTH)
-    return Markup(
-        _template().live(
-            strips(table, levels, columns, rows),
-            rows,
-            window=window,
-            controls=controls,
-            sort=sort,
-            sort_limit=None if sortable else MAX_SORTED_ROWS,
-            top=top,
-            length=length,
-            columns=columns,
-            width=width,
-            summary=size_in_words(length, width),
-            following=window.start is None and not table.whole,
-            sizes=PAGE_SIZES,
-            opened=opened,
-        )
+    return macro("table.live")(
+        shown_columns(table, levels, columns, rows),
+        rows,
+        window=window,
+        sort=sort,
+        sort_limit=None if sortable else MAX_SORTED_ROWS,
+        top=top,
+        length=length,
+        columns=columns,
+        width=width,
+        summary=size_in_words(length, width),
+        following=window.start is None and not table.whole,
+        sizes=PAGE_SIZES,
+        opened=opened,
     )
 
 
 def render_saved_table(table: RowStore) -> Markup:
     """The first and last rows, with no controls, and readable where styles are stripped."""
-    return Markup(_template().saved(*end_strips(table, _SAVED_ROWS if len(table) <= _SAVED_ROWS else 10)))
+    return macro("table.saved")(*outer_columns(table, _SAVED_ROWS if len(table) <= _SAVED_ROWS else 10))
 
 
 def table_text(table: RowStore) -> str:
@@ -138,14 +131,3 @@ def _as_table(value: Any, *, whole: bool) -> RowStore:
     # Nobody is still writing a result, so it needs no second copy.
     table.append(frame.copy(deep=False) if whole and type(frame) is pd.DataFrame else snapshot(frame))
     return table
-
-
-@cache
-def _template() -> Any:
-    from jinja2 import Environment
-
-    environment = Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
-    environment.filters["commas"] = "{:,}".format
-    source = Path(__file__).with_name("table.html").read_text(encoding="utf-8")
-    # The template is indented for its readers; the page gets none of that.
-    return environment.from_string("".join(line.strip() for line in source.splitlines())).module

@@ -10,7 +10,7 @@ from collections.abc import Callable
 class Bar:
     """One bar. The tool's thread writes it; any thread may read it.
 
-    The bar of a `progress()` loop has a `counter`, and moves without telling anybody: readers sample it.
+    The bar of a `progress()` loop has a `counter`, which readers sample, since no touch tells them.
     """
 
     def __init__(
@@ -22,9 +22,9 @@ class Bar:
         self.depth = depth
         #: Set if its loop runs on a thread that the tool has started.
         self.thread: int | None = None
-        #: A later bar with the same key takes this one's place. `twin` parts nested loops with one label.
+        #: A later bar with the same key replaces it. `twin` tells apart nested loops with one label.
         self.key = (label, twin)
-        #: The count when the clock was started. Nobody knows how long that much took.
+        #: The count when the clock was started. It is left out of the rate.
         self.initial = initial
         #: When the clock was started, and when the count was last seen to change.
         self.started = self.moved = time.monotonic()

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 from ..events import ToolChunk, ToolPartial
 from ..updates import Progress, Rows, as_progress
-from . import figures
 from .bars import Bar
+from .figures import LiveFigure, figure_of
 from .log import Entry, Log
 from .watched import ENDED, Status, Watched
 
@@ -40,6 +40,7 @@ class Call(Watched):
         #: The newest partial that is neither rows nor a bar, and how many such there have been.
         self.partial: object = None
         self.partial_count = 0
+        self.figure: LiveFigure | None = None
         self.log = Log()
         #: A sub-agent's own text and calls.
         self.nested: TurnRecord | None = None
@@ -73,7 +74,9 @@ class Call(Watched):
             case ToolPartial(output=dict() as output) if moved := as_progress(output):
                 self._move(moved)
             case ToolPartial(output=output):
-                figures.sent(self, output)
+                if (figure := figure_of(output)) is not None:
+                    self.figure = self.figure or LiveFigure(self)
+                    self.figure.update(figure)
                 self.partial = output
                 self.partial_count += 1
             case ToolChunk(parts=parts):
@@ -104,7 +107,9 @@ class Call(Watched):
         self.touch()
 
     def end(self, status: Status, value: object = None, error: str = "", traceback: str = "") -> None:
-        figures.ended(self, value, finished=status == "done")
+        if (figure := figure_of(value) or figure_of(self.partial)) is not None:
+            self.figure = self.figure or LiveFigure(self)
+            self.figure.end(figure, finished=status == "done")
         for bar in self.bars.values():
             bar.close()
         self.value, self.error, self.traceback = value, error, traceback

@@ -1,7 +1,7 @@
-"""Pictures of a matplotlib figure that a tool keeps redrawing.
+"""Images of a matplotlib figure that a tool keeps redrawing.
 
-A figure is whole only at the moment when it is sent, and matplotlib is not safe across threads. So the
-picture is taken there and then, on the sender's thread, as often as a fifth of that thread's time allows.
+A figure is whole only at the moment when it is sent, and matplotlib is not safe across threads. So it is
+drawn or pickled there and then, on the sender's thread, as often as a fifth of that thread's time allows.
 """
 
 from __future__ import annotations
@@ -11,44 +11,43 @@ import io
 import threading
 import time
 import weakref
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ..context import current_sink
 from ..imported import imported, is_instance
 from .failures import describe
+from .watched import Watched
 
-if TYPE_CHECKING:
-    from .call import Call
-
-#: Picture pixels for each pixel of the page, so that lines stay sharp on a dense screen.
+#: Image pixels for each pixel of the page, so that lines stay sharp on a dense screen.
 DENSITY = 1.5
 _MAX_PIXELS = 2400
 _SHARE_OF_TIME = 0.2
-_LEAST_INTERVAL = 0.1
+_LEAST_INTERVAL, _LONGEST_INTERVAL = 0.1, 30
+#: Seconds past the interval after which a tool that has sent nothing more is taken to have gone quiet.
 _QUIET = 0.25
 
 # matplotlib has one parser for the maths in all labels.
 _drawing = threading.RLock()
-_cameras: weakref.WeakKeyDictionary[Call, _Camera] = weakref.WeakKeyDictionary()
 
 
 @dataclass(frozen=True, eq=False)
-class Still:
+class FigureImage:
     png: bytes = b""
     error: str = ""
 
-    @staticmethod
-    def of(figure: Any) -> Still:
-        _leave_pyplot(figure)
-        try:
-            dpi = min(figure.dpi * DENSITY, _MAX_PIXELS / max(figure.get_size_inches()))
-            with _drawing:
-                figure.savefig(buffer := io.BytesIO(), format="png", dpi=dpi, bbox_inches="tight")
-        except Exception as error:
-            return Still(error=describe(error))
-        return Still(buffer.getvalue())
+
+def draw_figure(figure: Any) -> FigureImage:
+    _leave_pyplot(figure)
+    try:
+        dpi = min(figure.dpi * DENSITY, _MAX_PIXELS / max(figure.get_size_inches()))
+        with _drawing:
+            figure.savefig(buffer := io.BytesIO(), format="png", dpi=dpi, bbox_inches="tight")
+    except Exception as error:
+        return FigureImage(error=describe(error))
+    return FigureImage(buffer.getvalue())
 
 
 def figure_of(value: Any) -> Any:
@@ -60,86 +59,97 @@ def figure_of(value: Any) -> Any:
     return None
 
 
-def sent(call: Call, value: object) -> None:
-    """Note a partial, on the thread that sends it."""
-    if (figure := figure_of(value)) is not None:
-        _camera(call).sent(figure)
+class FigureThrottle:
+    """Skips figures that come too soon, and sends the last of them once the tool has gone quiet.
 
+    `send` runs on the tool's thread. `copy` runs on a timer's, and returns a function that sends its copy.
+    Both run under `lock`, which the owner holds while it calls any method.
+    """
 
-def ended(call: Call, result: object, *, finished: bool) -> None:
-    if (figure := figure_of(result) or figure_of(call.partial)) is not None:
-        _camera(call).ended(figure, finished=finished)
-
-
-def still_of(call: Call) -> Still | None:
-    camera = _cameras.get(call)
-    return camera.still if camera else None
-
-
-def _camera(call: Call) -> _Camera:
-    return _cameras.get(call) or _cameras.setdefault(call, _Camera(call))
-
-
-class _Camera:
-    """Holds the newest picture of one call's figure. The call's writer uses it; anybody reads `still`."""
-
-    def __init__(self, call: Call) -> None:
-        self.still: Still | None = None
-        self._call = weakref.ref(call)
-        self._lock = threading.Lock()
+    def __init__(
+        self, send: Callable[[Any], None], copy: Callable[[Any], Callable[[], None]], lock: threading.RLock
+    ) -> None:
+        self._send, self._copy, self._lock = send, copy, lock
         self._ready = 0.0
-        #: A figure that was sent too soon after the last picture, with a token for that sending.
-        self._owed: tuple[Any, object] | None = None
+        self._skipped: object = None
         self._timer: threading.Timer | None = None
 
-    def sent(self, figure: Any) -> None:
-        _leave_pyplot(figure)
+    def offer(self, value: object) -> None:
         began = time.monotonic()
         if began >= self._ready:
-            self._take(figure)
-            rest = max((time.monotonic() - began) / _SHARE_OF_TIME, _LEAST_INTERVAL)
-            self._ready = began + min(rest, 30)
+            self.discard()
+            self._send(value)
+            interval = (time.monotonic() - began) / _SHARE_OF_TIME
+            self._ready = began + min(max(interval, _LEAST_INTERVAL), _LONGEST_INTERVAL)
             return
-        figure.stale = False  # matplotlib sets this again when anything in the figure changes.
-        with self._lock:
-            self._owed = (figure, object())
-            if self._timer is None:
-                self._timer = threading.Timer(self._ready - began + _QUIET, self._catch_up)
-                self._timer.name, self._timer.daemon = "nbtools-still", True
-                self._timer.start()
+        self._skipped = value
+        figure_of(value).stale = False  # matplotlib sets this again when anything in the figure changes.
+        if self._timer is None:
+            self._timer = threading.Timer(self._ready - began + _QUIET, self._send_copy)
+            self._timer.name, self._timer.daemon = "nbtools-figure", True
+            self._timer.start()
 
-    def ended(self, figure: Any, *, finished: bool) -> None:
-        """Take the last picture. A tool that did not finish may have left its figure half drawn."""
-        is_whole = finished or (self._owed is not None and not figure.stale)
-        # A tool may clear its figure on the way out.
-        if is_whole and (figure.axes or self.still is None):
-            self._take(figure)
+    def flush(self, *, if_unchanged: bool = False) -> None:
+        """Send the skipped figure now, unless the tool has cleared it since."""
+        figure = figure_of(value := self._skipped)
+        self.discard()
+        if figure is not None and figure.axes and not (if_unchanged and figure.stale):
+            self._send(value)
 
-    def _take(self, figure: Any) -> None:
-        with self._lock:
-            if self._timer is not None:
-                self._timer.cancel()
-            self._owed = self._timer = None
-        self.still = Still.of(figure)
+    def discard(self) -> None:
+        if self._timer is not None:
+            self._timer.cancel()
+        self._skipped = self._timer = None
 
-    def _catch_up(self) -> None:
-        """The tool has gone quiet after a burst: draw a copy, unless it has touched the figure since."""
-        with self._lock:
-            owed, self._timer = self._owed, None
-        if owed is None or owed[0].stale:
-            return
-        with suppress(Exception):
-            twin = copy.deepcopy(owed[0])
-            _leave_pyplot(twin)
-            if owed[0].stale:
+    def _send_copy(self) -> None:
+        # The tool may change its figure at any moment, which spoils the copy or makes copying fail.
+        with self._lock, suppress(Exception):
+            if self._timer is not threading.current_thread():
                 return
-            still = Still.of(twin)
-            with self._lock:
-                if self._owed is not owed or still.error:
-                    return
-                self.still, self._owed = still, None
-            if call := self._call():
+            self._timer, figure = None, figure_of(self._skipped)
+            if not figure.stale:
+                send = self._copy(self._skipped)
+                if not figure.stale:
+                    send()
+                    self._skipped = None
+
+
+class LiveFigure:
+    """The newest image of one call's figure. The call's writer updates it; any thread may read `image`."""
+
+    def __init__(self, call: Watched) -> None:
+        self.image: FigureImage | None = None
+        self._call = weakref.ref(call)
+        self._lock = threading.RLock()
+        self._throttle = FigureThrottle(self._draw, self._copy, self._lock)
+
+    def update(self, figure: Any) -> None:
+        _leave_pyplot(figure)
+        with self._lock:
+            self._throttle.offer(figure)
+
+    def end(self, figure: Any, *, finished: bool) -> None:
+        """Draw the last image. A tool that did not finish may have left its figure half drawn."""
+        with self._lock:
+            if not finished:
+                self._throttle.flush(if_unchanged=True)
+                return
+            self._throttle.discard()
+            if figure.axes or self.image is None:  # A tool may clear its figure on the way out.
+                self._draw(figure)
+
+    def _draw(self, figure: Any) -> None:
+        self.image = draw_figure(figure)
+
+    def _copy(self, figure: Any) -> Callable[[], None]:
+        _leave_pyplot(copied := copy.deepcopy(figure))
+
+        def draw() -> None:
+            if not (image := draw_figure(copied)).error and (call := self._call()):
+                self.image = image
                 call.touch()
+
+        return draw
 
 
 def _leave_pyplot(figure: Any) -> None:

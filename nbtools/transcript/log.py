@@ -70,7 +70,7 @@ class Log:
     def __init__(self) -> None:
         #: Rises with each change.
         self.version = 0
-        #: How many lines and displays made way for newer ones.
+        #: How many lines and displays were dropped for newer ones.
         self.dropped = 0
         # Reentrant, because a finalizer that prints can run in the middle of an append.
         self._lock = threading.RLock()
@@ -163,7 +163,7 @@ class Log:
         line = self._unfinished.get(source)
         if line is None:
             line = self._unfinished[source] = self._add(source)
-        # Keras rubs its bar out with backspaces, and then starts the line again.
+        # Keras erases its bar with backspaces, and then starts the line again.
         text = _BACKSPACES.sub("\r", text) if "\b" in text else text
         # After a carriage return the line stays as it is until there is something to put in its place.
         visible = text.rstrip("\r")

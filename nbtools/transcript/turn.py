@@ -88,6 +88,10 @@ class TurnRecord(Watched):
         """The earlier turn in whose view this turn is drawn; None if it has a view of its own."""
         return self._home() if self._home else None
 
+    @home.setter
+    def home(self, turn: TurnRecord) -> None:
+        self._home = weakref.ref(turn)
+
     @property
     def settled(self) -> bool:
         """Whether no turn, task, follow-up, approval or Retry of its own is open."""
@@ -114,7 +118,7 @@ class TurnRecord(Watched):
                 self.touch()
 
         if drawn_here:
-            turn._home = weakref.ref(self)
+            turn.home = self
         self.follow_ups.append(turn)
         # A link to a follow-up changes only when that ends. Passing on every touch would multiply them.
         turn.watch(self.touch if drawn_here else ended)

@@ -29,7 +29,7 @@ class Watched:
         self._watchers: tuple[Callable[[], None], ...] = ()
 
     def watch(self, watcher: Callable[[], None]) -> None:
-        """Call `watcher` after each change, on the writer's thread. It must do next to nothing."""
+        """Call `watcher` after each change, on the writer's thread. It must be quick."""
         with _lock:
             self._watchers = (*self._watchers, watcher)
 

@@ -6,6 +6,7 @@ import json
 import time
 import uuid
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import anywidget
@@ -15,7 +16,7 @@ from ..render.fragments import Fragment, changes
 from ..render.html.assets import asset
 
 #: A page that misses a patch cannot ask for it while a cell blocks, so now and then it gets the whole
-#: picture unasked: after this many seconds, once the patches have outweighed it this many times.
+#: picture unasked: after this many seconds, once the patches add up to this many times its size.
 WHOLE_INTERVAL = 5.0
 WHOLE_RATIO = 8
 
@@ -26,37 +27,24 @@ class _Script(anywidget.AnyWidget):
     _esm = "export default {};"
     source = traitlets.Unicode().tag(sync=True)
 
-    _shared: _Script | None = None
 
-    @classmethod
-    def shared(cls) -> _Script:
-        if cls._shared is None or cls._shared.comm is None:
-            cls._shared = cls(source=asset("views.js"))
-        return cls._shared
+@cache
+def _script() -> _Script:
+    return _Script(source=asset("views.js"))
 
 
-class Channel(anywidget.AnyWidget):
-    """A live view. Users hold it, so all that it adds is private. Only the frame thread sends pictures."""
+class ViewWidget(anywidget.AnyWidget):
+    """The widget that users hold. Its traits are for the page, so they are private."""
 
     _esm = asset("loader.js")
     _script = traitlets.Unicode().tag(sync=True)
     _view_id = traitlets.Unicode().tag(sync=True)
-    # Worked out when asked for, so that a page that reloads gets the newest.
-    _picture = traitlets.Any().tag(sync=True, to_json=lambda _, channel: channel._whole())
+    # A function, called whenever the state is sent, so that a page that reloads gets the newest picture.
+    _picture = traitlets.Any().tag(sync=True, to_json=lambda whole, _: whole())
 
-    #: Whether a page has ever answered a view in this kernel.
-    _page_seen = False
-
-    def __init__(self, picture: Fragment, on_display: Callable[[], None], *, own_layout: bool) -> None:
-        self._latest = (0, picture)
+    def __init__(self, on_display: Callable[[], None], **traits: Any) -> None:
         self._on_display = on_display
-        self._changed_at = 0.0
-        self._whole_time, self._patch_bytes = time.monotonic(), 0
-        script = _Script.shared()
-        # Each layout is a widget, and costs a message.
-        layout = {} if own_layout else {"layout": script.layout}
-        view_id = uuid.uuid4().hex
-        super().__init__(model_id=view_id, _view_id=view_id, _script=script.model_id, **layout)
+        super().__init__(**traits)
 
     def __repr__(self) -> str:
         return "<nbtools view>"
@@ -64,30 +52,54 @@ class Channel(anywidget.AnyWidget):
     def _ipython_display_(self) -> None:
         self._on_display()
 
+
+class PictureSender:
+    """Sends a view's pictures through its widget. Only the frame thread sends; any thread may read."""
+
+    #: Whether a page has ever answered a view in this kernel.
+    page_seen = False
+
+    def __init__(self, picture: Fragment, on_display: Callable[[], None], *, own_layout: bool) -> None:
+        self.view_id = uuid.uuid4().hex
+        self.changed_at = 0.0
+        self._latest = (0, picture)
+        self._whole_time, self._patch_bytes = time.monotonic(), 0
+        if _script().comm is None:  # As after `Widget.close_all()`.
+            _script.cache_clear()
+        # Each layout is a widget, and costs a message.
+        layout = {} if own_layout else {"layout": _script().layout}
+        traits = {"_view_id": self.view_id, "_script": _script().model_id, "_picture": self._whole}
+        self.widget = ViewWidget(on_display, model_id=self.view_id, **traits, **layout)
+
     @property
-    def _number(self) -> int:
+    def number(self) -> int:
+        """Rises with each picture that differs from the last."""
         return self._latest[0]
+
+    def send_whole(self) -> int:
+        """Send the last picture again. Returns about how many bytes that took."""
+        self._whole_time, self._patch_bytes = time.monotonic(), 0
+        self.widget.send_state("_picture")
+        return self._latest[1].size
 
     def _whole(self) -> list[Any]:
         number, picture = self._latest
         return [number, picture.to_wire()]
 
-    def _update(self, picture: Fragment, *, whole: bool) -> int:
+    def send(self, picture: Fragment, *, whole: bool) -> int:
         """Send what differs, or with `whole` all of it. Returns about how many bytes that took."""
         number, old = self._latest
         patch = list(changes(old, picture))
         self._latest = (number + bool(patch), picture)
         now = time.monotonic()
         if patch:
-            self._changed_at = now
+            self.changed_at = now
         overdue = now - self._whole_time > WHOLE_INTERVAL and self._patch_bytes > WHOLE_RATIO * picture.size
         if whole or (patch and overdue):
-            self._whole_time, self._patch_bytes = now, 0
-            self.send_state("_picture")
-            return picture.size
+            return self.send_whole()
         if not patch:
             return 0
-        self.send([number + 1, patch])
+        self.widget.send([number + 1, patch])
         size = len(json.dumps(patch))
         self._patch_bytes += size
         return size

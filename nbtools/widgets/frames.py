@@ -27,7 +27,7 @@ class FrameThread:
     def __init__(self) -> None:
         self._changed = threading.Condition()
         self._due: dict[Drawable, float] = {}
-        self._owed: dict[Drawable, None] = {}
+        self._at_flush: dict[Drawable, None] = {}
         self._flushes: list[threading.Event] = []
         self._drawing = False
         self._thread: threading.Thread | None = None
@@ -38,15 +38,15 @@ class FrameThread:
             self._due[view] = min(when, self._due.get(view, when))
             self._wake()
 
-    def owe(self, view: Drawable) -> None:
+    def draw_at_flush(self, view: Drawable) -> None:
         """Have the next flush draw `view`."""
         with self._changed:
-            self._owed[view] = None
+            self._at_flush[view] = None
 
     def flush(self) -> None:
-        """Return when all that is owed has been sent."""
+        """Return when the views that were given to `draw_at_flush` have been drawn."""
         with self._changed:
-            if not (self._owed or self._drawing) or threading.current_thread() is self._thread:
+            if not (self._at_flush or self._drawing) or threading.current_thread() is self._thread:
                 return
             self._flushes.append(done := threading.Event())
             self._wake()
@@ -70,10 +70,10 @@ class FrameThread:
             while not self._flushes and (delay := self._delay()) != 0:
                 self._changed.wait(delay)
             flushes, self._flushes = self._flushes, []
-            views = list(self._owed) if flushes else [min(self._due, key=self._due.__getitem__)]
+            views = list(self._at_flush) if flushes else [min(self._due, key=self._due.__getitem__)]
             for view in views:
                 self._due.pop(view, None)
-                self._owed.pop(view, None)
+                self._at_flush.pop(view, None)
             self._drawing = True
             return views, flushes
 

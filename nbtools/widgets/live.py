@@ -12,16 +12,16 @@ from ..render.html.view_kinds import Subject, ViewKind
 from ..render.rate_limits import URGENT_MESSAGES, RateLimit
 from ..transcript.conversation import Conversation
 from ..transcript.failures import describe
-from .channel import Channel
+from .channel import PictureSender
 from .frames import FRAMES
 from .saved_output import SavedOutput
 
 FRAME_SECONDS = 1 / 50
-#: Changes come in bursts, as when a task ends and wakes a turn. Drawing at once would hold that turn up.
+#: Changes come in bursts, as when a task ends and wakes a turn. Drawing at once would delay that turn.
 GATHER_SECONDS = 0.008
-#: Frames a second once a reply has streamed for a while, when each costs more than the words in it.
+#: Frames a second once a reply has streamed for a while, since a message's header outweighs a few words.
 REPLY_RATE, REPLY_BURST = 15, 15
-#: Bytes a second for one view. Words and bars never come near it; figures and racing logs slow down to it.
+#: Bytes a second for one view. Only figures and fast logs reach it, and are then drawn less often.
 BYTE_RATE = 500_000
 
 
@@ -48,12 +48,13 @@ class LiveView(Generic[Subject]):
         URGENT_MESSAGES.spend(3)
         subject.watch(self._wake)
         settled = kind.settled(subject)
-        self.widget = Channel(kind.draw(self._renderer, subject), self._display, own_layout=own_layout)
+        self._sender = PictureSender(kind.draw(self._renderer, subject), self.display, own_layout=own_layout)
+        self.widget = self._sender.widget
         self.widget.on_msg(self._receive)
-        self._output = SavedOutput(self, self.widget, kind, settled=settled)
+        self._output = SavedOutput(self, self._sender, kind, settled=settled)
         self._schedule()
 
-    def _display(self) -> None:
+    def display(self) -> None:
         self._output.display(self._subject())
         self._wake()
 
@@ -64,16 +65,16 @@ class LiveView(Generic[Subject]):
             self._schedule()
 
     def _schedule(self) -> None:
-        FRAMES.owe(self)
+        FRAMES.draw_at_flush(self)
         FRAMES.schedule(self, max(self._next_frame, time.monotonic() + GATHER_SECONDS))
 
     def _receive(self, _: object, message: dict[str, Any], buffers: object) -> None:
-        Channel._page_seen = True
+        PictureSender.page_seen = True
         match message:
             case {"has": int(number), "shown": bool(shown), "revives": bool(revives), "stuck": bool(stuck)}:
                 self._on_page = shown
-                self._wants_whole |= number != self.widget._number
-                self._output.hear(revives=revives, stuck=stuck)
+                self._wants_whole |= number != self._sender.number
+                self._output.take_report(revives=revives, stuck=stuck)
             case {"record": int(number), "action": str(action), "id": str(receipt)}:
                 self._renderer.press(number, action)
                 self.widget.send({"receipt": receipt, "error": ""})
@@ -106,13 +107,13 @@ class LiveView(Generic[Subject]):
             self._held = None
             return 0
         if subject is None:
-            size = self.widget._update(self.widget._latest[1], whole=whole)
+            size = self._sender.send_whole() if whole else 0
             return bool(size) + self._output.save_again(flushing=flushing)
 
         started = time.monotonic()
         settled = self._kind.settled(subject)
         picture = self._kind.draw(self._renderer, subject)
-        size = self.widget._update(picture, whole=whole)
+        size = self._sender.send(picture, whole=whole)
         if size:
             self._bytes.spend(min(size, BYTE_RATE / 2))
             self._reply_frames.spend(picture.refresh == math.inf)

@@ -14,7 +14,7 @@ from ..render.html.assets import with_style
 from ..render.html.bundles import WIDGET
 from ..render.html.renderer import Renderer
 from ..render.html.view_kinds import Subject, ViewKind
-from .channel import Channel
+from .channel import PictureSender
 from .frames import FRAMES, Drawable
 
 #: Seconds of quiet before the board or the chat saves itself again.
@@ -31,18 +31,20 @@ class SavedOutput(Generic[Subject]):
     A view in a user's box has no output of its own, and leaves its last picture in the widget's state.
     """
 
-    def __init__(self, view: Drawable, widget: Channel, kind: ViewKind[Subject], *, settled: bool) -> None:
+    def __init__(
+        self, view: Drawable, sender: PictureSender, kind: ViewKind[Subject], *, settled: bool
+    ) -> None:
         self._view = view
-        self._widget = widget
+        self._sender = sender
         self._kind = kind
         self._display_id = uuid.uuid4().hex
         self._displayed = False
-        #: Whether the page can bring the saved form back to life, as JupyterLab can.
+        #: Whether the page can make the saved form live again, as JupyterLab can.
         self._revives = False
         self._saved: dict[str, Any] | None = None
         #: The number of the picture that was saved last.
         self._saved_number = 0 if settled else None
-        #: The request during which that was sent, where it may have gone unheard.
+        #: The request during which that was sent, if nbclient may have discarded it.
         self._saved_during: str | None = None
 
     def display(self, subject: Subject | None) -> None:
@@ -61,7 +63,7 @@ class SavedOutput(Generic[Subject]):
         else:
             self._saved = bundle
 
-    def hear(self, *, revives: bool, stuck: bool) -> None:
+    def take_report(self, *, revives: bool, stuck: bool) -> None:
         """Take a page's report. `stuck` means that it has been quiet a while, and still shows a widget."""
         self._revives |= revives
         if stuck and revives and self._displayed:
@@ -69,7 +71,7 @@ class SavedOutput(Generic[Subject]):
 
     def save(self, subject: Subject, renderer: Renderer, *, flushing: bool) -> bool:
         """Leave the settled picture where the notebook will keep it. Returns whether that took a message."""
-        number = self._widget._number
+        number = self._sender.number
         if number == self._saved_number or (self._kind.ongoing and not self._is_time(flushing)):
             return self.save_again(flushing=flushing)
         self._saved_number = number
@@ -85,15 +87,15 @@ class SavedOutput(Generic[Subject]):
 
     def save_again(self, *, flushing: bool) -> bool:
         """nbclient discards what comes between two cells, so where there is no page a flush repeats it."""
-        if self._saved_during is None or Channel._page_seen:
+        if self._saved_during is None or PictureSender.page_seen:
             return False
         if not flushing:
-            FRAMES.owe(self._view)
+            FRAMES.draw_at_flush(self._view)
             return False
         during, self._saved_during = self._saved_during, None
-        if unheard := during != _current_request():
+        if discarded := during != _current_request():
             self._publish(flushing)
-        return unheard
+        return discarded
 
     def _is_time(self, flushing: bool) -> bool:
         """Whether the board or the chat should save itself now.
@@ -101,34 +103,34 @@ class SavedOutput(Generic[Subject]):
         The chat is large: on a page it waits for quiet, and where there is none, for a flush.
         """
         large = self._kind.prompts
-        if (large and not self._displayed) or (Channel._page_seen and not self._revives):
+        if (large and not self._displayed) or (PictureSender.page_seen and not self._revives):
             return False
-        if large and not Channel._page_seen:
+        if large and not PictureSender.page_seen:
             if not flushing:
-                FRAMES.owe(self._view)
+                FRAMES.draw_at_flush(self._view)
             return flushing
-        due = self._widget._changed_at + SAVE_DELAY
+        due = self._sender.changed_at + SAVE_DELAY
         if time.monotonic() >= due or (flushing and not large):
             return True
         FRAMES.schedule(self._view, due)
         if not large:
-            FRAMES.owe(self._view)
+            FRAMES.draw_at_flush(self._view)
         return False
 
     def _publish(self, flushing: bool) -> None:
-        self._saved_during = None if flushing or Channel._page_seen else _current_request()
+        self._saved_during = None if flushing or PictureSender.page_seen else _current_request()
         if self._saved_during is not None:
-            FRAMES.owe(self._view)
+            FRAMES.draw_at_flush(self._view)
         if self._saved is None:
-            self._widget.send_state("_picture")
+            self._sender.send_whole()
         else:
             display(self._saved, raw=True, display_id=self._display_id, update=True)  # type: ignore[no-untyped-call]
 
     def _reference(self) -> dict[str, Any]:
-        return {WIDGET: {"version_major": 2, "version_minor": 0, "model_id": self._widget.model_id}}
+        return {WIDGET: {"version_major": 2, "version_minor": 0, "model_id": self._sender.view_id}}
 
     def _saved_form(self, subject: Subject, renderer: Renderer) -> dict[str, Any]:
-        html = _SAVED.format(self._widget._view_id, self._kind.draw(renderer, subject).to_html())
+        html = _SAVED.format(self._sender.view_id, self._kind.draw(renderer, subject).to_html())
         text = self._kind.text(subject).encode(errors="replace").decode()
         return {"text/html": str(with_style(html)), "text/plain": text}
 

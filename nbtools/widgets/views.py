@@ -8,14 +8,14 @@ from ..render.html.view_kinds import BOARD, CHAT, RECORD
 from ..transcript.call import Call
 from ..transcript.conversation import Conversation
 from ..transcript.turn import TurnRecord
-from .channel import Channel
+from .channel import PictureSender
 from .frames import FRAMES
 from .live import LiveView
 
 
 def show(record: TurnRecord | Call) -> None:
     """Display a record in the current cell. Once it has settled, the output is plain HTML and text."""
-    LiveView(record, RECORD, own_layout=False).widget._ipython_display_()
+    LiveView(record, RECORD, own_layout=False).display()
 
 
 def view(record: TurnRecord | Call) -> Widget:
@@ -37,4 +37,4 @@ def flush() -> None:
 
 def page_seen() -> bool:
     """Whether any page has answered one of the views in this kernel."""
-    return Channel._page_seen
+    return PictureSender.page_seen

@@ -17,10 +17,9 @@ from nbtools.tasks.job import Job
 def clock(monkeypatch):
     clock = SimpleNamespace(now=1000.0)
     clock.monotonic = lambda: clock.now
-    for module in ("outbox", "figures"):
-        monkeypatch.setattr(f"nbtools.tasks.executors.remote.{module}.time", clock)
+    for module in ("tasks.executors.remote.outbox", "transcript.figures"):
+        monkeypatch.setattr(f"nbtools.{module}.time", clock)
     monkeypatch.setattr("nbtools.tasks.executors.remote.outbox.INTERVAL", 1000)
-    return clock
 
 
 def partials(sent):
@@ -47,7 +46,9 @@ def test_a_dict_that_says_more_is_always_sent(extra):
 
 
 @pytest.mark.parametrize("after", [[], ["saved"]])
-def test_figures_are_sampled_and_the_last_keeps_its_place(after):
+def test_figures_are_sampled_and_the_last_keeps_its_place(after, monkeypatch):
+    monkeypatch.setattr("nbtools.transcript.figures._QUIET", 1000)
+
     def draw():
         axes = Figure().subplots()
         for n in range(50):
@@ -59,14 +60,12 @@ def test_figures_are_sampled_and_the_last_keeps_its_place(after):
     assert (first.axes[0].get_title(), last.axes[0].get_title(), rest) == ("0", "49", after)
 
 
-def test_the_last_figure_is_sent_when_the_tool_goes_quiet(clock, monkeypatch):
-    monkeypatch.setattr("nbtools.tasks.executors.remote.outbox.INTERVAL", 0.01)
+def test_the_last_figure_is_sent_when_the_tool_goes_quiet():
     sent, axes = [], Figure().subplots()
     outbox = Outbox(sent.append)
     for title in "abc":
         axes.set_title(title)
         outbox.partial(axes)
-    clock.now += 1
     until(lambda: len(sent) == 2)
     outbox.perform(b"")
     assert [one.get_title() for one in partials(sent)] == ["a", "c"]

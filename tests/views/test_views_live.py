@@ -14,30 +14,30 @@ from nbtools.render.tables.pacing import MOST_CHARGED, RACING_BURST, RACING_RATE
 from nbtools.transcript.bars import Bar
 from nbtools.transcript.conversation import Conversation
 from nbtools.widgets import live, views
-from nbtools.widgets.channel import Channel
+from nbtools.widgets.channel import PictureSender, ViewWidget
 from nbtools.widgets.frames import FRAMES
 
 
 @pytest.fixture
 def wire(monkeypatch):
-    wire, opened, open_comm = Wire(), [], Channel.open
+    wire, opened, open_comm = Wire(), [], ViewWidget.open
 
-    def send(channel, message, buffers=None):
-        if channel in opened:
+    def send(widget, message, buffers=None):
+        if widget in opened:
             wire.record(message)
 
-    def open_and_record(channel):
-        opened.append(channel)
-        send(channel, channel.get_state())
-        open_comm(channel)
+    def open_and_record(widget):
+        opened.append(widget)
+        send(widget, widget.get_state())
+        open_comm(widget)
 
-    monkeypatch.setattr(Channel, "_send", send)
-    monkeypatch.setattr(Channel, "open", open_and_record)
+    monkeypatch.setattr(ViewWidget, "_send", send)
+    monkeypatch.setattr(ViewWidget, "open", open_and_record)
     monkeypatch.setattr("nbtools.widgets.saved_output.display", wire.display)
-    monkeypatch.setattr(Channel, "_page_seen", True)
+    monkeypatch.setattr(PictureSender, "page_seen", True)
     yield wire
-    for channel in opened:
-        channel.close()
+    for widget in opened:
+        widget.close()
 
 
 def from_page(widget, message):
@@ -85,7 +85,7 @@ def test_a_loop_that_tells_nobody_still_moves_its_bar(wire):
 
 def test_script_and_style_are_small_for_each_view(wire):
     views.show(finished_turn("Hello"))
-    assert len(Channel._esm) < 1000
+    assert len(ViewWidget._esm) < 1000
     assert len(wire.output["text/html"].partition("</style>")[0]) < 4000
 
 
@@ -181,7 +181,7 @@ def test_nothing_is_due_once_all_is_settled_or_waiting_for_the_user(wire):
     shown = [live.LiveView(turn, views.RECORD, own_layout=False) for turn in turns]
     turns[0].end("done")
     views.flush()
-    assert not set(shown) & {*FRAMES._due, *FRAMES._owed}
+    assert not set(shown) & {*FRAMES._due, *FRAMES._at_flush}
 
 
 def test_a_table_is_freed_when_the_user_drops_it_and_kept_while_it_is_unsettled(wire):

@@ -27,7 +27,7 @@ class Unclear(Exception):
 
 def read_arguments(tool: Signature, clause: Clause, context: Context) -> list[dict[str, Any]]:
     """The arguments of each call: "for 1, 2 and 3" gives three. Raises `Unclear`."""
-    found = _Reading(tool, clause, context).read()
+    found = _ArgumentRules(tool, clause, context).read()
     if missing := [one for one in tool.parameters if one.required and one.name not in found]:
         needs = " and ".join(f"{code(one.name)} ({one.expects})" for one in missing)
         raise Unclear(f"{code(tool.name)} needs {needs}. Write, for example: {code(tool.example)}")
@@ -42,7 +42,7 @@ def read_arguments(tool: Signature, clause: Clause, context: Context) -> list[di
     return [dict(zip(names, row, strict=True)) for row in rows]
 
 
-class _Reading(TextReading):
+class _ArgumentRules(TextReading):
     """The rules, surest first."""
 
     def read(self) -> dict[str, list[Any]]:

@@ -25,7 +25,7 @@ from .templating import macro
 if TYPE_CHECKING:
     from .renderer import Renderer
 
-#: Seconds between redraws of a card with a `progress()` loop or postponed output, and of its clock.
+#: Seconds between redraws of a card with a `progress()` loop or a postponed table, and of its clock.
 LOOP_REFRESH = 0.04
 CLOCK_REFRESH = 0.25
 
@@ -139,7 +139,8 @@ class Card:
         yield self._part(
             "table", table.stamp(call, window), lambda: table.draw(call, window, live=renderer.live)
         )
-        yield self._part("output", version, lambda: wrapped("partial", render_partial(call)))
+        partial = render_partial(call)
+        yield self._part("output", partial, lambda: wrapped("partial", partial))
         if self._place == "alone":
             yield self._part("result", call.status, lambda: _result(call))
 

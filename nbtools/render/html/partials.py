@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import threading
 import time
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -11,7 +10,7 @@ from weakref import WeakKeyDictionary
 from markupsafe import Markup
 
 from ...transcript.failures import describe
-from ...transcript.figures import DENSITY, Still, figure_of, still_of
+from ...transcript.figures import DENSITY, FigureImage, draw_figure, figure_of
 from ..safe_html import sanitise
 from ..tables.table import is_tabular, render_saved_table, table_beside_rows
 from .bundles import MAX_SIZE, note_html, render_image, render_rich, render_text
@@ -31,26 +30,21 @@ class _Drawn:
     html: Markup
     is_result: bool
     rest_until: float
-    reminded: bool = False
 
 
 _drawn: WeakKeyDictionary[Call, _Drawn] = WeakKeyDictionary()
 
 
 def render_partial(call: Call) -> Markup:
-    """Empty if there is nothing to draw, or if `table_of` has it. Never raises."""
-    stamp = (call.partial_count, call.settled, still_of(call))
+    """Empty if there is nothing to draw, or if `table_of` has it. Never raises.
+
+    While the call runs, a costly partial may be out of date; the card asks again at its next refresh.
+    """
+    stamp = (call.partial_count, call.settled, call.figure and call.figure.image)
     if call.partial is None and call.value is None:
         return Markup()
     drawn = _drawn.get(call)
-    if drawn and drawn.stamp == stamp:
-        return drawn.html
-    if drawn and not call.settled and (rest := drawn.rest_until - time.monotonic()) > 0:
-        if not drawn.reminded:
-            drawn.reminded = True
-            timer = threading.Timer(rest, call.touch)
-            timer.name, timer.daemon = "nbtools-partial", True
-            timer.start()
+    if drawn and (drawn.stamp == stamp or (not call.settled and time.monotonic() < drawn.rest_until)):
         return drawn.html
     began = time.thread_time()
     result = _render(call, call.value, is_result=True)
@@ -75,8 +69,8 @@ def _render(call: Call, value: Any, *, is_result: bool) -> Markup:
         if is_tabular(value):
             table = table_beside_rows(call, result=is_result)
             return Markup() if table is None else render_saved_table(table)
-        if figure_of(value) is not None and (still := still_of(call)):
-            return _render_still(still)
+        if figure_of(value) is not None and call.figure and (image := call.figure.image):
+            return _render_figure(image)
         return render_rich(value) or (Markup() if is_result else render_text(_pretty(value)))
     except BaseException as error:  # Even a `sys.exit` in a repr must not end the frame thread.
         return note_html(f"This {type(value).__name__} cannot be drawn. {describe(error)}"[:500])
@@ -86,14 +80,14 @@ def _render_registered(shown: Any) -> Markup:
     if isinstance(shown, str) and len(shown) <= MAX_SIZE:
         return Markup('<div class="nbt-html" tabindex="0">{}</div>').format(sanitise(shown))
     if (figure := figure_of(shown)) is not None:
-        return _render_still(Still.of(figure))
+        return _render_figure(draw_figure(figure))
     return Markup() if shown is None else render_rich(shown) or render_text(_pretty(shown))
 
 
-def _render_still(still: Still) -> Markup:
-    if still.error:
-        return note_html(f"This figure cannot be drawn. {still.error}"[:500])
-    return render_image("image/png", still.png, int.from_bytes(still.png[16:20]) / DENSITY)
+def _render_figure(image: FigureImage) -> Markup:
+    if image.error:
+        return note_html(f"This figure cannot be drawn. {image.error}"[:500])
+    return render_image("image/png", image.png, int.from_bytes(image.png[16:20]) / DENSITY)
 
 
 def _pretty(value: object) -> str:

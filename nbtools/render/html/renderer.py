@@ -25,6 +25,8 @@ from .templating import macro
 _STATES = {"queued": "Queued", "failed": "Failed", "cancelled": "Stopped"}
 _ASKING = "Waiting for you"
 
+_Texts = WeakKeyDictionary[ReplyText, "_TextRenderer"]
+
 
 class Renderer:
     """Draws the records of one view, reusing whatever has not changed. It holds them weakly.
@@ -32,7 +34,7 @@ class Renderer:
     One thread at a time may draw. Any thread may pass on a click.
     """
 
-    def __init__(self, *, live: bool, prompts: bool = False) -> None:
+    def __init__(self, *, live: bool, prompts: bool = False, texts: _Texts | None = None) -> None:
         #: Whether there are controls. A saved view has none.
         self.live = live
         #: Whether every turn has a place of its own, under its prompt, as in the chat.
@@ -40,15 +42,13 @@ class Renderer:
         #: The last fragment of each record, or of each group of turns, with its stamp.
         self._drawn: WeakKeyDictionary[Watched, dict[str, tuple[int, Fragment]]] = WeakKeyDictionary()
         self._cards: WeakKeyDictionary[Call, Card] = WeakKeyDictionary()
-        self._replies: WeakKeyDictionary[ReplyText, _TextRenderer] = WeakKeyDictionary()
+        self._replies: _Texts = WeakKeyDictionary() if texts is None else texts
         self._records: WeakValueDictionary[int, Watched] = WeakValueDictionary()
         self._windows: dict[int, TableWindow] = {}
 
     def for_saving(self) -> Renderer:
         """A renderer without controls, which shares the Markdown that this one has parsed."""
-        saved = Renderer(live=False, prompts=self.prompts)
-        saved._replies = self._replies
-        return saved
+        return Renderer(live=False, prompts=self.prompts, texts=self._replies)
 
     def press(self, number: int, action: str) -> None:
         """Act on a button, if it is still on offer."""

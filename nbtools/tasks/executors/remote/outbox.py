@@ -10,11 +10,10 @@ from collections.abc import Callable
 
 from ....transcript.bars import Bar
 from ....transcript.failures import describe, user_traceback
-from ....transcript.figures import figure_of
+from ....transcript.figures import FigureThrottle, figure_of
 from ....transcript.log import Displayed, Printed
 from ....updates import Part, Progress, Rows, as_progress
 from ...tool_context import TaskCancelled
-from .figures import Figures
 from .messages import (
     BarState,
     Began,
@@ -51,7 +50,7 @@ class Outbox:
         self._sampler: threading.Thread | None = None
         self._due = 0.0
         self._positions: dict[str, Progress | Sampled | Partial] = {}
-        self._figures = Figures(lambda figure: _packed(figure, sampled=True), self._post)
+        self._figures = FigureThrottle(lambda figure: self._pickle(figure)(), self._pickle, self._lock)
         self._serials = itertools.count()
         self._bars: dict[tuple[str, int], tuple[int, Bar, BarState | None]] = {}
 
@@ -94,7 +93,6 @@ class Outbox:
         elif figure_of(value) is not None:
             with self._lock:
                 self._figures.offer(value)
-                self._sample_soon()
         else:
             with self._lock:
                 self._figures.flush()  # Sent later, it would take this one's place in the card.
@@ -117,6 +115,11 @@ class Outbox:
             self._bars[bar.key] = (next(self._serials), bar, None)
             self._sample_soon()
 
+    def _pickle(self, figure: object) -> Callable[[], None]:
+        """Pickle a figure now, and return the function that posts it."""
+        packed = _packed(figure, sampled=True)
+        return lambda: self._post(packed)
+
     def _hold(self, label: str, position: Progress | Sampled | Partial) -> None:
         with self._lock:
             self._positions[str(label)] = position
@@ -132,7 +135,6 @@ class Outbox:
     def _keep_sampling(self) -> None:
         while not self._closed.wait(INTERVAL):
             with self._lock:
-                self._figures.catch_up()
                 self._sample()
 
     def _sample(self) -> None:

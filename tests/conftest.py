@@ -2,6 +2,8 @@ import os
 
 import pytest
 
+pytest_plugins = ["providers.fixtures"]
+
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 for name in ("NBTOOLS_MODEL", "STRANDS_MODEL"):
     os.environ.pop(name, None)

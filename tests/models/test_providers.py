@@ -1,13 +1,13 @@
 """Models by name, through each provider's real client, against a loopback server."""
 
 import json
-import os
 import sys
 import threading
 
 import pytest
 import strands
-from provider_server import STALL, ProviderServer
+from providers import Stall, Usage
+from providers.wire import KEY
 
 from nbtools import AsyncAgent, tool, tool_async
 from nbtools.events import TextDelta
@@ -15,44 +15,7 @@ from nbtools.models.names import default_notice, model_label, resolve_model
 from nbtools.models.prices import cost
 from nbtools.testing import ScriptedModel, call
 
-KEY = "dummy-key-0123456789"
-STREAMING = ["openai:gpt-4o", "anthropic:claude-sonnet-4-5"]
-PREFIXES = (
-    "OPENAI",
-    "ANTHROPIC",
-    "AWS",
-    "GEMINI",
-    "GOOGLE",
-    "OLLAMA",
-    "LLAMACPP",
-    "MISTRAL",
-    "NBTOOLS_MODEL",
-)
-
-
-@pytest.fixture(autouse=True)
-def no_real_account(monkeypatch, tmp_path):
-    for variable in [name for name in os.environ if name.startswith(PREFIXES)]:
-        monkeypatch.delenv(variable)
-    for variable in ("HOME", "USERPROFILE", "XDG_CONFIG_HOME"):
-        monkeypatch.setenv(variable, str(tmp_path))
-    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
-    monkeypatch.setenv("LITELLM_LOCAL_MODEL_COST_MAP", "True")
-
-
-@pytest.fixture
-def server(monkeypatch):
-    server = ProviderServer()
-    for variable in ("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "GEMINI_API_KEY"):
-        monkeypatch.setenv(variable, KEY)
-    for variable in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"):
-        monkeypatch.setenv(variable, KEY)
-    for variable in ("ANTHROPIC_BASE_URL", "GOOGLE_GEMINI_BASE_URL", "AWS_ENDPOINT_URL", "OLLAMA_HOST"):
-        monkeypatch.setenv(variable, server.url)
-    for variable in ("OPENAI_BASE_URL", "LLAMACPP_BASE_URL"):
-        monkeypatch.setenv(variable, f"{server.url}/v1")
-    yield server
-    server.close()
+pytestmark = pytest.mark.usefixtures("no_real_account")
 
 
 @pytest.fixture
@@ -62,12 +25,13 @@ def release():
     event.set()
 
 
-def history(server):
-    return json.dumps(server.requests[-1]["body"]["messages"])
+@pytest.mark.parametrize(
+    ("name", "dollars"), [("openai:gpt-4o", 0.0035), ("anthropic:claude-sonnet-4-5", 0.0045)]
+)
+def test_a_real_client_carries_a_tool_call_and_a_woken_turn(serve, release, tmp_path, name, dollars):
+    server = serve(name.partition(":")[0])
+    server.fixed_usage = Usage(1000, 100)
 
-
-@pytest.mark.parametrize(("name", "dollars"), list(zip(STREAMING, [0.0035, 0.0045], strict=True)))
-def test_a_real_client_carries_a_tool_call_and_a_woken_turn(server, release, tmp_path, name, dollars):
     @tool_async
     def count_rows(path: str):
         """Count the rows of a file."""
@@ -86,14 +50,13 @@ def test_a_real_client_carries_a_tool_call_and_a_woken_turn(server, release, tmp
             assert turn.tasks[0].arguments == {"path": "a.csv"}
             spent = (3300, pytest.approx(3 * dollars)) if model == name else (0, None)
             assert (agent.usage.tokens, agent.usage.cost) == spent
-    assert (len(server.requests), server.refusals) == (3, [])
-    assert history(server).count("48213") == 1
-    assert KEY in server.requests[0]["headers"]
+    assert (len(server.requests), server.breaches) == (3, [])
+    assert server.requests[-1].text.count("48213") == 1
+    assert KEY in str(server.requests[0].headers)
     assert KEY not in recording.read_text()
 
 
-@pytest.mark.parametrize("name", STREAMING)
-def test_the_history_stays_acceptable_after_failures_and_stops(server, release, name):
+def test_the_history_stays_acceptable_after_failures_and_stops(provider, release):
     busy = threading.Event()
 
     @tool
@@ -111,29 +74,33 @@ def test_the_history_stays_acceptable_after_failures_and_stops(server, release, 
         agent.wait(60)
         assert turn.status == "cancelled"
 
-    steps = [[400], [call("linger", wait=False), 400], [STALL], [call("linger", wait=True)]]
-    with AsyncAgent(model=name, tools=[linger], show=False) as agent:
+    steps = [[400], [call("linger", wait=False), 400], [Stall("Stalling now")], [call("linger", wait=True)]]
+    with AsyncAgent(model=provider.model, tools=[linger], show=False) as agent:
         for script in steps:
-            server.script += [*script, "Fine."]
+            provider.script += [*script, "Fine."]
             if 400 in script:
-                with pytest.raises(Exception, match="Scripted failure"):
+                with pytest.raises(
+                    Exception, match="400" if provider.name == "llamacpp" else "Scripted failure"
+                ):
                     agent.send("Fail")
             else:
                 stop_when_busy("Stall")
             assert agent.send("And now?").text == "Fine."
-    assert server.refusals == []
-    assert history(server).count("And now?") == 4
+    assert provider.breaches == []
+    assert provider.requests[-1].text.count("And now?") == 4
 
 
-@pytest.mark.parametrize("name", STREAMING)
-def test_the_server_refuses_a_tool_call_with_no_answer(server, name):
+@pytest.mark.parametrize("name", ["openai", "anthropic"])
+def test_the_server_refuses_a_tool_call_with_no_answer(serve, name):
+    server = serve(name)
     use = {"toolUse": {"toolUseId": "call_1", "name": "f", "input": {}}}
     turns = [("user", {"text": "a"}), ("assistant", use), ("user", {"text": "b"})]
     messages = [{"role": role, "content": [block]} for role, block in turns]
     server.script.append("Never sent.")
-    agent = strands.Agent(model=resolve_model(name), messages=messages, callback_handler=None)
-    with pytest.raises(Exception, match=r"no answer|needs its tool_result"):
+    agent = strands.Agent(model=resolve_model(server.model), messages=messages, callback_handler=None)
+    with pytest.raises(Exception, match=r"did not have response|without `tool_result`"):
         agent()
+    server.breaches.clear()
 
 
 @pytest.mark.parametrize(
@@ -146,22 +113,24 @@ def test_the_server_refuses_a_tool_call_with_no_answer(server, name):
         ("litellm:openai/gpt-4o", "/v1/chat/completions"),
     ],
 )
-def test_the_other_providers_reach_the_address_in_their_usual_variable(server, name, path):
+def test_the_other_providers_reach_the_address_in_their_usual_variable(serve, name, path):
+    server = serve(name.partition(":")[0])
     with AsyncAgent(model=name, show=False) as agent:
         assert model_label(agent.agent.model) == name
         with pytest.raises(Exception, match=r"Scripted failure|400"):
             agent.send("Anyone there?")
-    assert server.requests[0]["path"].partition("?")[0] == path
-    assert "Anyone there?" in json.dumps(server.requests[0]["body"])
+    assert server.requests[0].path == path
+    assert "Anyone there?" in json.dumps(server.requests[0].body)
 
 
-def test_a_compatible_server_needs_no_key(server, monkeypatch):
+def test_a_compatible_server_needs_no_key(serve, monkeypatch):
+    server = serve("openai")
     monkeypatch.delenv("OPENAI_API_KEY")
     monkeypatch.setenv("NBTOOLS_MODEL", " OpenAI:local-model\n")
     server.script.append("Hello.")
     with AsyncAgent(show=False) as agent:
         turn = agent.send("Hi")
-    assert (turn.text, turn.usage.cost, server.requests[0]["body"]["model"]) == (
+    assert (turn.text, turn.usage.cost, server.requests[0].body["model"]) == (
         "Hello.",
         None,
         "local-model",
@@ -205,7 +174,8 @@ def test_a_missing_sdk_says_what_to_install(monkeypatch):
         resolve_model("ollama:qwen3")
 
 
-def test_cached_tokens_cost_the_same_however_the_provider_counts_them(server):
+def test_cached_tokens_cost_the_same_however_the_provider_counts_them(serve):
+    serve("anthropic")
     model = resolve_model("anthropic:claude-sonnet-4-5")
     usage = {"outputTokens": 0, "totalTokens": 11_000, "cacheReadInputTokens": 10_000}
     costs = [cost(model, usage | {"inputTokens": tokens}) for tokens in (1_000, 11_000)]
@@ -215,7 +185,8 @@ def test_cached_tokens_cost_the_same_however_the_provider_counts_them(server):
 @pytest.mark.parametrize(
     "name", ["bedrock:us.amazon.nova-pro-v1:0", "gemini:gemini-2.5-flash", "litellm:openai/gpt-4o"]
 )
-def test_hosted_models_have_a_price_and_nothing_else_raises(server, name):
+def test_hosted_models_have_a_price_and_nothing_else_raises(serve, name):
+    serve(name.partition(":")[0])
     usage = {"inputTokens": 1000, "outputTokens": 100, "totalTokens": 1100}
     model = resolve_model(name)
     assert 0 < cost(model, usage) < 0.01

@@ -1,0 +1,52 @@
+"""The fixtures that start provider servers. tests/conftest.py offers them to every test."""
+
+import os
+
+import pytest
+
+from .server import PROVIDERS, ProviderServer
+
+_ACCOUNTS = (
+    "OPENAI",
+    "ANTHROPIC",
+    "AWS",
+    "GEMINI",
+    "GOOGLE",
+    "OLLAMA",
+    "LLAMACPP",
+    "MISTRAL",
+    "NBTOOLS_MODEL",
+)
+
+
+@pytest.fixture
+def no_real_account(monkeypatch, tmp_path):
+    for variable in [name for name in os.environ if name.startswith(_ACCOUNTS)]:
+        monkeypatch.delenv(variable)
+    for variable in ("HOME", "USERPROFILE", "XDG_CONFIG_HOME"):
+        monkeypatch.setenv(variable, str(tmp_path))
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+    monkeypatch.setenv("LITELLM_LOCAL_MODEL_COST_MAP", "True")
+
+
+@pytest.fixture
+def serve(no_real_account, monkeypatch):
+    """Starts the server of the provider that is named, and points that provider's client at it."""
+    servers = []
+
+    def start(name):
+        servers.append(ProviderServer(name))
+        for variable, value in servers[-1].environment.items():
+            monkeypatch.setenv(variable, value)
+        return servers[-1]
+
+    yield start
+    for server in servers:
+        server.close()
+    assert [breach for server in servers for breach in server.breaches] == []
+
+
+@pytest.fixture(params=PROVIDERS)
+def provider(request, serve):
+    """Each provider's server in turn. For some, parametrize "provider" with `indirect=True`."""
+    return serve(request.param)

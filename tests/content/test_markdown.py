@@ -7,6 +7,8 @@ from html import unescape
 import pytest
 
 from nbtools.render.markdown import stream as markdown
+from nbtools.render.markdown.code import _highlight
+from nbtools.render.markdown.prose import _section
 from nbtools.render.markdown.stream import MarkdownStream, render_markdown
 
 
@@ -138,11 +140,23 @@ def test_finished_blocks_stay_the_same_objects():
     assert stream.blocks([*pieces, " more\n\nFour"])[0] is first
 
 
-@pytest.mark.parametrize("make", HUGE.values(), ids=HUGE)
-def test_the_text_parsed_for_a_frame_does_not_grow_with_the_reply(make, monkeypatch):
+@pytest.mark.parametrize("kind", ["paragraph", "no full stops", "lines", "code"])
+def test_a_long_paragraph_or_code_block_keeps_up_and_draws_only_its_end_anew(kind):
+    cache = _highlight if kind == "code" else _section
+    text, stream, pieces = HUGE[kind](700), MarkdownStream(), []
+    for at in range(0, len(text), 1000):
+        pieces.append(text[at : at + 1000])
+        before = cache.cache_info().misses
+        blocks = stream.blocks(pieces, growing=True)
+        assert cache.cache_info().misses - before <= 3
+        assert "".join(blocks) == render_markdown(text[: at + 1000])
+
+
+@pytest.mark.parametrize("kind", ["list", "table", "blocks"])
+def test_the_text_parsed_for_a_frame_does_not_grow_with_the_reply(kind, monkeypatch):
     sizes, parse = [], markdown.parse
     monkeypatch.setattr(markdown, "parse", lambda text: sizes.append(len(text)) or parse(text))
-    text, stream, pieces = make(700), MarkdownStream(), []
+    text, stream, pieces = HUGE[kind](700), MarkdownStream(), []
     for at in range(0, len(text), 300):
         pieces.append(text[at : at + 300])
         blocks = stream.blocks(pieces, growing=True)

@@ -36,14 +36,14 @@ def render_code(code: str, language: str) -> str:
     language = next(iter(language.lower().split()), "")
     lines, parts, start = code.split("\n"), [], 0
     whole = lines[:-1]
-    while cut := code_cut(whole, start):
+    while cut := _section_end(whole, start):
         parts.append(_highlight("\n".join(lines[start:cut]) + "\n", language))
         start = cut
     parts.append(_highlight("\n".join(lines[start:]), language))
     return f'<div class="nbt-code"><pre tabindex="0"><code>{"".join(parts)}</code></pre></div>\n'
 
 
-def code_cut(lines: list[str], start: int) -> int:
+def _section_end(lines: list[str], start: int) -> int:
     """The line before which the section from `start` ends, or 0. Later lines never move the answer."""
     for cut in range(start + _SHORTEST_SECTION, len(lines)):
         size = cut - start
@@ -54,13 +54,14 @@ def code_cut(lines: list[str], start: int) -> int:
     return 0
 
 
+@lru_cache(maxsize=512)
 def _is_closed(code: str) -> bool:
     in_string = any(code.count(quote) % 2 for quote in ('"""', "'''", "`"))
     in_markup = code.count("<script") > code.count("</script") or code.count("<style") > code.count("</style")
     return not in_string and not in_markup and code.count("/*") <= code.count("*/")
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=512)
 def _highlight(code: str, language: str) -> str:
     lexer = _lexer(language)
     if lexer is None or len(code) > _MAX_HIGHLIGHTED:

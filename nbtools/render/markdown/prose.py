@@ -14,7 +14,6 @@ from markdown_it.token import Token
 
 from .maths import maths_inline, render_maths
 
-LINE_BREAK = "<br>\n"
 _SHORTEST_SECTION = 600
 _LONGEST_SECTION = 4000
 _SENTENCE = re.compile(r"(?:[.!?,;] |[^\s\\]\n|。)(?=[^\W\d_])")
@@ -26,13 +25,13 @@ _PLAIN_ADDRESS = re.compile(r"https?://|mailto:|[^:]*$", re.IGNORECASE)
 def render_prose(text: str) -> str:
     """A long text is drawn in sections, which keeps the cost of its growing end small."""
     parts, start = [], 0
-    while cut := prose_cut(text, start):
-        parts += [_section(text[start:cut].rstrip()), {" ": " ", "\n": LINE_BREAK}.get(text[cut - 1], "")]
+    while cut := _section_end(text, start):
+        parts += [_section(text[start:cut].rstrip()), {" ": " ", "\n": "<br>\n"}.get(text[cut - 1], "")]
         start = cut
     return "".join([*parts, _section(text[start:])])
 
 
-def prose_cut(text: str, start: int) -> int:
+def _section_end(text: str, start: int) -> int:
     """Where the section from `start` ends, or 0. Text that is added later never moves the answer."""
     longest = start + _LONGEST_SECTION
     for match in _SENTENCE.finditer(text, start + _SHORTEST_SECTION, longest):
@@ -46,6 +45,7 @@ def _may_be_a_header(text: str, start: int, cut: int) -> bool:
     return "|" in text[start:cut].rpartition("\n")[2]
 
 
+@lru_cache(maxsize=512)
 def _is_closed(text: str) -> bool:
     marks = (text.count(mark) for mark in ("`", "``", "*", "**", "~~", "$", "$$"))
     underscores = len(re.findall(r"\b_", text)) - len(re.findall(r"_\b", text))

@@ -117,7 +117,7 @@ def _from_arrow(table: Any) -> pd.DataFrame:
 
     frame = pd.DataFrame(dict(enumerate(map(_arrow_column, table.columns))))
     frame.columns = pd.Index(table.column_names)
-    # `from_pandas` stores the index as columns or as a range, and its note outlives a `select` or a `slice`.
+    # `from_pandas` stores the index as columns or as a range, and says so even after a `select` or `slice`.
     note = table.schema.pandas_metadata or {}
     names = {column.get("field_name"): column["name"] for column in note.get("columns", [])}
     fields = []

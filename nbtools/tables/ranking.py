@@ -17,7 +17,7 @@ _LEAST_DEPTH = 1000
 
 
 class Ranking:
-    """Holds only the leading rows, so new rows cost what they are, and not what the table is.
+    """Holds only the leading rows, so a new batch is sorted with those and not with the whole table.
 
     Ties stay in their order of arrival, and missing values come last in both directions.
     """

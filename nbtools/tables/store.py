@@ -39,15 +39,15 @@ class Excerpt:
     cells: list[Any]
 
 
-class _Frame(NamedTuple):
-    """A frame taken apart. Whole ones that wait in their hundreds set off full garbage collections."""
+class _FrameParts(NamedTuple):
+    """A frame's arrays. Hundreds of waiting DataFrames would trigger full garbage collections."""
 
     columns: pd.Index[Any]
     labels: pd.Index[Any]
     arrays: list[Any]
 
 
-_Queue = deque[_Frame | list[dict[Any, Any]]]
+_Queue = deque[_FrameParts | list[dict[Any, Any]]]
 
 
 class RowStore:
@@ -83,7 +83,9 @@ class RowStore:
     def append(self, batch: RowBatch) -> None:
         """Add rows, which the caller leaves alone from now on."""
         rows = len(batch)
-        waiting = batch if isinstance(batch, list) else _Frame(batch.columns, batch.index, arrays_of(batch))
+        waiting = (
+            batch if isinstance(batch, list) else _FrameParts(batch.columns, batch.index, arrays_of(batch))
+        )
         with self._append_lock:
             self._waiting.append(waiting)
             self._length += rows
@@ -92,7 +94,7 @@ class RowStore:
             self._waiting_share += (
                 (rows or 1) / _MAX_WAITING_RECORDS if is_records else 1 / _MAX_WAITING_FRAMES
             )
-        # A reader that is sorting must not hold up the tool.
+        # A reader that is sorting must not delay the tool.
         if self._waiting_share >= 1 and self._lock.acquire(blocking=False):
             try:
                 self._store_waiting()
@@ -111,7 +113,7 @@ class RowStore:
             return frame
 
     def shape(self) -> tuple[int, int, int]:
-        """The numbers of rows, of index levels that mean something, and of columns."""
+        """The numbers of rows, of index levels other than plain row numbers, and of columns."""
         with self._lock:
             self._store_waiting()
             return self._stored, len(self._levels), len(self._columns)
@@ -142,7 +144,7 @@ class RowStore:
         return Excerpt(position, column.name, type_name, kind, length - column.count, cells)
 
     def _plain_index(self) -> Column | None:
-        """The index, if it has one level and no name: the kind that a batch which only counts has too."""
+        """The index, if it has one level and no name: the same kind as a default `RangeIndex`."""
         levels = list(self._levels.values())
         return levels[0] if len(levels) == 1 and levels[0].name is None else None
 
@@ -192,18 +194,18 @@ class RowStore:
             _column(self._columns, key, name).add(self._stored, values, dtypes)
         self._stored += len(records)
 
-    def _store_frames(self, frames: Iterable[_Frame]) -> None:
+    def _store_frames(self, frames: Iterable[_FrameParts]) -> None:
         """Neighbours with the same names and types are joined first, which changes no value."""
         row = self._stored
 
-        def form(frame: _Frame) -> tuple[list[Any], list[Any], list[Any]]:
+        def form(frame: _FrameParts) -> tuple[list[Any], list[Any], list[Any]]:
             nonlocal row
             index, row = frame.labels, row + len(frame.labels)
             levels = index.levels if isinstance(index, pd.MultiIndex) else [index]
             counts = self._only_counts(index, row - len(index))
             return (
-                _names(frame.columns),
-                [values.dtype for values in frame.arrays],
+                names := _names(frame.columns),
+                [*map(type, names), *(values.dtype for values in frame.arrays)],  # The name 1 equals True.
                 [] if counts else [(level.name, level.dtype) for level in levels],
             )
 
@@ -224,7 +226,7 @@ class RowStore:
             self._restarts.append(row)
         return True
 
-    def _store_run(self, frames: list[_Frame], names: list[Any], *, labelled: bool) -> None:
+    def _store_run(self, frames: list[_FrameParts], names: list[Any], *, labelled: bool) -> None:
         first, *rest = frames
         if self._header is None and names:
             self._header = first.columns
@@ -272,7 +274,7 @@ def _column(columns: dict[Hashable, Column], key: Hashable, name: Any) -> Column
 
 
 def _keys(names: Iterable[Any]) -> Iterator[Hashable]:
-    """Keys that match the second "a" of one batch with the second "a" of another, and part True from 1."""
+    """Keys that match the second "a" of one batch with the second "a" of another, and tell True from 1."""
     seen: Counter[Hashable] = Counter()
     for name in names:
         key = (isinstance(name, bool), "nan") if isinstance(name, float) and name != name else name

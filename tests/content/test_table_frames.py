@@ -154,6 +154,11 @@ def test_new_categories_are_added(joined):
     assert (column.dtype, list(column)) == ("category", list("bab"))
 
 
+def test_neighbouring_frames_whose_names_are_equal_but_not_the_same_lose_nothing(joined):
+    frame = joined(pd.DataFrame({1: [2**60 + 1]}), pd.DataFrame({True: [5]}))
+    assert [column.dropna().tolist() for _, column in frame.items()] == [[2**60 + 1], [5]]
+
+
 def test_duplicate_and_non_string_names_stay_apart(joined):
     one = pd.DataFrame([[1, 2, 3, 4]], columns=["a", "a", 0, "0"])
     frame = joined(one, one, pd.DataFrame([[5, 6]], columns=[(1, 2), "a"]))

@@ -1,15 +1,15 @@
-import { Bookmark } from "./bookmark";
 import { Composer } from "./composer";
-import { Mirror } from "./mirror";
+import { FragmentDom } from "./fragment_dom";
 import { announce, reveal } from "./notice";
 import type { Fragment, Receipt, ToKernel, WidgetManager, WidgetView } from "./protocol";
+import { ReaderPosition } from "./reader_position";
 
 /** One copy of a view on the page, with its controls. It can move from one output to the next. */
 export class Mount {
   #composer: Composer | undefined;
   readonly #pressed = new Map<string, HTMLElement>();
-  readonly #mirror: Mirror;
-  readonly #bookmark: Bookmark;
+  readonly #dom: FragmentDom;
+  readonly #position: ReaderPosition;
   readonly #closed = new AbortController();
   readonly #embedded = new Map<HTMLElement, Promise<WidgetView | undefined>>();
   #host: HTMLElement | undefined;
@@ -22,14 +22,14 @@ export class Mount {
     private readonly send: (message: ToKernel) => void,
     private readonly widgets: WidgetManager,
   ) {
-    this.#mirror = new Mirror(picture, (element) => this.#equip(element));
-    this.#bookmark = new Bookmark(this.root, this.#closed.signal);
+    this.#dom = new FragmentDom(picture, (element) => this.#equip(element));
+    this.#position = new ReaderPosition(this.root, this.#closed.signal);
     this.root.addEventListener("click", (event) => this.#click(event));
     this.root.addEventListener("keydown", (event) => this.#goToRow(event));
   }
 
   get root(): HTMLElement {
-    return this.#mirror.element;
+    return this.#dom.element;
   }
 
   /** Whether its output is the saved form, and not a widget. */
@@ -44,12 +44,12 @@ export class Mount {
     // MathJax must leave "$5 and $10" alone.
     host.className = "tex2jax_ignore mathjax_ignore";
     host.replaceChildren(this.root);
-    this.#bookmark.restore();
+    this.#position.restore();
   }
 
   update(picture: Fragment): void {
     this.#updating = true;
-    this.#mirror.update(picture);
+    this.#dom.update(picture);
     this.#updating = false;
     for (const slot of this.#embedded.keys()) {
       if (!this.root.contains(slot)) this.#unembed(slot);

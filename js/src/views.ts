@@ -13,7 +13,7 @@ document.head.appendChild(document.createElement("style")).textContent = style;
 window.addEventListener("keydown", keepScrollKeys, true);
 
 // A view is drawn inside <nbt-view>, in a widget or in the saved form. An element can be defined only once
-// in a page, which outlives kernels and their scripts, so all that this one does is to say where it is.
+// in a page, which outlives kernels and their scripts, so this one only reports when it is attached.
 if (!customElements.get("nbt-view")) {
   customElements.define(
     "nbt-view",

@@ -1,6 +1,6 @@
 import { type Model, newToken, type ToKernel } from "./protocol";
 
-/** The way to the kernel: its control channel, which a blocking cell leaves open, or else the widget's. */
+/** The route to the kernel: its control channel, which a blocking cell leaves open, or else the widget's. */
 export class Link {
   #answered = false;
   /** Whether messages arrive while a cell blocks. */
@@ -17,7 +17,7 @@ export class Link {
     if (!this.#answered && this.model.get("_address")) this.#sendDirect({ hello: true }, []);
   }
 
-  /** The way changes only between conversations, so that no message overtakes another. */
+  /** The route changes only between conversations, so that no message overtakes another. */
   choose(): void {
     this.direct = this.#answered;
   }

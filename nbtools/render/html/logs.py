@@ -12,6 +12,7 @@ from markupsafe import Markup
 
 from ...transcript.failures import describe
 from ...transcript.log import MAX_BYTES, MAX_LINES, Line, Log
+from ..quantities import counted
 from ..safe_html import encodable
 from .bundles import note_html, render_bundle
 
@@ -46,7 +47,7 @@ def render_log(call: Call) -> list[Markup]:
         _, style = kept[key] = known.get(key) or _render_block(block, style)
     _blocks[log] = kept  # type: ignore[assignment]
     limits = f"A card keeps the last {MAX_LINES:,} lines and {MAX_BYTES / 1e6:g} MB of images."
-    notes = [note_html(f"{dropped:,} earlier line{'s' * (dropped > 1)} dropped. {limits}")] if dropped else []
+    notes = [note_html(f"{counted(dropped, 'earlier line')} dropped. {limits}")] if dropped else []
     return notes + [html for html, _ in kept.values()]
 
 

@@ -9,6 +9,8 @@ from datetime import datetime, time
 from decimal import Decimal
 from typing import TYPE_CHECKING, Any
 
+from ..quantities import counted
+
 if TYPE_CHECKING:
     from ...tables.store import Excerpt, RowStore
 
@@ -101,7 +103,7 @@ def preview(table: RowStore) -> TextTable:
 
 
 def size_in_words(rows: int, columns: int) -> str:
-    return f"{rows:,} row{'s' * (rows != 1)} \N{MULTIPLICATION SIGN} {columns:,} column{'s' * (columns != 1)}"
+    return f"{counted(rows, 'row')} \N{MULTIPLICATION SIGN} {counted(columns, 'column')}"
 
 
 def full_text(value: Any) -> str:

@@ -8,7 +8,7 @@ const MOST = Math.round(0.6 / FRAME);
 const LOST = Math.round(5 / FRAME);
 
 /** Sends each frame as it comes, but joins them while the kernel lags, as it does beside busy threads. */
-export class Parcels {
+export class AudioSender {
   #frames: ArrayBuffer[] = [];
   #sinceAsked = 0;
   #owed = false;

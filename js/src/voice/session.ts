@@ -1,11 +1,11 @@
-import { Ear } from "./ear";
+import { AudioSender } from "./audio_sender";
 import { Link } from "./link";
 import { Microphone } from "./microphone";
-import { Parcels } from "./parcels";
 import { type FromKernel, type Model, newToken, type State } from "./protocol";
 import { Speakers } from "./speakers";
+import { SpeechDetector } from "./speech_detector";
 
-/** Seconds of the user's sound that silence the agent, and that end its reply for good. A cough is between. */
+/** Seconds of sound from the user that pause the reply, and that end it. A cough only pauses it. */
 const HOLD_AFTER = 0.1;
 const CUT_AFTER = 0.4;
 /** Milliseconds between reports while no microphone carries them, and that the panel may be off the page. */
@@ -13,24 +13,24 @@ const BEAT = 300;
 const ABSENCE = 2000;
 
 /** This page's part in the conversation. All views of one panel share it. */
-export class Call {
+export class VoiceSession {
   readonly views = new Map<HTMLElement, () => void>();
   readonly link: Link;
   microphone: Microphone | undefined;
   speakers: Speakers | undefined;
-  ear = new Ear();
+  detector = new SpeechDetector();
   /** Whether the browser is being asked for the microphone. */
   asking = false;
   /** What went wrong on this side. */
   problem = "";
-  /** Set from Start to Stop. The kernel repeats it once it has taken this page on. */
+  /** Set from Start to Stop. The kernel repeats it once it has accepted this page. */
   #token = "";
   #accepted = false;
   #stops = 0;
   #beat: number | undefined;
   #seenAt = 0;
   #dead = false;
-  #parcels: Parcels | undefined;
+  #sender: AudioSender | undefined;
 
   constructor(
     private readonly model: Model,
@@ -93,7 +93,7 @@ export class Call {
     this.join();
   }
 
-  /** Take the speakers, and connect if need be. A typed prompt does this too. */
+  /** Make this page the one that plays replies, and connect if need be. A typed prompt does this too. */
   join(): void {
     if (!this.#token && !this.#dead) {
       this.#token = newToken();
@@ -102,8 +102,8 @@ export class Call {
         () => this.#draw(),
         () => this.#report("This browser has no voice for speech synthesis, so replies are only written."),
       );
-      this.#parcels = new Parcels((pcm, receipt) => {
-        const sounding = this.ear.spoken > 0 || !!this.speakers?.playing;
+      this.#sender = new AudioSender((pcm, receipt) => {
+        const sounding = this.detector.spoken > 0 || !!this.speakers?.playing;
         this.link.send({ page: this.#token, sounding, receipt }, [pcm]);
       });
       this.link.choose();
@@ -144,19 +144,19 @@ export class Call {
     if ("play" in message && pcm) this.speakers?.play(pcm, message.play, message.reply);
     else if ("say" in message) this.speakers?.say(message.say, message.reply);
     else if ("cut" in message) this.speakers?.cut(message.cut);
-    else if ("receipt" in message) this.#parcels?.received();
+    else if ("receipt" in message) this.#sender?.received();
   }
 
   #onFrame(frame: Int16Array<ArrayBuffer>): void {
-    const { ear, speakers } = this;
-    const before = ear.spoken;
-    ear.hear(frame);
-    speakers?.hold(ear.spoken >= HOLD_AFTER);
-    // Once an utterance, since what arrives after that may be the answer to it.
-    if (speakers?.playing && before < CUT_AFTER && ear.spoken >= CUT_AFTER) {
+    const { detector, speakers } = this;
+    const before = detector.spoken;
+    detector.measure(frame);
+    speakers?.hold(detector.spoken >= HOLD_AFTER);
+    // Cut once for each utterance, since later audio may be the answer to it.
+    if (speakers?.playing && before < CUT_AFTER && detector.spoken >= CUT_AFTER) {
       this.link.send({ page: this.#token, cut: speakers.cut() });
     }
-    this.#parcels?.add(frame.buffer);
+    this.#sender?.add(frame.buffer);
     this.#draw();
   }
 
@@ -185,7 +185,7 @@ export class Call {
     this.microphone?.close();
     this.speakers?.close();
     this.microphone = this.speakers = undefined;
-    this.ear = new Ear();
+    this.detector = new SpeechDetector();
     this.#token = "";
     this.#accepted = false;
     this.#stops++;

@@ -2,10 +2,10 @@ import morphdom from "morphdom";
 import type { Fragment } from "./protocol";
 
 /** The elements of one fragment. An update touches only what differs, so the reader keeps their place. */
-export class Mirror {
+export class FragmentDom {
   element: HTMLElement;
   #fragment: Fragment;
-  #children = new Map<string, Mirror>();
+  #children = new Map<string, FragmentDom>();
   /** Whether a `data-follow` scroller is at its end, and so stays there as it grows. */
   #following = true;
 
@@ -50,7 +50,7 @@ export class Mirror {
       const child = old.get(fragment[0]);
       child?.update(fragment);
       old.delete(fragment[0]);
-      this.#children.set(fragment[0], child ?? new Mirror(fragment, this.onDrawn));
+      this.#children.set(fragment[0], child ?? new FragmentDom(fragment, this.onDrawn));
     }
     for (const gone of old.values()) gone.element.remove();
     let next = this.element.firstElementChild;

@@ -8,7 +8,7 @@ const GAP = 0.36;
 const MEMORY = 4;
 
 /** Tells from the microphone's frames whether the user is speaking. */
-export class Ear {
+export class SpeechDetector {
   /** The last frame's loudness, from 0 to 1. */
   level = 0;
   /** Seconds of sound in the utterance that is under way; 0 between utterances. */
@@ -16,7 +16,7 @@ export class Ear {
   #quiet = 0;
   readonly #levels: number[] = [0];
 
-  hear(frame: Int16Array): void {
+  measure(frame: Int16Array): void {
     this.level = Math.sqrt(frame.reduce((sum, sample) => sum + sample * sample, 0) / frame.length) / 32768;
     if (this.#levels.push(this.level) > MEMORY / FRAME) this.#levels.shift();
     const loud = this.level > Math.max(QUIETEST, CONTRAST * Math.min(...this.#levels));

@@ -1,7 +1,7 @@
 type Ends = [anchor: Node, anchorOffset: number, focus: Node, focusOffset: number];
 
 /** The reader's focus, selection and scrolling in `root`, which the browser forgets when `root` is moved. */
-export class Bookmark {
+export class ReaderPosition {
   #focused: HTMLElement | null = null;
   #selection: Ends | null = null;
   readonly #scrolls = new Map<Element, [left: number, top: number]>();

@@ -17,7 +17,8 @@ from ..call_selection import MAX_CARDS
 from ..fragments import Fragment, box, wrapped
 from ..markdown.stream import MarkdownStream
 from ..quantities import counted, spending
-from ..tables.table import TableWindow, table_of
+from ..tables.table import table_of
+from ..tables.window import TableWindow
 from ..turn_parts import MAX_FOLLOW_UPS, Note, cause, turn_parts, turns_in_view
 from .cards import Card, Place, note_fragment, question
 from .templating import macro

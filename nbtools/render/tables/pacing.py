@@ -8,7 +8,8 @@ from collections.abc import Hashable
 from ...transcript.call import Call
 from ..fragments import Fragment, wrapped
 from ..rate_limits import RateLimit
-from .table import TableWindow, render_saved_table, render_table, table_of
+from .table import render_saved_table, render_table, table_of
+from .window import TableWindow
 
 #: Bytes a second for a table that gains more than a page of rows between frames.
 #: One drawing counts as `MOST_CHARGED` bytes at most.

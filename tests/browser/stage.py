@@ -72,7 +72,9 @@ def serious_violations(page):
     assert AXE.exists(), "axe-core is missing. Run 'npm ci' in js/."
     if not page.evaluate("'axe' in window"):
         page.evaluate(f"() => {{ const define = undefined; {AXE.read_text()}\n}}")
-    violations = page.evaluate("async () => (await axe.run('.nbt')).violations")
+    # axe checks the page in one step, but works out selectors later, and throws if an element has moved
+    # by then. A view moves whenever it is saved.
+    violations = page.evaluate("async () => (await axe.run('.nbt', { selectors: false })).violations")
     return [
         (violation["id"], node["html"][:200], node["failureSummary"])
         for violation in violations

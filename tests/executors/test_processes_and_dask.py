@@ -9,10 +9,10 @@ import threading
 
 import pytest
 from executor_places import PATIENCE, bars, is_gone, log, until
-from nbtools.tasks.executors.choice.remote import processes
 
 from nbtools import AsyncToolManager, Progress, Rows, ToolRunContext, tool_async
 from nbtools.events import ToolPartial
+from nbtools.tasks.executors.remote import processes
 from nbtools.testing import ScriptedModel, call
 
 posix = pytest.mark.skipif(sys.platform == "win32", reason="It uses signals.")
@@ -92,12 +92,12 @@ def test_a_partial_that_cannot_be_pickled_says_so_and_the_task_goes_on(manager):
 def test_progress_is_coalesced_in_the_worker(manager, make_agent):
     @tool_async(manager)
     def count():
-        import time
+        from unittest import mock
 
-        began = time.monotonic()
-        for done in range(1, 50_001):
-            yield Progress(done, 50_000)
-        return time.monotonic() - began
+        # The interval never ends, however slow the machine is.
+        with mock.patch("nbtools.tasks.executors.remote.outbox.INTERVAL", 1000):
+            for done in range(1, 50_001):
+                yield Progress(done, 50_000)
 
     agent, events = make_agent(ScriptedModel(call("count"), then="Fine."), [count]), []
     agent.subscribe(events.append)
@@ -105,7 +105,7 @@ def test_progress_is_coalesced_in_the_worker(manager, make_agent):
     versions = []
     task._run.call.watch(lambda: versions.append(1))
     agent.wait(PATIENCE)
-    assert len(versions) < 20 + task.value * 60
+    assert len(versions) < 20
     assert [event.output.done for event in events if isinstance(event, ToolPartial)][-1] == 50_000
     assert bars(task) == [("", 50_000, 50_000, 0)]
 

@@ -80,7 +80,6 @@ def test_an_interrupt_stops_the_turn_and_spares_its_task(kernel, tmp_path, sourc
     kernel.run(
         f"""
 async def stall(messages):
-    await asyncio.sleep(0.1)
     open({str(signal)!r}, "w").close()
     await asyncio.Event().wait()
 
@@ -90,6 +89,8 @@ agent = AsyncAgent(model=ScriptedModel(call("work", key="a"), stall, then="Told.
     )
     cell = kernel.queue(source)
     kernel.until(signal.exists)
+    if "submit" in source:
+        kernel.finish(cell)
     kernel.manager.interrupt_kernel()
     assert (kernel.finish(cell).error is None) == ("submit" in source)
     if source.startswith("%%"):

@@ -7,6 +7,7 @@ import pytest
 from conversing import PATIENCE, Gates, until
 
 from nbtools import AsyncToolManager, Rows, TaskCancelled, ToolRunContext, tool_async
+from nbtools.tasks.loop_thread import shared_loop
 
 
 def test_submit_takes_any_keywords_and_on_complete_hears_of_each_end():
@@ -59,8 +60,12 @@ def test_a_timeout_ends_the_task_and_keeps_its_rows(asynchronous):
         finally:
             cleaned_up.set()
 
-    task = tool_async(timeout=1)(awaiting if asynchronous else blocking).start()
-    with pytest.raises(TimeoutError, match="timed out after 1 s"):
+    # No timeout can strike while its loop is held.
+    shared_loop("timeouts").call_soon_threadsafe((has_a_row := threading.Event()).wait, PATIENCE)
+    task = tool_async(timeout=0.01)(awaiting if asynchronous else blocking).start()
+    until(lambda: len(task.table))
+    has_a_row.set()
+    with pytest.raises(TimeoutError, match=r"timed out after 0\.01 s"):
         task.result(PATIENCE)
     assert cleaned_up.wait(PATIENCE)
     assert (task.status, task.table["a"].tolist()) == ("cancelled", [1])

@@ -1,19 +1,22 @@
 import gc
-import threading
 import time
 import weakref
+from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pandas as pd
 import pytest
+from conversing import until
 from views_records import Wire, finished_turn, running_turn, start_call, update
 
 from nbtools import Progress, Rows
 from nbtools.events import TextDelta
-from nbtools.render import fragments
+from nbtools.render import fragments, rate_limits
+from nbtools.render.tables import pacing
 from nbtools.render.tables.pacing import MOST_CHARGED, RACING_BURST, RACING_RATE
 from nbtools.transcript.bars import Bar
 from nbtools.transcript.conversation import Conversation
-from nbtools.widgets import live, views
+from nbtools.widgets import frames, live, views
 from nbtools.widgets.channel import PictureSender, ViewWidget
 from nbtools.widgets.frames import FRAMES
 
@@ -38,6 +41,18 @@ def wire(monkeypatch):
     yield wire
     for widget in opened:
         widget.close()
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    """The time as the views see it, which only the test moves. Drawing costs none."""
+    clock = SimpleNamespace(now=time.monotonic(), thread_time=lambda: 0, sleep=lambda seconds: None)
+    clock.monotonic = lambda: clock.now
+    for module in (frames, live, pacing, rate_limits):
+        monkeypatch.setattr(module, "time", clock)
+    for budget in (rate_limits.MESSAGES, rate_limits.URGENT_MESSAGES, rate_limits.PROCESSOR):
+        monkeypatch.setattr(budget, "_ready", 0.0)
+    return clock
 
 
 def from_page(widget, message):
@@ -113,37 +128,39 @@ def test_a_hundred_thousand_rows_never_cross_the_wire(wire):
     assert max(map(len, wire.messages)) < 20_000
 
 
-def test_racing_rows_are_drawn_within_their_own_budget_and_catch_up(wire):
+def test_racing_rows_are_drawn_within_their_own_budget_and_catch_up(wire, clock):
     call = start_call(running_turn())
     views.show(call)
-    started = time.monotonic()
+    started = clock.now
     for batch in range(200):
         update(call, Rows([{"name": f"row-{batch}-{n}"} for n in range(20)]))
         views.flush()
+        clock.now += 0.005
+    clock.now += 1
     wire.wait_for("row-199-19")
     drawn = sum(len(message) for message in wire.messages if "row-" in message)
-    assert drawn < RACING_BURST + MOST_CHARGED + RACING_RATE * (time.monotonic() - started)
+    assert drawn < RACING_BURST + MOST_CHARGED + RACING_RATE * (clock.now - started)
 
 
-def test_many_busy_views_share_one_budget_and_end_exact(wire):
+def test_many_busy_views_share_one_budget_and_end_exact(wire, clock):
     calls = [start_call(running_turn()) for _ in range(8)]
     for call in calls:
         views.show(call)
     views.flush()
 
-    def work(call):
-        for done in range(1, 20_001):
+    def work(call, start):
+        for done in range(start + 1, start + 1001):
             update(call, Progress(done, 20_000))
-            if done % 100 == 0:
-                time.sleep(0.005)
 
-    before, started = len(wire.messages), time.monotonic()
-    threads = [threading.Thread(target=work, args=[call]) for call in calls]
-    for thread in threads:
-        thread.start()
-    for thread in threads:
-        thread.join()
-    assert len(wire.messages) - before <= 100 * (time.monotonic() - started)
+    # One second in twenty steps, in each of which all eight views are due.
+    before = len(wire.messages)
+    with ThreadPoolExecutor(8) as pool:
+        for start in range(0, 20_000, 1000):
+            sent = len(wire.messages)
+            list(pool.map(work, calls, [start] * 8))
+            clock.now += 0.05
+            until(lambda sent=sent: len(wire.messages) > sent)
+    assert len(wire.messages) - before <= 100
     for call in calls:
         call.end("done")
     views.flush()

@@ -50,7 +50,7 @@ class AsyncAgent:
         manager: Runs the background tools that have no manager of their own.
         on_response: Called with the text of each finished reply.
         on_status: Called with a kind (`thinking`, `callback`, `queued`, `draining`, `done`) and a message.
-        model: A Strands model, or a name such as `"openai:gpt-4o"` or `"demo"`.
+        model: A Strands model, or a name such as `"openai:gpt-6.1-terra"` or `"demo"`.
         tools: nbtools and Strands tools.
         loop: `"thread"` runs turns on a thread of their own, and so also during a blocking cell.
         show: Whether turns draw themselves.

@@ -1,4 +1,4 @@
-"""From a name such as "openai:gpt-4o" to a Strands model, and back."""
+"""From a name such as "openai:gpt-6.1-terra" to a Strands model, and back."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ import os
 
 from strands.models import Model
 
+from .limits import ask_server
 from .local import LocalModel
 from .providers import PROVIDERS, identify
 
@@ -24,7 +25,10 @@ def resolve_model(model: Model | str | None) -> Model:
         return _named(model.strip(), "")
     if isinstance(model, type) or not (hasattr(model, "stream") or hasattr(model, "default_model")):
         given = f"the class {model.__name__}" if isinstance(model, type) else type(model).__name__
-        raise TypeError(f"model must be a Strands model or a name such as 'openai:gpt-4o', not {given}.")
+        raise TypeError(
+            f"model must be a Strands model or a name such as 'openai:gpt-6.1-terra', not {given}."
+        )
+    ask_server(model)
     return model
 
 
@@ -34,12 +38,12 @@ def default_notice(model_argument: Model | str | None) -> str | None:
         return None
     return (
         "No model was chosen, so the rule-based demo model answers. For a real one, set NBTOOLS_MODEL "
-        "or pass model=, such as 'anthropic:claude-sonnet-4-5' or 'openai:gpt-4o'."
+        "or pass model=, such as 'anthropic:claude-sonnet-5-5' or 'openai:gpt-6.1-terra'."
     )
 
 
 def model_label(model: Model) -> str:
-    """A short name to show, such as "openai:gpt-4o" or "demo (rule-based)"."""
+    """A short name to show, such as "openai:gpt-6.1-terra" or "demo (rule-based)"."""
     if isinstance(model, LocalModel):
         return model.label
     provider, model_id = identify(model)
@@ -67,20 +71,22 @@ def _named(name: str, origin: str) -> Model:
         raise ValueError(f"No model named '{name}'{origin}. {_advice(prefix, model_id)}")
     provider = PROVIDERS[prefix]
     if not model_id and prefix != "llamacpp":
-        raise ValueError(f"'{name}'{origin} names no model. Write it like '{prefix}:{provider.example}'.")
+        raise ValueError(f"'{name}'{origin} names no model. Write it like '{prefix}:{provider.current[0]}'.")
     try:
-        return provider.build(model_id or provider.example)
+        model = provider.build(model_id or provider.current[0])
     except ImportError as error:
         raise ImportError(
             f"The model '{name}' needs a package that is not installed ({error}). "
-            f'Run: pip install "strands-agents[{prefix}]" (in a notebook, write %pip for pip).'
+            f'Run: pip install "strands-agents[{provider.extra}]" (in a notebook, write %pip for pip).'
         ) from error
+    ask_server(model)
+    return model
 
 
 def _advice(prefix: str, model_id: str) -> str:
     close = difflib.get_close_matches(prefix, [*PROVIDERS, "replay"], n=1, cutoff=0.75)
     guess = f"Did you mean '{close[0]}:{model_id}'? " if close and model_id else ""
     return (
-        f"{guess}Write provider:model, such as 'openai:gpt-4o', or use 'demo' or 'replay:FILE'. "
+        f"{guess}Write provider:model, such as 'openai:gpt-6.1-terra', or use 'demo' or 'replay:FILE'. "
         f"The providers are {', '.join(PROVIDERS)}."
     )

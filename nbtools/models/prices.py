@@ -6,6 +6,7 @@ import logging
 from typing import TYPE_CHECKING
 
 from .providers import identify
+from .usage import count_tokens
 
 if TYPE_CHECKING:
     from strands.models import Model
@@ -13,7 +14,13 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 
-_SELLERS = {"anthropic": "anthropic", "openai": "openai", "bedrock": "aws", "gemini": "google"}
+_SELLERS = {
+    "anthropic": "anthropic",
+    "openai": "openai",
+    "openai-responses": "openai",
+    "bedrock": "aws",
+    "gemini": "google",
+}
 
 
 def cost(model: Model, usage: Usage) -> float | None:
@@ -27,7 +34,7 @@ def cost(model: Model, usage: Usage) -> float | None:
 
 def _list_price(model: Model, usage: Usage) -> float | None:
     provider, model_id = identify(model)
-    if model_id is None or provider not in (*_SELLERS, "litellm"):
+    if not usage or model_id is None or provider not in (*_SELLERS, "litellm"):
         return None
     seller = _SELLERS.get(provider)
     if provider == "litellm" and "/" in model_id:
@@ -36,13 +43,11 @@ def _list_price(model: Model, usage: Usage) -> float | None:
 
     import genai_prices
 
-    read, written = usage.get("cacheReadInputTokens", 0), usage.get("cacheWriteInputTokens", 0)
-    # Some providers count cached tokens in inputTokens and some do not; totalTokens always has them.
-    counted = usage["inputTokens"] + usage["outputTokens"] == usage.get("totalTokens")
+    counted = count_tokens(usage)
     tokens = genai_prices.Usage(
-        input_tokens=usage["inputTokens"] + (0 if counted else read + written),
-        output_tokens=usage["outputTokens"],
-        cache_read_tokens=read,
-        cache_write_tokens=written,
+        input_tokens=counted.input,
+        output_tokens=counted.output,
+        cache_read_tokens=counted.cache_read,
+        cache_write_tokens=counted.cache_write,
     )
     return float(genai_prices.calc_price(tokens, model_id, provider_id=seller).total_price)

@@ -61,7 +61,7 @@ class AgentMagics(Magics):
 
         Usage::
 
-            %agent model [NAME]    Show the model, or switch, as in `%agent model openai:gpt-4o`.
+            %agent model [NAME]    Show the model, or switch, as in `%agent model openai:gpt-6.1-terra`.
             %agent tools [NAME…]   List the tools, after adding the ones in those variables.
             %agent tasks           List the background tasks, of earlier agents too.
             %agent cancel [ID…]    Cancel those tasks; or, with no id, every task and running turn.

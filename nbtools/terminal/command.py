@@ -25,7 +25,7 @@ def main() -> int:
     parser.add_argument(
         "--model",
         metavar="NAME",
-        help="such as openai:gpt-4o, replay:FILE or demo. By default NBTOOLS_MODEL, "
+        help="such as openai:gpt-6.1-terra, replay:FILE or demo. By default NBTOOLS_MODEL, "
         "else the Bedrock id in STRANDS_MODEL, else the rule-based demo model",
     )
     parser.add_argument(
@@ -68,7 +68,7 @@ def _prepare(options: argparse.Namespace) -> tuple[AsyncAgent, str]:
     label = model_label(model)
     lines = [
         f"Model: {label}"
-        + ". For a real one, give --model, such as openai:gpt-4o." * label.startswith("demo"),
+        + ". For a real one, give --model, such as openai:gpt-6.1-terra." * label.startswith("demo"),
         f"Tools{', all in the foreground' * options.sync}: {', '.join(tool.tool_name for tool in tools)}",
     ]
     if not options.tools:

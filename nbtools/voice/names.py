@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 from strands.bidi.models import BidiModel
 
-from ..models.providers import _is_set, _no_key
+from ..models.providers import is_set, no_key
 
 
 def _nova_sonic(model_id: str) -> BidiModel:
@@ -23,7 +23,7 @@ def _nova_sonic(model_id: str) -> BidiModel:
 
     session = boto3.Session(region_name=_setting("AWS_REGION") or None)
     if session.get_credentials() is None:
-        raise _no_key("nova-sonic", "AWS_PROFILE", ", or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY")
+        raise no_key("nova-sonic", "AWS_PROFILE", ", or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY")
     return BedrockNovaSonicModel(
         model_id=model_id or _setting("NOVA_SONIC_MODEL") or "amazon.nova-2-5-sonic",
         voice=_setting("NOVA_SONIC_VOICE") or "matthew",
@@ -35,18 +35,18 @@ def _nova_sonic(model_id: str) -> BidiModel:
 def _openai_realtime(model_id: str) -> BidiModel:
     from strands.bidi.models import OpenAIRealtimeModel
 
-    if not _is_set("OPENAI_API_KEY"):
-        raise _no_key("openai-realtime", "OPENAI_API_KEY")
+    if not is_set("OPENAI_API_KEY"):
+        raise no_key("openai-realtime", "OPENAI_API_KEY")
     return OpenAIRealtimeModel(
-        model_id=model_id or "gpt-realtime-2.1", transcription_model_id="gpt-4o-mini-transcribe"
+        model_id=model_id or "gpt-realtime-2.1", transcription_model_id="gpt-transcribe"
     )
 
 
 def _gemini_live(model_id: str) -> BidiModel:
     from strands.bidi.models import GoogleGeminiLiveModel
 
-    if not _is_set("GEMINI_API_KEY", "GOOGLE_API_KEY", "GOOGLE_GENAI_USE_VERTEXAI"):
-        raise _no_key("gemini-live", "GEMINI_API_KEY", " or GOOGLE_API_KEY")
+    if not is_set("GEMINI_API_KEY", "GOOGLE_API_KEY", "GOOGLE_GENAI_USE_VERTEXAI"):
+        raise no_key("gemini-live", "GEMINI_API_KEY", " or GOOGLE_API_KEY")
     return GoogleGeminiLiveModel(model_id=model_id or "gemini-3.8-live")
 
 
@@ -82,7 +82,7 @@ def model_maker(model: BidiModel | str) -> Callable[[], BidiModel]:
     if build is None:
         raise ValueError(
             f"No speech model named {model!r}. Use {', '.join(map(repr, _BUILDERS))}; a model id may follow "
-            "a colon, as in 'openai-realtime:gpt-realtime-mini'."
+            "a colon, as in 'openai-realtime:gpt-realtime-2.1-mini'."
         )
 
     def make() -> BidiModel:

@@ -29,7 +29,7 @@ class VoiceAgent:
 
     Args:
         model: `"nova-sonic"`, `"openai-realtime"`, `"gemini-live"`, `"demo"`, or any Strands `BidiModel`.
-            A name may go on with a model id, as in `"openai-realtime:gpt-realtime-mini"`.
+            A name may go on with a model id, as in `"openai-realtime:gpt-realtime-2.1-mini"`.
         tools: nbtools and Strands tools.
         manager: Runs the background tools that have no manager of their own.
         agent_options: Passed to `BidiAgent`, such as `system_prompt`.

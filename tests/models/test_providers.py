@@ -13,6 +13,7 @@ from nbtools import AsyncAgent, tool, tool_async
 from nbtools.events import TextDelta
 from nbtools.models.names import default_notice, model_label, resolve_model
 from nbtools.models.prices import cost
+from nbtools.models.providers import PROVIDERS
 from nbtools.testing import ScriptedModel, call
 
 pytestmark = pytest.mark.usefixtures("no_real_account")
@@ -150,10 +151,10 @@ def test_the_notice_is_for_a_demo_model_that_nobody_chose(monkeypatch):
 @pytest.mark.parametrize(
     ("name", "message"),
     [
-        ("gpt4", "No model named 'gpt4'. Write provider:model, such as 'openai:gpt-4o'"),
+        ("gpt4", "No model named 'gpt4'. Write provider:model, such as 'openai:gpt-6.1-terra'"),
         ("us.amazon.nova-pro-v1:0", "No model named"),
         ("antropic:claude-x", "Did you mean 'anthropic:claude-x'"),
-        ("openai", "Write it like 'openai:gpt-4o'"),
+        ("openai", "Write it like 'openai:gpt-6.1-terra'"),
         ("replay:nowhere.jsonl", "There is no recording at"),
         ("openai:gpt-4o", "Set the environment variable OPENAI_API_KEY"),
         ("anthropic:claude-x", "Set the environment variable ANTHROPIC_API_KEY"),
@@ -183,10 +184,17 @@ def test_cached_tokens_cost_the_same_however_the_provider_counts_them(serve):
 
 
 @pytest.mark.parametrize(
-    "name", ["bedrock:us.amazon.nova-pro-v1:0", "gemini:gemini-2.5-flash", "litellm:openai/gpt-4o"]
+    "name",
+    [
+        f"{name}:{one}"
+        for name in PROVIDERS
+        if name not in ("ollama", "llamacpp")
+        for one in PROVIDERS[name].current
+    ],
 )
 def test_hosted_models_have_a_price_and_nothing_else_raises(serve, name):
     serve(name.partition(":")[0])
+    serve("ollama")
     usage = {"inputTokens": 1000, "outputTokens": 100, "totalTokens": 1100}
     model = resolve_model(name)
     assert 0 < cost(model, usage) < 0.01

@@ -1,6 +1,6 @@
 """Does a real model understand how results are delivered? Opt in by naming one; it may cost money:
 
-NBTOOLS_TEST_MODEL=anthropic:claude-sonnet-4-5 pytest tests/models/test_real_model.py
+NBTOOLS_TEST_MODEL=anthropic:claude-sonnet-5-5 pytest tests/models/test_real_model.py
 """
 
 import os

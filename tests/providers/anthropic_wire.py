@@ -108,6 +108,7 @@ class AnthropicWire(Wire):
             "unavailable": (529, "overloaded_error", "Overloaded"),
             "too_long": (400, invalid, f"prompt is too long: {request.tokens} tokens > {window} maximum"),
             "too_large": (413, "request_too_large", "Request exceeds the maximum allowed number of bytes."),
+            "no_images": (400, invalid, "Could not process image"),
             "quota": (400, invalid, "Your credit balance is too low to access the Anthropic API."),
         }[error.kind]
         return status, retry_after(error), {"type": "error", "error": {"type": kind, "message": message}}

@@ -135,6 +135,11 @@ class BedrockWire(Wire):
                 "Validation",
                 "The model returned the following errors: too many total text bytes",
             ),
+            "no_images": (
+                400,
+                "Validation",
+                "This model doesn't support the image content block that you provided.",
+            ),
             "quota": (429, "Throttling", f"Too many tokens per day, {again}"),
         }[error.kind]
         return status, {"x-amzn-ErrorType": f"{kind}Exception", **retry_after(error)}, {"message": message}

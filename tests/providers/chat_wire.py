@@ -9,6 +9,9 @@ from .request import Call, Image, Reasoning, Result, Text, only
 from .wire import KEY, Wire, listed, pieces, retry_after, sse, with_id
 
 REFUSAL_TEXT = "I can't help with that."
+_NO_PROJECTOR = (
+    "image input is not supported - hint: if this is unexpected, you may need to provide the mmproj"
+)
 
 
 class OpenAIWire(Wire):
@@ -41,6 +44,12 @@ class OpenAIWire(Wire):
             "unavailable": (503, "server_error", None, "The engine is currently overloaded."),
             "too_long": (400, invalid, "context_length_exceeded", too_long),
             "too_large": (429, "tokens", "rate_limit_exceeded", too_large),
+            "no_images": (
+                400,
+                invalid,
+                None,
+                "Invalid content type. image_url is only supported by certain models.",
+            ),
             "quota": (429, "insufficient_quota", "insufficient_quota", quota),
         }[error.kind]
         body = {"error": {"message": message, "type": kind, "param": None, "code": code}}
@@ -135,7 +144,11 @@ class LlamaCppWire(ChatWire):
         return {"LLAMACPP_BASE_URL": f"{url}/v1"}
 
     def describe(self, path, window):
-        return {"default_generation_settings": {"n_ctx": window}} if path == "/props" else None
+        facts = {
+            "default_generation_settings": {"n_ctx": window},
+            "modalities": {"vision": False, "audio": False},
+        }
+        return facts if path == "/props" else None
 
     def breaches(self, request, body):
         if not all(message.blocks for message in request.sent):
@@ -145,7 +158,7 @@ class LlamaCppWire(ChatWire):
         for _, fault in rules.schema_faults(request):
             yield f"JSON schema conversion failed: {fault}"
         if rules.images(request):
-            yield "image input is not supported - hint: if this is unexpected, you may need to provide the mmproj"
+            yield _NO_PROJECTOR
 
     def refusal(self, request):
         return _chunk(request, {"content": REFUSAL_TEXT})
@@ -162,6 +175,7 @@ class LlamaCppWire(ChatWire):
             "server": (500, "server_error", "Compute error."),
             "unavailable": (503, "unavailable_error", "Loading model"),
             "too_long": (400, "exceed_context_size_error", too_long),
+            "no_images": (500, "server_error", _NO_PROJECTOR),
             # Only a proxy in front of it sends these.
             "rate_limit": (429, "rate_limit_error", "Too Many Requests"),
             "too_large": (413, "invalid_request_error", "Payload Too Large"),

@@ -104,6 +104,7 @@ class GeminiWire(Wire):
             "unavailable": (503, "UNAVAILABLE", "The model is overloaded. Please try again later."),
             "too_long": (400, invalid, too_long),
             "too_large": (400, invalid, "Request payload size exceeds the limit: 20971520 bytes."),
+            "no_images": (400, invalid, "Unable to process input image."),
             "quota": (429, "RESOURCE_EXHAUSTED", quota),
         }[error.kind]
         details, rpc = [], "type.googleapis.com/google.rpc"

@@ -16,13 +16,20 @@ class OllamaWire(Wire):
     content_type = "application/x-ndjson"
     #: What the model was trained for. A larger num_ctx is lowered to it.
     window = 40_960
+    #: The lines of the model's Modelfile.
+    parameters = "top_k 20"
 
     def environment(self, url):
         return {"OLLAMA_HOST": url}
 
     def describe(self, path, window):
         info = {"general.architecture": "qwen3", "qwen3.context_length": window}
-        return {"model_info": info, "parameters": "top_k 20"} if path == "/api/show" else None
+        facts = {
+            "model_info": info,
+            "parameters": self.parameters,
+            "capabilities": ["completion", "tools", "vision"],
+        }
+        return facts if path == "/api/show" else None
 
     def parse(self, request, body):
         request.model = body["model"]
@@ -83,6 +90,7 @@ class OllamaWire(Wire):
             "server": (500, "llama runner process has terminated: exit status 2"),
             "unavailable": (503, "server busy, please try again.  maximum pending requests exceeded"),
             "too_long": (400, "the input length exceeds the context length"),
+            "no_images": (500, "this model is missing data required for image input"),
             # Only its cloud sends these.
             "authentication": (401, "unauthorized"),
             "rate_limit": (429, "too many concurrent requests"),

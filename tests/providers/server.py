@@ -62,10 +62,6 @@ class ProviderServer(ThreadingHTTPServer):
     @property
     def model(self):
         """What to give as `model=`."""
-        if self.name == "openai-responses":
-            from strands.models.openai_responses import OpenAIResponsesModel
-
-            return OpenAIResponsesModel(model_id=self.wire.model.partition(":")[2])
         return self.wire.model
 
     def close(self):

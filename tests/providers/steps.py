@@ -16,6 +16,7 @@ ERRORS = {
     "too_long": None,  # for the context window
     "too_large": None,  # for a limit on one request: OpenAI's 429 "Request too large", or a 413
     "quota": None,  # no credit, or a daily limit
+    "no_images": None,  # an image that the model cannot take
 }
 
 

@@ -117,7 +117,9 @@ def test_ollama_drops_the_oldest_messages_in_silence(serve):
     server.respond = lambda request: "Fine."
     messages = [user("Use EUR." + " " * 9000), assistant("Yes."), user("x" * 9000)]
     for options in ({}, {"num_ctx": 8192}):
-        events_of(OllamaModel(None, model_id="qwen3:8b", options=options), messages, system="Be brief.")
+        asyncio.run(
+            collect(OllamaModel(None, model_id="qwen3:8b", options=options), messages, system="Be brief.")
+        )
     seen = [(request.dropped, "EUR" in request.text, request.system) for request in server.requests]
     assert seen == [(1, False, "Be brief."), (0, True, "Be brief.")]
 

@@ -67,10 +67,10 @@ def test_nova_sonic_names_the_python_that_it_needs(make_voice, monkeypatch):
     assert "needs Python 3.12 or later, and this is 3.11" in str(voice._session.connection.error)
 
 
-@pytest.mark.parametrize("name", ["openai-realtime:gpt-realtime-mini", " OpenAI: gpt-realtime-mini"])
+@pytest.mark.parametrize("name", ["openai-realtime:gpt-realtime-2.1-mini", " OpenAI: gpt-realtime-2.1-mini"])
 def test_a_name_may_carry_a_model_id(make_voice, monkeypatch, name):
     monkeypatch.setenv("OPENAI_API_KEY", "test-key")
-    assert model_of(make_voice(name)).model_id == "gpt-realtime-mini"
+    assert model_of(make_voice(name)).model_id == "gpt-realtime-2.1-mini"
 
 
 def test_a_model_that_wants_other_audio_is_refused(make_voice):

@@ -21,5 +21,5 @@ def about_failed_cell(prompt: str) -> list[str]:
     return [
         quote("I follow rules, so I cannot read or fix code. The cell failed with", "\n".join(lines[start:])),
         "A language model can. Pick one with `%agent model PROVIDER:MODEL`, such as "
-        "`%agent model openai:gpt-4o` with your key in `OPENAI_API_KEY`, and run `%agent fix` again.",
+        "`%agent model openai:gpt-6.1-terra` with your key in `OPENAI_API_KEY`, and run `%agent fix` again.",
     ]

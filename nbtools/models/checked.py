@@ -1,0 +1,118 @@
+"""A provider's model whose calls behave alike, whichever provider it is."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import functools
+from collections.abc import AsyncGenerator, Iterator
+from typing import Any, cast
+
+from strands.models import Model
+from strands.types.content import Messages
+from strands.types.streaming import StreamEvent
+from strands.types.tools import ToolSpec
+
+from .client_loop import on_client_loop, read_on_client_loop
+from .errors import BrokenReplyError
+from .limits import ask_server
+from .providers import identify
+from .responses import Response, watching
+from .tool_specs import fit_tools
+
+#: The stop reasons that mean that the model or a filter declined.
+REFUSALS = frozenset({"refusal", "content_filtered", "guardrail_intervened"})
+
+_PAGE = (
+    "sent a web page or an empty response in place of a reply. "
+    "Check the server's address, and whether the network wants you to sign in."
+)
+
+
+def checked(model: Model) -> Model:
+    """A stand-in for a provider's model, with the same settings. Any other model is returned as it is.
+
+    It can be used from any event loop, closes its connection when it is cancelled, and fits tools' schemas to
+    the provider. A refusal ends with a stop reason in REFUSALS, and a reply that is not whole raises
+    `BrokenReplyError`.
+    """
+    if isinstance(model, _Checked) or identify(model)[0] is None:
+        return model
+    # Strands tells providers apart by class, so the stand-in must be an instance of the model's.
+    stand_in: Any = object.__new__(_checked_class(cast(type, type(model))))
+    vars(stand_in).update(vars(model), unchecked=model)
+    return cast(Model, stand_in)
+
+
+@functools.cache
+def _checked_class(original: type) -> type:
+    return type(original.__name__, (_Checked, original), {})
+
+
+class _Checked:
+    unchecked: Model
+
+    def stream(
+        self,
+        messages: Messages,
+        tool_specs: list[ToolSpec] | None = None,
+        system_prompt: str | None = None,
+        **kwargs: Any,
+    ) -> AsyncGenerator[StreamEvent, None]:
+        return read_on_client_loop(_call(self.unchecked, messages, tool_specs, system_prompt, kwargs))
+
+    async def summarize(self, *args: Any, **kwargs: Any) -> Any:
+        return await on_client_loop(super().summarize(*args, **kwargs))  # type: ignore[misc]
+
+    async def count_tokens(self, *args: Any, **kwargs: Any) -> int:
+        return await on_client_loop(self.unchecked.count_tokens(*args, **kwargs))
+
+
+async def _call(
+    model: Model, messages: Messages, tools: list[ToolSpec] | None, system: str | None, kwargs: dict[str, Any]
+) -> AsyncGenerator[StreamEvent, None]:
+    provider = identify(model)[0]
+    if provider in ("ollama", "llamacpp"):
+        await asyncio.to_thread(ask_server, model)
+    response, began, stopped = Response(), False, False
+    try:
+        async with watching(model, response) as sender:
+            chunks: Any = sender.stream(messages, tools and fit_tools(tools, provider), system, **kwargs)
+            async with contextlib.aclosing(chunks):
+                async for chunk in chunks:
+                    began = True
+                    if "messageStop" not in chunk:
+                        yield chunk
+                    elif _is_whole(response):
+                        stopped = True
+                        for ending in _ending(chunk, response):
+                            yield ending
+    except Exception as error:
+        if response.page:
+            raise BrokenReplyError(_PAGE, "unknown") from error
+        raise
+    cancelled = (signal := kwargs.get("cancel_signal")) is not None and signal.is_set()
+    if not stopped and not cancelled:
+        raise _fault(response, began)
+
+
+def _is_whole(response: Response) -> bool:
+    return not response.read or (response.finished and not response.broken_call and not response.error)
+
+
+def _ending(stop: StreamEvent, response: Response) -> Iterator[StreamEvent]:
+    if response.refusal:
+        yield {"contentBlockStart": {"start": {}}}
+        yield {"contentBlockDelta": {"delta": {"text": response.refusal}}}
+        yield {"contentBlockStop": {}}
+    yield stop if response.refusal is None else {"messageStop": {"stopReason": "content_filtered"}}
+
+
+def _fault(response: Response, began: bool) -> BrokenReplyError:
+    if response.page or not began:
+        return BrokenReplyError(_PAGE, "unknown")
+    if response.broken_call:
+        return BrokenReplyError("wrote a tool call that cannot be read. Try again.")
+    if response.error:
+        return BrokenReplyError(f"failed in mid-reply: {' '.join(response.error.split())[:300]} Try again.")
+    return BrokenReplyError("broke off before the end of its reply. Try again.")

@@ -17,8 +17,8 @@ NODE_MODULES := js/node_modules/.package-lock.json
 INSTALL = $(UV) pip install --quiet --editable . --requirements pyproject.toml
 COMPILE = $(UV) pip compile --quiet --python-version $(OLDEST) --no-header --no-annotate \
 	pyproject.toml --all-extras
-# The tests of a file share a kernel or a page, so a worker takes whole files, in tests/conftest.py's order.
-PYTEST = pytest --numprocesses $(WORKERS) --maxprocesses 8 --dist loadfile --no-loadscope-reorder
+# A worker takes whole files or folders, in the order that tests/scheduling.py gives.
+PYTEST = pytest --numprocesses $(WORKERS) --maxprocesses 8 --dist loadscope --no-loadscope-reorder
 
 # A test that reaches for Bedrock by mistake must not probe for a cloud's credentials.
 test-current test-installs test-newest test-lowest bench notebooks capture: export AWS_EC2_METADATA_DISABLED := true

@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-pytest_plugins = ["providers.fixtures"]
+pytest_plugins = ["providers.fixtures", "scheduling"]
 
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 for name in ("NBTOOLS_MODEL", "STRANDS_MODEL"):

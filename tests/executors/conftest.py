@@ -4,7 +4,7 @@ from executor_places import Gate
 from nbtools import AsyncToolManager
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def client():
     """Worker processes on loopback. Without `host` and processes, Dask looks up a route to the internet."""
     from distributed import Client, LocalCluster

@@ -1,0 +1,1 @@
+"""A package, so that JupyterLab and Playwright end with its last test."""

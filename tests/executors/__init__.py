@@ -1,0 +1,1 @@
+"""A package, so that the Dask cluster, which is busy even when idle, ends with its last test."""

@@ -1,0 +1,37 @@
+"""Which tests share a worker, and in what order the workers take them."""
+
+import pytest
+from xdist.scheduler import LoadScopeScheduling
+
+#: The tests whose paths begin with one of these go to one worker, which starts what they share once: a
+#: JupyterLab, a Dask cluster, the providers' clients. The slowest come first, so that the workers end
+#: together. Every other file is a batch of its own.
+BATCHES = (
+    "tests/browser/test_voice",
+    "tests/browser/",
+    "tests/executors/",
+    "tests/agent/test_invariants.py",
+    "tests/providers/",
+    "tests/project/test_examples.py",
+    "tests/notebook/",
+    "tests/terminal/",
+)
+
+
+def batch_of(nodeid):
+    return next(filter(nodeid.startswith, BATCHES), nodeid.partition("::")[0])
+
+
+class BatchScheduling(LoadScopeScheduling):
+    def _split_scope(self, nodeid):
+        return batch_of(nodeid)
+
+
+def pytest_xdist_make_scheduler(config, log):
+    return BatchScheduling(config, log) if config.getvalue("dist") == "loadscope" else None
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items):
+    places = {batch: place for place, batch in enumerate(BATCHES)}
+    items.sort(key=lambda item: places.get(batch_of(item.nodeid), len(places)))

@@ -1,3 +1,4 @@
+import { keepClicks } from "./clicks";
 import { Composer } from "./composer";
 import { FragmentDom } from "./fragment_dom";
 import { announce, reveal } from "./notice";
@@ -24,6 +25,7 @@ export class Mount {
   ) {
     this.#dom = new FragmentDom(picture, (element) => this.#equip(element));
     this.#position = new ReaderPosition(this.root, this.#closed.signal);
+    keepClicks(this.root);
     this.root.addEventListener("click", (event) => this.#click(event));
     this.root.addEventListener("keydown", (event) => this.#goToRow(event));
   }

@@ -126,6 +126,21 @@ def test_updates_and_settling_leave_focus_selection_scroll_and_folds_alone(stage
     assert log.evaluate(state) == expected
 
 
+def test_a_click_counts_once_although_the_view_settles_between_press_and_release(stage):
+    cell = stage.run("task = puppet.start(); do(rows(0, 50)); task")
+    expect(row(cell, "row-49")).to_be_visible()
+    button = cell.button("Previous page")
+    button.evaluate("button => { window.clicks = 0; button.onclick = () => { clicks += 1; }; }")
+    button.hover()
+    stage.page.mouse.down()
+    stage.quietly("do(None)")
+    cell.wait_until_plain()
+    button.hover()
+    stage.page.mouse.up()
+    expect(row(cell, "row-30")).to_be_visible()
+    assert stage.page.evaluate("clicks") == 1
+
+
 def test_buttons_and_folds_work_from_the_keyboard(stage):
     cell = stage.run("task = puppet.start(); task")
     cell.output.locator("summary").focus()

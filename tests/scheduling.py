@@ -3,11 +3,12 @@
 import pytest
 from xdist.scheduler import LoadScopeScheduling
 
-#: The tests whose paths begin with one of these go to one worker, which starts what they share once: a
-#: JupyterLab, a Dask cluster, the providers' clients. The slowest come first, so that the workers end
-#: together. Every other file is a batch of its own.
+#: The beginnings of the paths in each batch. A batch goes to one worker, which starts what its tests share
+#: once: a JupyterLab, a Dask cluster, the providers' clients. The slowest come first, so that the workers
+#: end together. Every other file is a batch of its own.
 BATCHES = (
-    "tests/browser/test_voice",
+    # These load pages of their own.
+    ("tests/browser/test_voice", "tests/browser/test_course"),
     "tests/browser/",
     "tests/executors/",
     "tests/agent/test_invariants.py",

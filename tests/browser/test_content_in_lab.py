@@ -3,6 +3,7 @@
 import base64
 import io
 
+import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
@@ -13,6 +14,18 @@ from nbtools import AsyncAgent, Rows, tool_async
 from nbtools.testing import ScriptedModel
 step = threading.Semaphore(0)
 """
+
+
+@pytest.fixture(scope="module")
+def shared(lab):
+    with lab.open() as notebook:
+        yield notebook
+
+
+@pytest.fixture
+def notebook(shared):
+    shared.clear()
+    return shared
 
 
 def test_a_table_follows_pages_and_sorts_while_rows_arrive_and_after_it_settles(notebook):

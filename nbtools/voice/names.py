@@ -5,10 +5,12 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Callable
+from typing import Any
 
 from strands.bidi.models import BidiModel
 
 from ..models.providers import is_set, no_key
+from ..models.tool_specs import fit_tools
 
 
 def _nova_sonic(model_id: str) -> BidiModel:
@@ -56,6 +58,19 @@ def _demo(model_id: str) -> BidiModel:
     return DemoSpeechModel()
 
 
+def _fitting_tools(model: BidiModel) -> BidiModel:
+    """Have Gemini Live's model simplify its tools' schemas as it connects. It refuses much of JSON Schema."""
+    is_gemini = any(cls.__name__ == "GoogleGeminiLiveModel" for cls in type(model).__mro__)
+    if is_gemini and "start" not in vars(model):
+        connect = model.start
+
+        async def start(system_prompt: Any = None, tools: Any = None, *args: Any, **kwargs: Any) -> None:
+            await connect(system_prompt, tools and fit_tools(tools, "gemini-live"), *args, **kwargs)
+
+        vars(model)["start"] = start
+    return model
+
+
 def _setting(variable: str) -> str:
     return os.environ.get(variable, "").strip()
 
@@ -73,7 +88,7 @@ _ALIASES = {"bedrock": "nova-sonic", "openai": "openai-realtime", "gemini": "gem
 def model_maker(model: BidiModel | str) -> Callable[[], BidiModel]:
     """What makes the model. A wrong name raises here; a missing key or package, only when it is called."""
     if isinstance(model, BidiModel):
-        return lambda: model
+        return lambda: _fitting_tools(model)
     if not isinstance(model, str):
         given = f"the class {model.__name__}" if isinstance(model, type) else type(model).__name__
         raise TypeError(f"model must be a Strands BidiModel or a name such as 'nova-sonic', not {given}.")
@@ -87,7 +102,7 @@ def model_maker(model: BidiModel | str) -> Callable[[], BidiModel]:
 
     def make() -> BidiModel:
         try:
-            return build(model_id)
+            return _fitting_tools(build(model_id))
         except ImportError as error:
             raise ImportError(
                 f"The model '{name}' needs the voice extra ({error}). Install nbtools-agent[voice], or run: "

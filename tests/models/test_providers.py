@@ -192,7 +192,9 @@ def test_cached_tokens_cost_the_same_however_the_provider_counts_them(serve):
         for one in PROVIDERS[name].current
     ],
 )
-def test_hosted_models_have_a_price_and_nothing_else_raises(serve, name):
+def test_hosted_models_have_a_price_and_nothing_else_raises(serve, monkeypatch, name):
+    for variable in ("MISTRAL_API_KEY", "ANTHROPIC_API_KEY"):
+        monkeypatch.setenv(variable, KEY)
     serve(name.partition(":")[0])
     serve("ollama")
     usage = {"inputTokens": 1000, "outputTokens": 100, "totalTokens": 1100}

@@ -89,7 +89,7 @@ class ChatWire(OpenAIWire):
             yield "Image URLs are only allowed for messages with role 'user'."
         if len(request.tools) > 128:
             yield "Invalid 'tools': array too long. Expected an array with maximum length 128."
-        limit = _tool_limits().get(request.model)
+        limit = tool_limits().get(request.model)
         if request.tools and limit and (limit, body.get("reasoning_effort")) != ("reasoningOff", "none"):
             yield f"Function tools with reasoning_effort are not supported for {request.model} in /v1/chat/completions. Please use /v1/responses instead."
         yield from self.tool_and_image_breaches(request)
@@ -195,6 +195,6 @@ def _chunk(request, delta, reason=None, **more):
 
 
 @functools.cache
-def _tool_limits():
+def tool_limits():
     models = json.loads((resources.files("strands.models") / "model_info.json").read_text())["models"]
     return {name: info.get("capabilities", {}).get("chatCompletionsTools") for name, info in models.items()}

@@ -88,7 +88,7 @@ def _follow(reference: str, root: _Schema) -> _Schema:
 def _for_ollama(parameter: _Schema) -> _Schema:
     """Ollama's client keeps only a parameter's type, items, description and enum."""
     kept = dict(parameter)
-    dropped = {key: kept.pop(key) for key in ("properties", "required", "anyOf") if key in kept}
+    dropped: _Schema = {key: kept.pop(key) for key in ("properties", "required", "anyOf") if key in kept}
     if kinds := [one["type"] for one in dropped.get("anyOf", ()) if "type" in one]:
         kept.setdefault("type", list(dict.fromkeys(kinds)))
         if all(one.keys() == {"type"} for one in dropped["anyOf"]):

@@ -84,7 +84,7 @@ def load_ipython_extension(shell: InteractiveShell) -> None:
 
 
 def unload_ipython_extension(shell: InteractiveShell) -> None:
-    """Remove the magics. IPython calls this for `%unload_ext nbtools`."""
+    """Remove the magics, and undo every patch. IPython calls this for `%unload_ext nbtools`."""
     from .notebook import extension
 
     extension.unload(shell)
@@ -97,9 +97,9 @@ def _choose_host() -> _host.Host:
 
     shell = running_shell()
     if shell is not None and getattr(shell, "kernel", None) is not None:
-        from .notebook.kernel_host import KernelHost
+        from .notebook.kernel_host import kernel_host
 
-        return KernelHost(shell)
+        return kernel_host(shell).attach()
     from .terminal.host import TerminalHost
 
     return TerminalHost(shell.user_ns if shell else vars(sys.modules["__main__"]))

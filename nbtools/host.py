@@ -71,6 +71,12 @@ def choose_with(choose: Callable[[], Host]) -> None:
     _choose = choose
 
 
+def forget_host() -> None:
+    """Have the host picked again when it is next needed."""
+    global _current
+    _current = None
+
+
 def current_host() -> Host:
     global _current
     with _lock:

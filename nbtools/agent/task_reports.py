@@ -9,6 +9,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
+from ..context import Printed
 from ..events import TaskFinished
 from ..prompts.envelopes import Outcome, Report
 from ..prompts.results import is_result, plain
@@ -16,7 +17,6 @@ from ..prompts.summary import call_text, clip, summarise
 from ..tasks.run import Run, TimedOut
 from ..transcript.call import Call
 from ..transcript.conversation import Conversation
-from ..transcript.log import Printed
 from .inbox import Inbox, News
 from .listeners import Listeners
 from .turn import Turn

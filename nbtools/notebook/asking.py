@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import ipykernel
 
-from ..patches.kernel_loop import on_interrupt
+from ..patches.interrupts import on_interrupt
 from ..waiting import Bell
 from ..widgets import views
 

@@ -1,29 +1,24 @@
-"""Loading and unloading the magics. Nothing heavy is imported until one is used."""
+"""`%load_ext` and `%unload_ext`. Nothing heavy is imported until a magic is used."""
 
 from __future__ import annotations
 
+import sys
 from typing import Any
 
+from ..host import current_host
+from ..patches.registry import undo_all
+from ..patches.shell_hooks import add_magics, call_on
 from .magics import AgentMagics
-
-_NAME = AgentMagics.__name__
 
 
 def load(shell: Any) -> None:
-    unload(shell)
-    magics = AgentMagics(shell)
-    shell.register_magics(magics)
-    shell.input_transformers_post.append(magics.await_agent_cell)
-    shell.events.register("post_run_cell", magics.last_error.note)
-    shell.Completer.custom_matchers.append(magics.complete)
+    if AgentMagics.__name__ not in shell.magics_manager.registry:
+        magics = AgentMagics(shell)
+        add_magics(shell, magics, magics.await_agent_cell, magics.complete)
+        call_on(shell, "post_run_cell", magics.last_error.note)
+    if f"{__package__}.kernel_host" in sys.modules:
+        current_host()  # After a reload, tasks that are still running need its patches again.
 
 
 def unload(shell: Any) -> None:
-    magics = shell.magics_manager.registry.pop(_NAME, None)
-    if magics is None:
-        return
-    for table in shell.magics_manager.magics.values():
-        table.pop("agent", None)
-    shell.input_transformers_post.remove(magics.await_agent_cell)
-    shell.events.unregister("post_run_cell", magics.last_error.note)
-    shell.Completer.custom_matchers.remove(magics.complete)
+    undo_all()

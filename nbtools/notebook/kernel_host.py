@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import asyncio
-import signal
+import functools
 import threading
 import time
 from concurrent import futures
@@ -11,8 +11,13 @@ from typing import TYPE_CHECKING, Any
 from weakref import WeakSet
 
 from ..agent import recent
-from ..patches import kernel_output
-from ..patches.kernel_loop import turn_until, wake_on_interrupt
+from ..host import forget_host
+from ..patches.interrupts import hear_idle_interrupts, wake_on_interrupt
+from ..patches.kernel_loop import turn_until
+from ..patches.output import capture_output
+from ..patches.pyplot import separate_figures
+from ..patches.registry import on_undo
+from ..patches.shell_hooks import call_on
 from ..render.export import export
 from ..tasks.loop_thread import running_loop
 from ..transcript.call import Call
@@ -41,10 +46,17 @@ class KernelHost:
         self.namespace: dict[str, Any] = shell.user_ns
         self._kernel = shell.kernel
         self._asking = KernelApprovals()
+        self._shell = shell
+
+    def attach(self) -> KernelHost:
+        """Apply the kernel's patches. After they are undone, the next use of the host comes back here."""
         self._before_cell()
-        kernel_output.install(shell)
-        shell.events.register("pre_run_cell", self._before_cell)
-        shell.events.register("post_run_cell", self._after_cell)
+        capture_output()
+        separate_figures()
+        call_on(self._shell, "pre_run_cell", self._before_cell)
+        call_on(self._shell, "post_run_cell", self._after_cell)
+        on_undo(forget_host)
+        return self
 
     def wait(self, future: futures.Future[Any], timeout: float | None, *, needs_loop: bool) -> bool:
         if future.done():
@@ -127,12 +139,14 @@ class KernelHost:
             recent.stop_turns(woken=self._wait_interrupted)
         # nbclient stops listening when the cell ends, so no frame may be left for later.
         views.flush()
-        self._loop.call_soon_threadsafe(self._loop.call_later, 0.01, self._hear_idle_interrupts)
+        hear_idle_interrupts(self._kernel, self._interrupted_while_idle)
 
-    def _hear_idle_interrupts(self) -> None:
-        """An idle kernel ignores interrupts, but a turn may be running. ipykernel keeps what is set here."""
-        if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
-            signal.signal(signal.SIGINT, lambda *_: self._loop.call_soon_threadsafe(recent.stop_turns))
+    def _interrupted_while_idle(self, *_: object) -> None:
+        self._loop.call_soon_threadsafe(recent.stop_turns)
+
+
+#: One for each shell, because agents keep theirs across an unload.
+kernel_host = functools.cache(KernelHost)
 
 
 class _Deadline:

@@ -1,1 +1,1 @@
-"""Every change that nbtools makes to another library."""
+"""Every change that nbtools makes to another library. `registry` applies them and undoes them."""

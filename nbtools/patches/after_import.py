@@ -1,53 +1,47 @@
-"""Adapting a library once the user's code imports it, without ever importing it ourselves."""
+"""Patching a library once the user's code imports it, so that nbtools never pays for the import."""
 
 from __future__ import annotations
 
 import sys
-import threading
 from collections.abc import Callable
+from dataclasses import dataclass
 from importlib import import_module
 from importlib.machinery import ModuleSpec, PathFinder
 from types import ModuleType
 from typing import Any
 
-_lock = threading.Lock()
-_hooks: dict[Callable[[ModuleType], None], _Hook] = {}
+from .registry import insert, patch
 
 
-class _Hook:
-    def __init__(self, name: str, adapt: Callable[[ModuleType], None]) -> None:
-        self._name = name
-        self._adapt = adapt
-        self._adapted: ModuleType | None = None
-
-    def adapt(self, module: ModuleType) -> None:
-        with _lock:
-            if module is self._adapted:
-                return
-            self._adapted = module
-        self._adapt(module)
+@dataclass(frozen=True)
+class _ImportHook:
+    name: str
+    apply: Callable[..., object]
+    arguments: tuple[object, ...]
 
     def find_spec(self, name: str, path: Any, target: ModuleType | None = None) -> ModuleSpec | None:
-        spec = PathFinder.find_spec(name, path) if name == self._name else None
+        spec = PathFinder.find_spec(name, path) if name == self.name else None
         if spec is not None:
             loader: Any = spec.loader
             execute = loader.exec_module
 
-            def execute_and_adapt(module: ModuleType) -> None:
+            def execute_and_patch(module: ModuleType) -> None:
                 execute(module)
                 if module.__name__ == name:
-                    self.adapt(module)
+                    self.apply(module, *self.arguments)
 
-            loader.exec_module = execute_and_adapt
+            loader.exec_module = execute_and_patch
         return spec
 
 
-def after_import(name: str, adapt: Callable[[ModuleType], None]) -> None:
-    """Call `adapt` with the module: now if it is imported, or else when it is. Asking again does nothing."""
-    if adapt not in _hooks:
-        hook = _Hook(name, adapt)
-        if _hooks.setdefault(adapt, hook) is hook:
-            sys.meta_path.insert(0, hook)
+@patch
+def _watch_imports(hook: _ImportHook) -> None:
+    insert(sys.meta_path, hook, first=True)
+
+
+def after_import(name: str, apply: Callable[..., object], *arguments: object) -> None:
+    """Call a patch with the module and `arguments`: now if it is imported, or else when it is."""
+    _watch_imports(_ImportHook(name, apply, arguments))
     if name in sys.modules:
         # Another thread may be half way through the module, and importing waits for it.
-        _hooks[adapt].adapt(import_module(name))
+        apply(import_module(name), *arguments)

@@ -8,26 +8,33 @@ the user's threads print.
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
-from IPython.core.getipython import get_ipython
+from ..imported import running_shell
+from .registry import on_undo, patch, replace, require
 
 MESSAGE_TYPE = "nbtools_voice"
 
-Receiver = Callable[[dict[str, Any], Sequence[Any]], None]
-_receivers: dict[str, Receiver] = {}
+OnMessage = Callable[[dict[str, Any], Sequence[Any]], None]
+_receivers: dict[str, OnMessage] = {}
 
 
-def listen(address: str, receiver: Receiver) -> bool:
+def listen(address: str, receiver: OnMessage) -> bool:
     """Call `receiver`, on the control thread, with what is sent to `address`. False if it cannot be."""
-    kernel: Any = getattr(get_ipython(), "kernel", None)
-    if not hasattr(kernel, "control_handlers"):
+    kernel: Any = getattr(running_shell(), "kernel", None)
+    if kernel is None or not _use_control_channel(kernel):
         return False
-    if MESSAGE_TYPE not in kernel.control_handlers:
-        kernel.control_handlers[MESSAGE_TYPE] = _handle
-        _keep_status(kernel)
     _receivers[address] = receiver
     return True
+
+
+@patch
+def _use_control_channel(kernel: Any) -> None:
+    require(kernel, "control_handlers", "get_parent")
+    kernel.control_handlers[MESSAGE_TYPE] = _handle
+    on_undo(lambda: kernel.control_handlers.pop(MESSAGE_TYPE))
+    replace(kernel, "_publish_status", lambda publish: partial(_publish_status, kernel, publish))
 
 
 def _handle(stream: object, identities: object, message: dict[str, Any]) -> None:
@@ -35,14 +42,7 @@ def _handle(stream: object, identities: object, message: dict[str, Any]) -> None
         receiver(message["content"], message["buffers"])
 
 
-def _keep_status(kernel: Any) -> None:
+def _publish_status(kernel: Any, publish: Any, status: str, channel: str, *args: Any, **kwargs: Any) -> None:
     """A "busy" and an "idle" for each chunk of audio would flicker, and show a running cell as ended."""
-    publish = getattr(kernel, "_publish_status", None)
-    if publish is None:
-        return
-
-    def publish_others(status: str, channel: str, *args: Any, **kwargs: Any) -> None:
-        if channel != "control" or kernel.get_parent("control").get("msg_type") != MESSAGE_TYPE:
-            publish(status, channel, *args, **kwargs)
-
-    kernel._publish_status = publish_others
+    if channel != "control" or kernel.get_parent("control").get("msg_type") != MESSAGE_TYPE:
+        publish(status, channel, *args, **kwargs)

@@ -8,21 +8,21 @@ from __future__ import annotations
 
 from collections import OrderedDict
 from collections.abc import Iterator, MutableMapping
-from types import ModuleType
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from ..tasks.tool_context import Sink
+from ..context import OutputSink
 from .after_import import after_import
+from .registry import patch, replace, require
 from .threads import acting_for
 
 
-class _Figures(MutableMapping[Any, Any]):
+class _FiguresByCall(MutableMapping[Any, Any]):
     """Stands in for pyplot's ordered dict of open figures. Any thread may use it."""
 
     def __init__(self, of_cells: OrderedDict[Any, Any]) -> None:
         self._of_cells = of_cells
-        self._of_calls: WeakKeyDictionary[Sink, OrderedDict[Any, Any]] = WeakKeyDictionary()
+        self._of_calls: WeakKeyDictionary[OutputSink, OrderedDict[Any, Any]] = WeakKeyDictionary()
 
     def _own(self) -> OrderedDict[Any, Any]:
         sink = acting_for()
@@ -54,9 +54,11 @@ class _Figures(MutableMapping[Any, Any]):
         return getattr(self._own(), name)
 
 
-def install() -> None:
-    after_import("matplotlib._pylab_helpers", _divide)
+def separate_figures() -> None:
+    after_import("matplotlib._pylab_helpers", _separate_figures)
 
 
-def _divide(registry: ModuleType) -> None:
-    registry.Gcf.figs = _Figures(registry.Gcf.figs)
+@patch
+def _separate_figures(module: Any) -> None:
+    require(module, "Gcf")
+    replace(module.Gcf, "figs", _FiguresByCall)

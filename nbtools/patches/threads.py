@@ -1,73 +1,129 @@
-"""Which call a piece of code works for, also on the threads that a tool starts itself."""
+"""Which call a piece of code works for, on threads other than the tool's own.
+
+A new thread or a pool's job does not inherit context variables, so its output would miss the card. A job
+works for whoever submitted it. A thread works for the call whose code started it, until the call ends or
+the thread serves somebody else. One that a library starts may serve anybody, and works for no call.
+"""
 
 from __future__ import annotations
 
 import functools
 import os
+import queue
+import site
+import sys
 import threading
-import weakref
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar
+from pathlib import Path
 from typing import Any
+from weakref import WeakKeyDictionary, ref
 
-from ..context import current_sink
-from ..tasks.tool_context import Sink
+from ..context import OutputSink, current_sink
+from .after_import import after_import
+from .registry import patch, replace
 
-_pid = os.getpid()
-_started_by: weakref.WeakKeyDictionary[threading.Thread, weakref.ref[Sink]] = weakref.WeakKeyDictionary()
-_submitted_by: ContextVar[Sink | None] = ContextVar("nbtools_submitted_by", default=None)
-_submitting: ContextVar[bool] = ContextVar("nbtools_submitting", default=False)
+_LIBRARIES = tuple(
+    f"{folder}{os.sep}"
+    for folder in (
+        Path(threading.__file__).parent,
+        Path(__file__).parent.parent,
+        *site.getsitepackages(),
+        site.getusersitepackages(),
+    )
+)
+_POOL_METHODS = ("apply_async", "imap", "imap_unordered", "map", "map_async", "starmap", "starmap_async")
+
+_submitted_by: ContextVar[OutputSink | None] = ContextVar("nbtools_submitted_by", default=None)
+_started_by: WeakKeyDictionary[threading.Thread, ref[OutputSink]] = WeakKeyDictionary()
+#: For each queue, the `id` of the one call that has put items on it; 0 once there have been several.
+_filled_by: WeakKeyDictionary[object, int] = WeakKeyDictionary()
 
 
-def acting_for() -> Sink | None:
-    """The call whose card gets the output of the running code."""
-    sink = current_sink.get() or _submitted_by.get() or _starter()
-    # A forked process has only a copy of the card, but ipykernel still carries what it prints.
-    return sink if sink is not None and os.getpid() == _pid else None
+def acting_for() -> OutputSink | None:
+    """The call that the running code works for. It may have ended."""
+    return current_sink.get() or _submitted_by.get() or _starter()
 
 
-def _starter() -> Sink | None:
+def _starter() -> OutputSink | None:
     reference = _started_by.get(threading.current_thread()) if _started_by else None
     sink = reference() if reference else None
-    # A thread that outlives its task may be a library's, and go on to work for cells.
-    finished = getattr(sink, "finished", None)
-    return None if finished is not None and finished.done() else sink
+    return sink if sink and sink.is_open else None
 
 
-@functools.cache
 def follow_threads() -> None:
-    """Start to note who starts each thread and submits each job. Calling it again does nothing."""
-    start = threading.Thread.start
-    submit: Callable[..., Future[Any]] = ThreadPoolExecutor.submit
+    _follow_threads()
+    after_import("multiprocessing.pool", _follow_thread_pools)
 
+
+@patch
+def _follow_threads() -> None:
+    replace(threading.Thread, "start", _noting_starter)
+    replace(ThreadPoolExecutor, "submit", _noting_submitter)
+
+
+@patch
+def _follow_thread_pools(module: Any) -> None:
+    for name in _POOL_METHODS:
+        replace(module.ThreadPool, name, _noting_submitter)
+
+
+@patch
+def _follow_queues() -> None:
+    replace(queue.Queue, "put", _noting_filler)
+    replace(queue.Queue, "get", _releasing_reader)
+
+
+def _noting_starter(start: Callable[..., None]) -> Callable[..., None]:
     @functools.wraps(start)
     def start_for_call(thread: threading.Thread) -> None:
-        sink = acting_for()
-        # A pool's threads serve everybody, so there each job is followed instead.
-        if sink is not None and not _submitting.get() and not thread.name.startswith("nbtools"):
-            _started_by[thread] = weakref.ref(sink)
+        if (sink := acting_for()) and not sys._getframe(1).f_code.co_filename.startswith(_LIBRARIES):
+            _follow_queues()
+            _started_by[thread] = ref(sink)
         start(thread)
 
+    return start_for_call
+
+
+def _noting_submitter(submit: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(submit)
-    def submit_for_call(pool: Any, function: Any, /, *args: Any, **kwargs: Any) -> Future[Any]:
-        sink = acting_for()
+    def submit_for_call(pool: Any, /, *args: Any, **kwargs: Any) -> Any:
         # Python 3.14's pool of interpreters is a subclass, and pickles its jobs.
-        if sink is None or type(pool).__name__ == "InterpreterPoolExecutor":
-            return submit(pool, function, *args, **kwargs)
-        token = _submitting.set(True)
-        try:
-            return submit(pool, _run_for, sink, functools.partial(function, *args, **kwargs))
-        finally:
-            _submitting.reset(token)
+        if (sink := acting_for()) and type(pool).__name__ != "InterpreterPoolExecutor":
+            if args:
+                args = (functools.partial(_run_for, sink, args[0]), *args[1:])
+            elif "func" in kwargs:
+                kwargs["func"] = functools.partial(_run_for, sink, kwargs["func"])
+        return submit(pool, *args, **kwargs)
 
-    threading.Thread.start = start_for_call  # type: ignore[method-assign,assignment]
-    ThreadPoolExecutor.submit = submit_for_call  # type: ignore[method-assign]
+    return submit_for_call
 
 
-def _run_for(sink: Sink, job: Callable[[], Any]) -> Any:
+def _run_for(sink: OutputSink, job: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     token = _submitted_by.set(sink)
     try:
-        return job()
+        return job(*args, **kwargs)
     finally:
         _submitted_by.reset(token)
+
+
+def _noting_filler(put: Callable[..., None]) -> Callable[..., None]:
+    @functools.wraps(put)
+    def put_for_call(items: object, /, *args: Any, **kwargs: Any) -> None:
+        if _started_by and _filled_by.setdefault(items, filler := id(acting_for())) != filler:
+            _filled_by[items] = 0
+        put(items, *args, **kwargs)
+
+    return put_for_call
+
+
+def _releasing_reader(get: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(get)
+    def get_for_call(items: object, /, *args: Any, **kwargs: Any) -> Any:
+        item = get(items, *args, **kwargs)
+        if (sink := _starter()) and _filled_by.get(items, id(sink)) != id(sink):
+            del _started_by[threading.current_thread()]
+        return item
+
+    return get_for_call

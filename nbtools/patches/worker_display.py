@@ -1,4 +1,4 @@
-"""In a worker, which has no IPython shell, sending what a task displays to that task."""
+"""`display` in a worker, which has no IPython shell: IPython's own would print the value's `repr`."""
 
 from __future__ import annotations
 
@@ -7,53 +7,58 @@ import functools
 import io
 import sys
 import uuid
+from collections.abc import Callable
 from importlib import import_module
-from types import ModuleType
 from typing import Any
 
-from ..context import current_sink
 from ..imported import is_instance
-from ..transcript.log import Displayed
 from .after_import import after_import
+from .registry import on_undo, patch, replace
+from .threads import acting_for
 
 _HOME = "IPython.core.display_functions"
 
-
-def capture_displays() -> None:
-    after_import(_HOME, _adapt)
-    # Code from a cell takes it for granted.
-    vars(builtins).setdefault("display", _display)
+Wrapper = Callable[[Callable[..., None]], Callable[..., None]]
 
 
-def _display(*values: object, **options: Any) -> Any:
-    return import_module(_HOME).display(*values, **options)
+def provide_display(publishing: Wrapper, clearing: Wrapper) -> None:
+    """The two wrappers are those that a kernel's display publisher gets."""
+    after_import(_HOME, _publish_without_shell, publishing, clearing)
+    _add_builtin()
 
 
-def _adapt(module: Any) -> None:
-    usual_display, usual_clear = module.display, module.clear_output
+@patch
+def _add_builtin() -> None:
+    """Code from a cell uses `display` without importing it."""
+    if not hasattr(builtins, "display"):
+        vars(builtins)["display"] = lambda *values, **options: import_module(_HOME).display(
+            *values, **options
+        )
+        on_undo(lambda: vars(builtins).pop("display", None))
 
-    @functools.wraps(usual_display)
+
+@patch
+def _publish_without_shell(module: Any, publishing: Wrapper, clearing: Wrapper) -> None:
+    usual, clear_output = module.display, functools.wraps(module.clear_output)(clearing(module.clear_output))
+    publish = publishing(lambda bundle, *_, **__: print(bundle.get("text/plain", "")))
+
+    @functools.wraps(usual)
     def display(*values: Any, raw: bool = False, display_id: Any = None, **options: Any) -> Any:
-        if (sink := current_sink.get()) is None:
-            return usual_display(*values, raw=raw, display_id=display_id, **options)
+        if acting_for() is None:
+            return usual(*values, raw=raw, display_id=display_id, **options)
         display_id = uuid.uuid4().hex if display_id is True else display_id
         if options.get("clear"):
             clear_output(wait=True)
         for value in values:
             bundle, metadata = (value, {}) if raw else _bundle(value)
-            sink.write(Displayed(bundle, metadata, display_id, bool(options.get("update"))))
+            publish(bundle, metadata, transient={"display_id": display_id}, update=options.get("update"))
         return module.DisplayHandle(display_id) if display_id else None
 
-    @functools.wraps(usual_clear)
-    def clear_output(wait: bool = False) -> None:
-        if (sink := current_sink.get()) is None:
-            usual_clear(wait)
-        else:
-            sink.write(Displayed({}, update=wait))
-
-    homes: list[ModuleType | None] = [module, sys.modules.get("IPython.display")]
-    for home in filter(None, homes):
-        vars(home).update(display=display, clear_output=clear_output)
+    # While `IPython.display` is itself being imported, it has yet to copy the two names.
+    for home in (module, sys.modules.get("IPython.display")):
+        if hasattr(home, "clear_output"):
+            replace(home, "display", lambda _: display)
+            replace(home, "clear_output", lambda _: clear_output)
 
 
 def _bundle(value: Any) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -61,6 +66,6 @@ def _bundle(value: Any) -> tuple[dict[str, Any], dict[str, Any]]:
         value.savefig(picture := io.BytesIO(), format="png", bbox_inches="tight")
         return {"image/png": picture.getvalue(), "text/plain": repr(value)}, {}
     bundle, metadata = import_module("IPython.core.formatters").DisplayFormatter().format(value)
-    # A widget made here has no line to the page.
+    # A widget made here has no connection to the page.
     bundle.pop("application/vnd.jupyter.widget-view+json", None)
     return bundle or {"text/plain": repr(value)}, metadata

@@ -11,10 +11,9 @@ from typing import Protocol, TypeVar
 from weakref import WeakKeyDictionary
 
 from ..context import current_sink
-from ..patches.threads import acting_for
 from ..transcript.bars import Bar
 from ..updates import Progress
-from .tool_context import Sink, TaskCancelled
+from .tool_context import Sink, TaskCancelled, acting_sink
 
 T = TypeVar("T")
 
@@ -29,7 +28,7 @@ def progress(iterable: Iterable[T], total: float | None = None, label: str = "")
     or a timeout, the next item raises `TaskCancelled`.
     """
     items = iter(iterable)
-    sink = sink_for_bars()
+    sink = acting_sink()
     if sink is None:
         return items
     if total is None and isinstance(iterable, Sized):
@@ -38,19 +37,14 @@ def progress(iterable: Iterable[T], total: float | None = None, label: str = "")
     return chain(compress(items, chain.from_iterable(loop.blocks(sink))), loop.finish(sink))
 
 
-def sink_for_bars() -> Sink | None:
-    # In a forked pool's worker, only the first of these has an answer.
-    return current_sink.get() or acting_for()
-
-
-class _Open(Protocol):
+class _OpenLoop(Protocol):
     bar: Bar
 
     def stop(self) -> None:
         """The call was cancelled."""
 
 
-class OpenLoops(list[_Open]):
+class OpenLoops(list[_OpenLoop]):
     """The loops of one call that have not ended, outermost first."""
 
     _last_told = 0.0

@@ -1,28 +1,31 @@
-"""The inside of a task: where its updates land, and the one place where it ends."""
+"""The state behind a task: it takes the tool's updates, and ends once."""
 
 from __future__ import annotations
 
 import itertools
 import logging
+import os
 import random
 import threading
 import time
+import weakref
 from collections.abc import Callable
 from concurrent.futures import Future
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from ..context import Displayed, Printed
 from ..events import Event, ToolChunk, ToolPartial
+from ..patches.interrupts import interrupts_deferred
 from ..transcript.bars import Bar
 from ..transcript.call import Call
 from ..transcript.failures import describe, user_traceback
-from ..transcript.log import Displayed, Printed
 from ..transcript.watched import Status
 from ..updates import Part, Progress
 from .job import Placeholder
 from .loop_thread import shared_loop
 from .task import Task
-from .tool_context import TaskCancelled
+from .tool_context import TaskCancelled, acting_sink
 
 if TYPE_CHECKING:
     from .executors.choice import Runner
@@ -69,7 +72,12 @@ class Run:
         self.finisher: threading.Thread | None = None
         #: Where it was sent, unless it is a coroutine or no manager has it.
         self.runner: Runner | None = None
+        #: The tool whose code started it.
+        self.parent = weakref.ref(parent) if (parent := acting_sink()) else None
+        #: Whether a tool has waited for it.
+        self.is_awaited = False
         self._timeout = timeout
+        self._pid = os.getpid()
         self._lock = threading.RLock()
         self._on_cancel: list[Callable[[], object]] = []
         self._on_end: list[Callable[[Run], object]] = []
@@ -133,10 +141,17 @@ class Run:
             if not self.call.settled:
                 self.call.track(bar)
 
-    def write(self, entry: Printed | Displayed) -> None:
+    @property
+    def is_open(self) -> bool:
+        return not self.call.settled and os.getpid() == self._pid
+
+    def write(self, entry: Printed | Displayed) -> bool:
+        if not self.is_open:  # In a forked process the lock may be held for ever.
+            return False
         with self._lock:
-            if not self.call.settled:
+            if is_open := not self.call.settled:
                 self.call.write(entry)
+            return is_open
 
     def notify(self, text: str) -> None:
         with self._lock:
@@ -174,6 +189,7 @@ class Run:
         )
         self.when_ended(lambda _: loop.call_soon_threadsafe(clock.cancel))
 
+    @interrupts_deferred()
     def _end(self, status: Status, value: object, error: BaseException | None, traceback: str = "") -> bool:
         message = "" if error is None else str(error) if status == "cancelled" else describe(error)
         with self._lock:

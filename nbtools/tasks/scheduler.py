@@ -9,6 +9,7 @@ from concurrent import futures
 from typing import Protocol
 
 from ..context import current_sink
+from ..patches.interrupts import interrupts_deferred
 from .executors.choice import DEFAULT_WORKERS, Runner, runner_for
 from .executors.coroutines import start_coroutine
 from .job import Job
@@ -45,6 +46,7 @@ class Scheduler:
         with self._lock:
             self._set_adopters([other for other in self._adopters() if other is not adopter])
 
+    @interrupts_deferred()
     def start(self, job: Job, run: Run, adopter: Adopter | None, *, background: bool = True) -> None:
         """Take on a run, or raise."""
         with self._lock:

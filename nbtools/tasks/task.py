@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..context import current_sink
 from ..host import current_host
+from .children import waiting_for
 from .loop_thread import running_loop
 
 if TYPE_CHECKING:
@@ -78,7 +79,11 @@ class Task:
             if current_sink.get() is self._run:
                 raise RuntimeError(f"{self.name} is waiting for its own result, which would never come.")
             # A cell that waits keeps its loop turning, since the work may be a future of that loop.
-            if not current_host().wait(self._run.finished, timeout, needs_loop=running_loop() is not None):
+            with waiting_for(self._run):
+                ended = current_host().wait(
+                    self._run.finished, timeout, needs_loop=running_loop() is not None
+                )
+            if not ended:
                 raise TimeoutError(f"{self.name} is still {self.status} after {timeout:g} s.")
         return self._outcome()
 
@@ -87,7 +92,8 @@ class Task:
         return current_host().view(self._run.call)
 
     def __await__(self) -> Generator[Any, None, Any]:
-        yield from current_host().wait_async(self._run.finished, None).__await__()
+        with waiting_for(self._run):
+            yield from current_host().wait_async(self._run.finished, None).__await__()
         return self._outcome()
 
     def __repr__(self) -> str:

@@ -1,16 +1,17 @@
-"""The running tool's line to the outside."""
+"""What a running tool sends its updates to."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol, cast
 
+from ..context import OutputSink
+from ..patches.threads import acting_for
 from ..updates import Part, Progress, as_parts
 
 if TYPE_CHECKING:
     from collections.abc import Callable
 
     from ..transcript.bars import Bar
-    from ..transcript.log import Displayed, Printed
 
 
 class TaskCancelled(BaseException):
@@ -33,11 +34,8 @@ class Outlet(Protocol):
     def notify(self, text: str) -> None: ...
 
 
-class Sink(Outlet, Protocol):
+class Sink(Outlet, OutputSink, Protocol):
     """An outlet with a card behind it: a task, or the way back to one from another process."""
-
-    def write(self, entry: Printed | Displayed) -> None:
-        """Log something that the tool printed or displayed."""
 
     def track(self, bar: Bar) -> None:
         """Start to sample a bar that moves by itself."""
@@ -47,6 +45,11 @@ class Sink(Outlet, Protocol):
 
     def on_cancel(self, callback: Callable[[], object]) -> None:
         """Call `callback` when `cancelled` turns true, or now if it is."""
+
+
+def acting_sink() -> Sink | None:
+    """The call that the running code works for, also on a thread that its tool has started."""
+    return cast("Sink | None", acting_for())
 
 
 class ToolRunContext:

@@ -6,6 +6,7 @@ import asyncio
 import inspect
 from typing import Any
 
+from ..patches.interrupts import interrupts_deferred
 from .executors.coroutines import start_coroutine
 from .job import Job
 from .loop_thread import in_daemon_thread, running_loop, shared_loop
@@ -25,6 +26,7 @@ def run_for(work: Any, name: str | None) -> Run:
     return run
 
 
+@interrupts_deferred()
 def follow(work: Any, run: Run) -> None:
     """End `run` when `work` ends, and cancel `work` with it."""
 

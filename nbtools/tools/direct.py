@@ -7,23 +7,23 @@ from collections.abc import Callable, Iterator
 from contextvars import copy_context
 from typing import TYPE_CHECKING, Any
 
-from ..context import current_sink
 from ..tasks.job import Job, Placeholder
 from ..tasks.loop_thread import in_daemon_thread, running_loop
+from ..tasks.tool_context import acting_sink
 from ..updates import Part, Progress, Rows
 
 if TYPE_CHECKING:
     from ..tables.batches import RowBatch
 
 
-class _Unheard:
+class _DirectOutlet:
     """An outlet that keeps only rows, which may be the result. Bars go to the tool that called, if any."""
 
     def __init__(self, on_parts: Callable[[list[Part]], object] = lambda parts: None) -> None:
         self.batches: list[RowBatch] = []
         self.stopped = False
         self._on_parts = on_parts
-        self._outer = current_sink.get()
+        self._outer = acting_sink()
 
     @property
     def cancelled(self) -> bool:
@@ -44,7 +44,7 @@ class _Unheard:
 
 
 def call_here(job: Job) -> Any:
-    sink = _Unheard()
+    sink = _DirectOutlet()
     context = copy_context()
     if job.is_async and running_loop():
         try:
@@ -66,7 +66,7 @@ def call_here(job: Job) -> Any:
 def chunks(job: Job) -> Iterator[Part]:
     """The parts as they are sent. Leaving early cancels the tool."""
     sent: queue.SimpleQueue[list[Part] | None] = queue.SimpleQueue()
-    sink = _Unheard(sent.put)
+    sink = _DirectOutlet(sent.put)
     context = copy_context()
     work = in_daemon_thread(lambda: context.run(job.run_inline, sink), "nbtools-call")
     work.add_done_callback(lambda _: sent.put(None))

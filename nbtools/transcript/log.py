@@ -5,10 +5,10 @@ from __future__ import annotations
 import re
 import threading
 from collections import deque
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import islice
-from typing import Any
 
+from ..context import Displayed, Printed
 from ..updates import Part
 
 MAX_LINES = 1000
@@ -21,28 +21,6 @@ _GOES_ON = re.compile(r" (?! )|[\r\n]|[.,;:!?)]+(?!\S)")
 _NEXT_WORD = re.compile(r" \w")
 _FIRST_WORD = re.compile(r"\W*[A-Z][a-z]+\W*")
 _MAX_WORD_PIECES = 5
-
-
-@dataclass(frozen=True, slots=True)
-class Printed:
-    """Text that a task wrote to "stdout" or "stderr"."""
-
-    stream: str
-    text: str
-
-
-@dataclass(frozen=True, slots=True)
-class Displayed:
-    """What a task passed to `display`, as a MIME bundle.
-
-    An empty bundle stands for `clear_output`; with `update`, the clearing waits for the next output.
-    """
-
-    bundle: dict[str, Any]
-    metadata: dict[str, Any] = field(default_factory=dict)
-    display_id: str | None = None
-    #: Whether it only replaces the earlier displays with its id.
-    update: bool = False
 
 
 Entry = Part | Printed | Displayed

@@ -4,7 +4,10 @@ import pytest
 from kernels import VERSIONS, Kernel
 
 SETUP = """
-import asyncio, logging, sys, threading, warnings
+import asyncio, io, logging, queue, sys, threading, warnings
+from contextlib import redirect_stdout
+from logging.handlers import QueueListener
+from multiprocessing.pool import ThreadPool
 from concurrent.futures import ThreadPoolExecutor
 from IPython.display import HTML, clear_output
 from nbtools import tool_async
@@ -106,3 +109,86 @@ def test_a_task_that_has_ended_lets_go_of_its_figures(kernel):
     assert logged(kernel, body) == []
     kernel.run("import gc; gc.collect()")
     assert kernel.value("task.status, [figure() is None for figure in figures]") == ["done", [True] * 3]
+
+
+def printed_somewhere(kernel, text):
+    kernel.until(lambda: any(text in cell.printed for cell in kernel.cells.values()))
+
+
+@pytest.mark.parametrize("pool", ["ThreadPoolExecutor(1).submit", "(pool := ThreadPool(1)).apply_async"])
+def test_a_pools_job_that_outlives_its_task_prints_logs_and_displays_as_usual(kernel, pool):
+    mark = pool[:5]
+    body = f"""
+  global later, pool
+  later = threading.Event()
+  {pool}(lambda: (later.wait(), print("{mark} out"), logger.error("{mark} log"), display("{mark} shown")))"""
+    assert logged(kernel, body) == []
+    kernel.run("later.set()")
+    printed_somewhere(kernel, f"{mark} out")
+    printed_somewhere(kernel, f"{mark} log")
+    kernel.until(lambda: any(f"{mark} shown" in cell.shown for cell in kernel.cells.values()))
+
+
+def test_what_a_cancelled_tool_prints_on_its_way_out_is_not_lost(kernel):
+    kernel.run("""
+turn = threading.Barrier(2)
+task = tool_async(name="slow")(lambda: (turn.wait(), turn.wait(), print("cleaned up"))).start()
+turn.wait(); task.cancel(); turn.wait()""")
+    printed_somewhere(kernel, "cleaned up")
+
+
+SHARED_THREADS = {
+    "listener": (
+        "QueueListener(items := queue.SimpleQueue(), logging.StreamHandler()).start()",
+        "items.put(logging.makeLogRecord({'msg': 'by listener'}))",
+    ),
+    "pool": ("items = ThreadPool(1)", "items.apply(print, ['by pool'])"),
+    "reader": (
+        "items = queue.Queue(); threading.Thread(target=lambda: print(items.get())).start()",
+        "items.put('by reader')",
+    ),
+}
+
+
+@pytest.mark.parametrize("kind", SHARED_THREADS)
+def test_a_shared_thread_that_started_inside_a_task_leaves_the_cells_their_output(kernel, kind):
+    start, use = SHARED_THREADS[kind]
+    kernel.run(f"""
+turn = threading.Barrier(2)
+@tool_async
+def work():
+    global items
+    {start}
+    turn.wait(); turn.wait()
+task = work.start(); turn.wait()
+{use}""")
+    printed_somewhere(kernel, f"by {kind}")
+    kernel.run("turn.wait()")
+    assert kernel.value("log_of(task)") == []
+
+
+def test_a_thread_pool_and_a_queue_that_work_for_the_task_print_in_its_card(kernel):
+    body = """
+  with ThreadPool(1) as pool: pool.map(print, ["mapped"])
+  items = queue.Queue()
+  (thread := threading.Thread(target=lambda: print(items.get()))).start(); items.put("read"); thread.join()"""
+    assert logged(kernel, body) == [["stdout", "mapped"], ["stdout", "read"]]
+
+
+def test_capture_and_redirects_take_only_the_lines_of_whoever_asked(kernel):
+    kernel.run("""
+turn, own = threading.Barrier(2), io.StringIO()
+@tool_async
+def chatter():
+    turn.wait(); print("one"); display(HTML("shown")); turn.wait()
+    turn.wait(); print("two"); turn.wait()
+    turn.wait()
+    with redirect_stdout(own):
+        print("three"); turn.wait(); turn.wait()
+task = chatter.start()""")
+    kernel.run("%%capture taken\nturn.wait(); print('first'); display('mine'); turn.wait();")
+    kernel.run("with redirect_stdout(io.StringIO()) as text: turn.wait(); print('second'); turn.wait()")
+    assert kernel.run("turn.wait(); turn.wait(); print('third'); turn.wait();").printed == "third\n"
+    assert kernel.value("log_of(task)") == [["stdout", "one"], ["display", "shown"], ["stdout", "two"]]
+    texts = kernel.value("taken.stdout, len(taken.outputs), text.getvalue(), own.getvalue()")
+    assert texts == ["first\n", 1, "second\n", "three\n"]

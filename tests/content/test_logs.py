@@ -6,9 +6,10 @@ from html import unescape
 import pytest
 
 from nbtools import Part
+from nbtools.context import Displayed, Printed
 from nbtools.render.html.logs import render_log
 from nbtools.transcript.call import Call
-from nbtools.transcript.log import MAX_BYTES, MAX_LINE_LENGTH, MAX_LINES, Displayed, Printed
+from nbtools.transcript.log import MAX_BYTES, MAX_LINE_LENGTH, MAX_LINES
 
 
 def logged(*entries):

@@ -53,6 +53,62 @@ task.result();
     assert kernel.value("__import__('matplotlib.pyplot').pyplot.get_fignums()") == []
 
 
+def test_decorated_functions_from_cells_work_in_a_worker(kernel):
+    kernel.run("""
+import contextlib, functools
+
+@functools.lru_cache(maxsize=50)
+def fibonacci(n):
+    return n if n < 2 else fibonacci(n - 1) + fibonacci(n - 2)
+
+@functools.singledispatch
+def size(value):
+    return 1
+
+@size.register
+def _(value: list):
+    return sum(map(size, value))
+
+@contextlib.contextmanager
+def five():
+    yield 5
+
+class Shape:
+    @functools.cached_property
+    def area(self):
+        return self.side() ** 2
+
+    @functools.cache
+    def side(self):
+        return 3
+
+    @functools.singledispatchmethod
+    def scaled(self, by):
+        return self.area * by
+
+@tool_async(manager)
+@functools.cache
+def work():
+    with five() as entered:
+        return fibonacci(80), fibonacci.cache_info().maxsize, size([1, [2, 3]]), entered, Shape().scaled(2)
+""")
+    assert kernel.value("work.start().result()") == [23416728348467685, 50, 3, 5, 18]
+
+
+def test_a_workers_thread_that_outlives_its_task_prints_as_usual(kernel, gate):
+    kernel.run(f"""
+@tool_async(manager)
+def work():
+    import threading
+    opened = lambda: os.path.exists({str(gate.path)!r})
+    threading.Thread(target=lambda: until(opened) and print("afterwards")).start()
+
+work.start().result()
+""")
+    gate.open()
+    kernel.until(lambda: any("afterwards" in cell.printed for cell in kernel.cells.values()))
+
+
 def test_a_traceback_shows_the_lines_of_the_cell(kernel):
     kernel.run("@tool_async(manager)\ndef broken(year):\n    return {}[year]")
     cell = kernel.fail("task = broken.start(2013); task.result()")

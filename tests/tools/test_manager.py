@@ -1,4 +1,6 @@
 import asyncio
+import itertools
+import signal
 import subprocess
 import sys
 import threading
@@ -8,6 +10,7 @@ from conversing import PATIENCE, Gates, until
 
 from nbtools import AsyncToolManager, Rows, TaskCancelled, ToolRunContext, tool_async
 from nbtools.tasks.loop_thread import shared_loop
+from nbtools.testing import ScriptedModel
 
 
 def test_submit_takes_any_keywords_and_on_complete_hears_of_each_end():
@@ -126,3 +129,38 @@ for closed in (True, False):
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, timeout=PATIENCE)
     assert (done.stdout, done.stderr) == ("cancelled cancelled\n", "")
+
+
+@pytest.mark.parametrize("action", ["submit", "cancel"])
+def test_an_interrupt_at_any_line_loses_no_task_and_no_place(make_agent, action):
+    manager, release = AsyncToolManager(1), threading.Event()
+    agent = make_agent(ScriptedModel(then="Heard."), manager=manager)
+
+    def interrupt_at(line):
+        lines = itertools.count()
+
+        def trace(frame, event, _):
+            if event == "line" and "nbtools/tasks" in frame.f_code.co_filename and next(lines) == line:
+                signal.raise_signal(signal.SIGINT)
+            return trace
+
+        return trace
+
+    for line in itertools.count():
+        release.clear()
+        task = manager.tasks[manager.submit("held", lambda: release.wait())] if action == "cancel" else None
+        sys.settrace(interrupt_at(line))
+        try:
+            task.cancel() if task else manager.submit("quick", lambda: 1)
+        except KeyboardInterrupt:
+            continue
+        else:
+            break
+        finally:
+            sys.settrace(None)
+            release.set()
+            until(lambda: not manager.pending_count)
+    assert line > 10
+    assert manager.tasks[manager.submit("last", lambda: 2)].result(PATIENCE) == 2
+    agent.wait(PATIENCE)
+    assert set(agent.tasks) == set(manager.tasks)

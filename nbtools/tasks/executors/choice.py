@@ -27,6 +27,9 @@ class Runner(Protocol):
     def start(self, job: Job, run: Run) -> None:
         """Return at once; call `run.begin` when the work starts, and end the run whatever happens."""
 
+    def hurry(self, run: Run, waiter: object) -> None:
+        """A tool has begun to wait for `run`. Either of them may be here."""
+
     def release(self, wait: bool) -> None:
         """Free what no pending run needs; a later `start` gets it anew. `wait` until it has gone."""
 

@@ -19,33 +19,47 @@ class Foreign:
     def __init__(self, executor: Executor, limit: int | None) -> None:
         self._executor = executor
         self._slots = Threads(limit, self._submit_and_wait) if limit else None
+        self._submitted: dict[Run, tuple[Future[Any], _SubmittedJob]] = {}
 
     def start(self, job: Job, run: Run) -> None:
         (self._slots.start if self._slots else self._submit)(job, run)
+
+    def hurry(self, run: Run, waiter: object) -> None:
+        """The executor cannot lend a waiting task's thread, so its queued child runs beside the executor."""
+        if self._slots:
+            self._slots.hurry(run, waiter)
+        if getattr(waiter, "runner", None) is self and (submitted := self._submitted.pop(run, None)):
+            future, work = submitted
+            if future.cancel():
+                in_daemon_thread(work, "nbtools-task")
 
     def release(self, wait: bool) -> None:
         pass
 
     def _submit(self, job: Job, run: Run) -> None:
         def done(future: Future[bytes | None]) -> None:
-            if not run.call.settled:
+            taken_back = self._submitted.pop(run, None) is None and future.cancelled()
+            if not run.call.settled and not taken_back:
                 # Not on the executor's own thread, since the end of a run calls the user's code.
                 in_daemon_thread(partial(_end, future, run), "nbtools-executor")
 
         try:
-            future = self._executor.submit(_call, _Work(job, run), run.id)
+            future = self._executor.submit(_call, work := _SubmittedJob(job, run), run.id)
         except Exception as error:
             run.fail(error, "")
         else:
+            self._submitted[run] = future, work
             future.add_done_callback(done)
             run.on_cancel(future.cancel)
+            if run.is_awaited and run.parent:
+                self.hurry(run, run.parent())
 
     def _submit_and_wait(self, job: Job, run: Run) -> None:
         self._submit(job, run)
         run.finished.result()
 
 
-class _Work:
+class _SubmittedJob:
     """Called in this process, it streams. If the executor pickles it, it becomes a recording."""
 
     def __init__(self, job: Job, run: Run) -> None:

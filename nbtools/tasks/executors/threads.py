@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 import threading
-from collections import deque
+from collections import OrderedDict
 from collections.abc import Callable
-from contextvars import Context, copy_context
+from contextvars import copy_context
+from functools import partial
 
+from ..children import is_waiting
 from ..job import Job
 from ..run import Run
+
+_Queued = tuple[Run, Callable[[], None]]
 
 
 def execute(job: Job, run: Run) -> None:
@@ -27,42 +31,57 @@ class Threads:
 
     This is no `ThreadPoolExecutor`, because a cancelled task has to give up its place even if its thread
     never returns, and such a thread must not hold up the interpreter's exit.
+
+    A task that waits for another lends its place, but only to tasks that are waited for. Were it lent to
+    the next in the queue, every queued parent would start before the first child did.
     """
 
     def __init__(self, max_workers: float, perform: Callable[[Job, Run], None] = execute) -> None:
         self._perform = perform
         self._max_workers = max_workers
         self._lock = threading.Lock()
-        self._waiting: deque[tuple[Job, Run, Context]] = deque()
+        self._queued: OrderedDict[Run, Callable[[], None]] = OrderedDict()
         self._running: set[Run] = set()
 
     def start(self, job: Job, run: Run) -> None:
         with self._lock:
-            self._waiting.append((job, run, copy_context()))
-        run.on_cancel(lambda: self._fill(self._next(run)))
-        self._fill(self._next(None))
+            self._queued[run] = partial(copy_context().run, self._perform, job, run)
+        run.on_cancel(partial(self._fill, run))
+        self._fill()
+
+    def hurry(self, run: Run, waiter: object) -> None:
+        with self._lock:
+            if run in self._queued:
+                self._queued.move_to_end(run, last=False)
+        self._fill()
 
     def release(self, wait: bool) -> None:
-        """Nothing to release: a thread ends as soon as no task waits."""
+        """Nothing to release: a thread ends as soon as no task is queued."""
 
-    def _next(self, ended: Run | None) -> tuple[Job, Run, Context] | None:
+    def _next(self, ended: Run | None) -> _Queued | None:
         with self._lock:
-            self._running.discard(ended)
-            while self._waiting and len(self._running) < self._max_workers:
-                item = self._waiting.popleft()
-                if not item[1].cancelled:
-                    self._running.add(item[1])
-                    return item
-        return None
+            if ended:
+                self._running.discard(ended)
+                self._queued.pop(ended, None)
+            if (run := next(iter(self._queued), None)) is None:
+                return None
+            lent = sum(map(is_waiting, self._running)) if run.is_awaited else 0
+            if len(self._running) - lent >= self._max_workers:
+                return None
+            self._running.add(run)
+            return self._queued.popitem(last=False)
 
-    def _fill(self, item: tuple[Job, Run, Context] | None) -> None:
-        if item:
-            # In a list, so that the thread's arguments do not keep its first task's result alive.
-            threading.Thread(target=self._work, args=([item],), name="nbtools-task", daemon=True).start()
+    def _fill(self, ended: Run | None = None) -> None:
+        while item := self._next(ended):
+            try:
+                # In a list, so that the thread's arguments do not keep its first task's result alive.
+                threading.Thread(target=self._work, args=([item],), name="nbtools-task", daemon=True).start()
+            except RuntimeError as error:  # The system has no thread to give.
+                (ended := item[0]).fail(error, "")
 
-    def _work(self, first: list[tuple[Job, Run, Context]]) -> None:
-        item: tuple[Job, Run, Context] | None = first.pop()
+    def _work(self, first: list[_Queued]) -> None:
+        item: _Queued | None = first.pop()
         while item:
-            job, run, context = item
-            context.run(self._perform, job, run)
+            run, perform = item
+            perform()
             item = self._next(run)

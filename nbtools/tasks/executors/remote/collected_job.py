@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ....patches.worker_streams import capture_output
+from ....patches.output import capture_output
 from .messages import encode
 from .outbox import Outbox
 

@@ -32,10 +32,13 @@ class Dask:
         self._limit = limit
         self._submitters = Threads(limit or 1, self._submit)
         self._lock = threading.Lock()
-        self._channel: _Channel | None = None
+        self._channel: _UpdateQueue | None = None
 
     def start(self, job: Job, run: Run) -> None:
         self._submitters.start(job, run)
+
+    def hurry(self, run: Run, waiter: object) -> None:
+        self._submitters.hurry(run, waiter)
 
     def release(self, wait: bool) -> None:
         with self._lock:
@@ -55,8 +58,8 @@ class Dask:
             key, parcel = f"{run.call.name}-{uuid.uuid4().hex}", pack_job(job, run.arguments)
             with self._lock:
                 if self._channel is None or self._channel.broken:
-                    self._channel = _Channel(self._client)
-                channel, stream = self._channel, _Stream(run)
+                    self._channel = _UpdateQueue(self._client)
+                channel, stream = self._channel, _TaskPackets(run)
                 channel.route(key, stream)
             future = self._client.submit(perform, key, channel.name, parcel, key=key)
             # Not on Dask's one thread for callbacks, since the end of a run calls the user's code.
@@ -68,7 +71,7 @@ class Dask:
             run.finished.result()
 
 
-class _Stream:
+class _TaskPackets:
     """One task's packets, put in order across the attempts that Dask makes. Any thread may use it."""
 
     def __init__(self, run: Run) -> None:
@@ -117,7 +120,7 @@ class _Stream:
             self._changed.notify_all()
 
 
-class _Channel:
+class _UpdateQueue:
     """A Dask queue, and the thread that reads it.
 
     Unlike Dask's event log, a queue keeps nothing that has been read, and slows a worker that outruns it.
@@ -127,7 +130,7 @@ class _Channel:
         self._queue: Any = distributed.Queue(client=client, maxsize=QUEUE_SIZE)  # type: ignore[no-untyped-call]
         self.name: str = self._queue.name
         self.broken = False
-        self._streams: dict[str, _Stream] = {}
+        self._streams: dict[str, _TaskPackets] = {}
         self._reader = threading.Thread(target=self._read, name="nbtools-dask-updates", daemon=True)
         self._reader.start()
 
@@ -135,7 +138,7 @@ class _Channel:
     def busy(self) -> bool:
         return any(not stream.run.call.settled for stream in list(self._streams.values()))
 
-    def route(self, key: str, stream: _Stream) -> None:
+    def route(self, key: str, stream: _TaskPackets) -> None:
         self._streams[key] = stream
         stream.run.when_ended(lambda _: self._streams.pop(key))
 

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import distributed
 
-from ....patches.worker_streams import capture_output
+from ....patches.output import capture_output
 from ...loop_thread import in_daemon_thread
 from .messages import encode
 from .outbox import Outbox

@@ -10,7 +10,7 @@ import pickle
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from ....transcript.log import Displayed, Printed
+from ....context import Displayed, Printed
 from ....updates import Part, Progress
 
 

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import itertools
+import os
 import pickle
 import threading
 import time
 from collections.abc import Callable
 
+from ....context import Displayed, Printed
 from ....transcript.bars import Bar
 from ....transcript.failures import describe, user_traceback
 from ....transcript.figures import FigureThrottle, figure_of
-from ....transcript.log import Displayed, Printed
 from ....updates import Part, Progress, Rows, as_progress
 from ...tool_context import TaskCancelled
 from .messages import (
@@ -44,6 +45,7 @@ class Outbox:
     def __init__(self, send: Callable[[bytes], object]) -> None:
         self.cancelled = False
         self._send = send
+        self._pid = os.getpid()
         self._lock = threading.RLock()
         self._on_cancel: list[Callable[[], object]] = []
         self._closed = threading.Event()
@@ -104,8 +106,12 @@ class Outbox:
     def notify(self, text: str) -> None:
         self._post(Notified(text))
 
-    def write(self, entry: Printed | Displayed) -> None:
-        self._post(entry)
+    @property
+    def is_open(self) -> bool:
+        return not self.cancelled and not self._closed.is_set() and os.getpid() == self._pid
+
+    def write(self, entry: Printed | Displayed) -> bool:
+        return self.is_open and self._post(entry)
 
     def sampled(self, progress: Progress) -> None:
         self._hold(progress.label, Sampled(progress))
@@ -150,12 +156,13 @@ class Outbox:
         self._post()
         self._due = time.monotonic() + INTERVAL
 
-    def _post(self, *updates: Update) -> None:
+    def _post(self, *updates: Update) -> bool:
         with self._lock:
             # Positions that were held go first, to keep their place among the other updates.
             held, self._positions = self._positions, {}
-            if (held or updates) and not self.cancelled and not self._closed.is_set():
+            if sending := bool(held or updates) and self.is_open:
                 self._send(b"".join(map(encode, (*held.values(), *updates))))
+            return sending
 
 
 def _is_only_a_bar(value: dict[object, object]) -> bool:

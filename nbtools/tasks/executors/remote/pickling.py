@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import copyreg
+import functools
 import io
 import marshal
 import pickle
-from types import CodeType
+import sys
+from types import CodeType, FunctionType
 from typing import Any
 
 from ....imported import is_instance
@@ -21,6 +23,9 @@ except ImportError as error:
         "Running tasks in other processes needs cloudpickle: pip install 'nbtools-agent[process]'"
     ) from error
 
+_CachedFunction: Any = type(functools.cache(len))
+_DISPATCHER = functools.singledispatch(len).__code__  # type: ignore[attr-defined]
+
 
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
     def reducer_override(self, value: Any) -> Any:
@@ -31,7 +36,33 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             # Otherwise each copy joins pyplot's open figures, and the next cell to end shows them all.
             state = {**value.__getstate__(), "_restore_to_pylab": False}
             return copyreg.__newobj__, (type(value),), state  # type: ignore[attr-defined]
+        # These three hold a lock or weak references, or pickle as a name that a worker lacks.
+        if isinstance(value, _CachedFunction) and not _is_importable(value):
+            state = {name: item for name, item in vars(value).items() if name != "cache_parameters"}
+            return _cached, (value.__wrapped__, value.cache_parameters()), state
+        if isinstance(value, FunctionType) and value.__code__ is _DISPATCHER and not _is_importable(value):
+            return functools.singledispatch, (value.__wrapped__,), dict(value.registry), None, None, _register
+        if type(value) is functools.cached_property:
+            return functools.cached_property, (value.func,), {"attrname": value.attrname}
         return super().reducer_override(value)
+
+
+def _is_importable(function: Any) -> bool:
+    if (module := getattr(function, "__module__", "__main__")) == "__main__":
+        return False
+    found = sys.modules.get(module)
+    for name in getattr(function, "__qualname__", "").split("."):
+        found = getattr(found, name, None)
+    return found is function and module not in cloudpickle.list_registry_pickle_by_value()
+
+
+def _cached(function: Any, parameters: dict[str, Any]) -> Any:
+    return functools.lru_cache(**parameters)(function)
+
+
+def _register(dispatcher: Any, registry: dict[type, Any]) -> None:
+    for kind, function in registry.items():
+        dispatcher.register(kind, function)
 
 
 def pack(value: object, what: str) -> bytes:

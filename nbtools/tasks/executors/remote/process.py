@@ -13,10 +13,10 @@ from codecs import getincrementaldecoder
 from contextlib import suppress
 from typing import Any
 
-from ....transcript.log import Printed
+from ....context import Printed
 from .messages import Ending, Raised, Returned
 from .process_worker import FENCE, Order
-from .receiver import Receiver
+from .receiver import Receiver, echo
 
 #: Seconds that a stopped job has to run its `finally` blocks before its process is killed.
 GRACE = 1.0
@@ -131,14 +131,11 @@ class Process:
         with output:
             while data := output.read1():
                 if text := decoder.decode(data.replace(FENCE, b"")):
-                    self._print(name, text)
+                    receiver = self._receiver
+                    (receiver.receive if receiver else echo)(Printed(name, text))
                 if FENCE in data:
                     self._fenced[name].set()
         self._fenced[name].set()
-
-    def _print(self, name: str, text: str) -> None:
-        if receiver := self._receiver:
-            receiver.receive(Printed(name, text))
 
 
 def _fate(code: int) -> str:

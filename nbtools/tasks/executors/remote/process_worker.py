@@ -16,7 +16,7 @@ from typing import NoReturn
 
 from ....context import current_sink
 from ....imported import imported
-from ....patches.worker_streams import capture_output
+from ....patches.output import capture_output
 from .messages import encode
 from .outbox import Outbox
 
@@ -44,11 +44,12 @@ class _Worker:
         os.dup2(os.open(os.devnull, os.O_RDWR), 0)
         os.dup2(stdout, 1)
         self._jobs: queue.SimpleQueue[tuple[Order, Outbox]] = queue.SimpleQueue()
-        self._outbox: Outbox | None = None
         self._environment: dict[str, str] = dict(os.environ)
 
     def serve(self) -> NoReturn:
-        capture_output(lambda: self._outbox)
+        # A thread that outlives its job prints to the pipe, and nothing else would flush it.
+        sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
+        capture_output()
         if sys.platform != "win32":
             os.register_at_fork(after_in_child=self._forked)
         threading.Thread(target=self._listen, name="nbtools-orders", daemon=True).start()
@@ -71,9 +72,7 @@ class _Worker:
 
     def _perform(self, order: Order, outbox: Outbox) -> None:
         self._follow(order)
-        self._outbox = outbox
         ending = outbox.perform(order.parcel)
-        self._outbox = None
         if close_figures := imported("matplotlib.pyplot", "close"):
             close_figures("all")  # Or the next job would draw on this one's figure.
         for stream in (sys.stdout, sys.stderr):
@@ -98,7 +97,6 @@ class _Worker:
 
     def _forked(self) -> None:
         """A child of the job must neither write into the stream, nor hold it open after a crash."""
-        self._outbox = None
         current_sink.set(None)
         os.dup2(0, self._replies.fileno())
 

@@ -34,6 +34,9 @@ class Processes:
     def start(self, job: Job, run: Run) -> None:
         self._slots.start(job, run)
 
+    def hurry(self, run: Run, waiter: object) -> None:
+        self._slots.hurry(run, waiter)
+
     def release(self, wait: bool) -> None:
         self._close_idle(0)
         with self._lock:

@@ -9,11 +9,11 @@ import sys
 from collections import Counter
 from contextlib import suppress
 
+from ....context import Displayed, Printed
 from ....events import ToolChunk, ToolPartial
 from ....host import current_host
 from ....transcript.bars import Bar
 from ....transcript.failures import describe, with_cell_names
-from ....transcript.log import Displayed, Printed
 from ....updates import Progress
 from ...run import Run
 from .messages import (
@@ -54,7 +54,10 @@ class Receiver:
     def receive(self, message: Message) -> None:
         """A message that cannot be played fails the run."""
         try:
-            if not self.run.call.settled:
+            if isinstance(message, Printed | Displayed):
+                if not (self._captures_output and self.run.write(message)):
+                    echo(message)
+            elif not self.run.call.settled:
                 self._play(message)
         except Exception as error:
             self.run.fail(error, "")
@@ -81,12 +84,6 @@ class Receiver:
                 run.sampled(progress)
             case BarState():
                 self._mirror(message)
-            case Printed(stream, text) if not self._captures_output:
-                getattr(sys, stream).write(text)
-            case Displayed(bundle) if not self._captures_output:
-                print(bundle.get("text/plain", ""))
-            case Printed() | Displayed():
-                run.write(message)
             case Notified(text):
                 self._notices[text] += 1
                 if self._notices[text] > self._notices_heard[text]:
@@ -124,6 +121,14 @@ class Receiver:
         if traceback:
             error.add_note(f"In the worker:\n{traceback.rstrip()}")
         self.run.fail(error, traceback)
+
+
+def echo(output: Printed | Displayed) -> None:
+    """Pass on a worker's output that no card takes."""
+    if isinstance(output, Printed):
+        getattr(sys, output.stream).write(output.text)
+    elif output.bundle:
+        print(output.bundle.get("text/plain", ""))
 
 
 def _with_source(frame: re.Match[str]) -> str:

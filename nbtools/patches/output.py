@@ -1,0 +1,159 @@
+"""Sends what a task prints or displays to its card, in a kernel and in a worker alike.
+
+The streams and the display publisher belong to the whole process, so a task's output would land in
+whichever cell is running. Output that no open call takes goes where it would have gone.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import sys
+from collections.abc import Callable
+from typing import Any
+
+from ..context import Displayed, Printed
+from ..imported import imported, running_shell
+from .after_import import after_import
+from .registry import patch, replace, require
+from .threads import acting_for
+from .worker_display import provide_display
+
+_STREAMS = ("stdout", "stderr")
+
+
+def capture_output() -> None:
+    shell = running_shell()
+    if hasattr(shell, "kernel"):
+        _capture_kernel_streams(imported("ipykernel.iostream", "OutStream"))
+        _capture_displays(shell.display_pub)
+    else:
+        _capture_plain_streams()
+        provide_display(_publishing, _clearing)
+    _confine_redirects()
+    after_import("IPython.utils.capture", _confine_capture_magic)
+
+
+def _taken(entry: Printed | Displayed) -> bool:
+    sink = acting_for()
+    return sink is not None and sink.write(entry)
+
+
+def _in_open_call() -> bool:
+    sink = acting_for()
+    return sink is not None and sink.is_open
+
+
+def _write(name: str, usual: Callable[[str], Any], text: str) -> Any:
+    return len(text) if isinstance(text, str) and _taken(Printed(name, text)) else usual(text)
+
+
+def _publishing(usual: Callable[..., None]) -> Callable[..., None]:
+    def publish(data: dict[str, Any], metadata: Any = None, *args: Any, **options: Any) -> None:
+        display_id, update = (options.get("transient") or {}).get("display_id"), bool(options.get("update"))
+        if not _taken(Displayed(dict(data) or {"text/plain": ""}, metadata or {}, display_id, update)):
+            usual(data, metadata, *args, **options)
+
+    return publish
+
+
+def _clearing(usual: Callable[..., None]) -> Callable[..., None]:
+    def clear_output(wait: bool = False) -> None:
+        # A call that has ended must not wipe the output of some cell.
+        if sink := acting_for():
+            sink.write(Displayed({}, update=wait))
+        else:
+            usual(wait)
+
+    return clear_output
+
+
+@patch
+def _capture_plain_streams() -> None:
+    for name in _STREAMS:
+        require(stream := getattr(sys, name), "__dict__")
+        replace(stream, "write", functools.partial(functools.partial, _write, name))
+
+
+@patch
+def _capture_kernel_streams(stream_type: Any) -> None:
+    """`write` becomes a property of the class.
+
+    Around each cell IPython sets a `write` on the stream itself, which would hide a method of the class,
+    and which keeps all that passes through it in the history.
+    """
+
+    def capturing(plain: Any) -> property:
+        def get_write(stream: Any) -> Any:
+            usual = vars(stream).get("write") or plain.__get__(stream)
+            return functools.partial(_write, stream.name, usual) if acting_for() else usual
+
+        def set_write(stream: Any, write: Any) -> None:
+            vars(stream)["write"] = write.args[1] if getattr(write, "func", None) is _write else write
+
+        return property(get_write, set_write, lambda stream: vars(stream).pop("write", None))
+
+    replace(stream_type, "write", capturing)
+    # A real flush waits for the kernel's I/O thread, and logging asks for one after each record.
+    replace(stream_type, "flush", lambda flush: lambda stream: None if _in_open_call() else flush(stream))
+
+
+@patch
+def _capture_displays(publisher: Any) -> None:
+    replace(publisher, "publish", _publishing)
+    replace(publisher, "clear_output", _clearing)
+
+
+class _Redirected:
+    """A stream or a publisher that is swapped only for the call that swapped it, or only for cells."""
+
+    def __init__(self, target: Any, earlier: Any) -> None:
+        self._target, self._earlier, self._maker = target, earlier, acting_for()
+
+    def write(self, text: str) -> Any:
+        return self._chosen().write(text)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._chosen(), name)
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> Any:
+        return self._chosen().__class__
+
+    def _chosen(self) -> Any:
+        return self._target if acting_for() is self._maker else self._earlier
+
+
+def _confining(enter: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    """Wrap the `__enter__` of a context manager that swaps streams. Its `__exit__` removes ours too."""
+
+    def enter_confined(redirect: Any) -> Any:
+        streams = {name: getattr(sys, name) for name in _STREAMS}
+        entered = enter(redirect)
+        for name, earlier in streams.items():
+            if (target := getattr(sys, name)) not in (earlier, None):
+                setattr(sys, name, _Redirected(target, earlier))
+        return entered
+
+    return enter_confined
+
+
+@patch
+def _confine_redirects() -> None:
+    for redirect in (contextlib.redirect_stdout, contextlib.redirect_stderr):
+        replace(redirect, "__enter__", _confining)
+
+
+@patch
+def _confine_capture_magic(module: Any) -> None:
+    def confining_displays(enter: Callable[[Any], Any]) -> Callable[[Any], Any]:
+        def enter_confined(capture: Any) -> Any:
+            captured = _confining(enter)(capture)
+            if capture.display:
+                new, earlier = capture.shell.display_pub, capture.save_display_pub
+                capture.shell.display_pub = _Redirected(new, earlier)
+            return captured
+
+        return enter_confined
+
+    replace(module.capture_output, "__enter__", confining_displays)

@@ -56,15 +56,18 @@ def require(owner: object, *names: str) -> None:
 def replace(owner: Any, name: str, make: Callable[[Any], object]) -> None:
     """Set an attribute to `make(its present value)`.
 
-    If another library replaces it in turn, the undo leaves it, so as not to remove that library's change.
+    If another library wraps it in turn, the undo keeps that wrapper, and points it at the original. Strands
+    does so to threads, through OpenTelemetry and wrapt.
     """
     require(owner, name)
     before = vars(owner).get(name, _ABSENT)
-    setattr(owner, name, new := make(getattr(owner, name)))
+    setattr(owner, name, new := make(original := getattr(owner, name)))
 
     def restore() -> None:
-        if vars(owner).get(name) is new:
+        if (present := vars(owner).get(name)) is new:
             delattr(owner, name) if before is _ABSENT else setattr(owner, name, before)
+        elif getattr(present, "__wrapped__", None) is new:
+            vars(owner)[name].__wrapped__ = original if before is _ABSENT else before
 
     on_undo(restore)
 

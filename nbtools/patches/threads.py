@@ -13,6 +13,7 @@ import queue
 import site
 import sys
 import threading
+import traceback
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar
@@ -78,12 +79,21 @@ def _follow_queues() -> None:
 def _noting_starter(start: Callable[..., None]) -> Callable[..., None]:
     @functools.wraps(start)
     def start_for_call(thread: threading.Thread) -> None:
-        if (sink := acting_for()) and not sys._getframe(1).f_code.co_filename.startswith(_LIBRARIES):
+        if (sink := acting_for()) and not _is_started_by_library(thread):
             _follow_queues()
             _started_by[thread] = ref(sink)
         start(thread)
 
     return start_for_call
+
+
+def _is_started_by_library(thread: threading.Thread) -> bool:
+    """Frames that were handed the thread are overrides or wrappers of `start`, such as OpenTelemetry's."""
+    for frame, _ in traceback.walk_stack(sys._getframe()):
+        code = frame.f_code
+        if not any(frame.f_locals.get(name) is thread for name in code.co_varnames[: code.co_argcount]):
+            return code.co_filename.startswith(_LIBRARIES)
+    return True
 
 
 def _noting_submitter(submit: Callable[..., Any]) -> Callable[..., Any]:

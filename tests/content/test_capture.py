@@ -186,7 +186,7 @@ def chatter():
     with redirect_stdout(own):
         print("three"); turn.wait(); turn.wait()
 task = chatter.start()""")
-    kernel.run("%%capture taken\nturn.wait(); print('first'); display('mine'); turn.wait();")
+    kernel.run("%%capture taken\nturn.wait(); print('first'); display('mine'); _ = turn.wait()")
     kernel.run("with redirect_stdout(io.StringIO()) as text: turn.wait(); print('second'); turn.wait()")
     assert kernel.run("turn.wait(); turn.wait(); print('third'); turn.wait();").printed == "third\n"
     assert kernel.value("log_of(task)") == [["stdout", "one"], ["display", "shown"], ["stdout", "two"]]

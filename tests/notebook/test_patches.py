@@ -11,6 +11,10 @@ SNAPSHOT = """
 import asyncio, concurrent.futures, contextlib, multiprocessing.pool, queue, sys, threading
 import ipykernel.iostream, IPython.utils.capture, matplotlib._pylab_helpers, tqdm
 
+def without_telemetry(value):
+    "Strands wraps the methods of threads too, and those wrappers stay."
+    return value.__wrapped__ if type(value).__name__ == "FunctionWrapper" else value
+
 def snapshot():
     shell = get_ipython()
     owners = [
@@ -20,7 +24,7 @@ def snapshot():
         type(asyncio.get_running_loop()),
     ]
     found = {
-        f"{getattr(owner, '__name__', 'publisher')}.{name}": id(value)
+        f"{getattr(owner, '__name__', 'publisher')}.{name}": id(without_telemetry(value))
         for owner in owners
         for name, value in vars(owner).items()
         if callable(value) or isinstance(value, property | staticmethod) or name == "figs"
@@ -49,9 +53,10 @@ def work():
     (thread := threading.Thread(target=print, args=["in the card"])).start()
     thread.join()
 
-(task := work.start()).result()
-assert [line.text for line in task._run.call.log.lines()] == ["in the card"]
-assert AsyncAgent(model=ScriptedModel("ok"), show=False).send("go").text == "ok"
+for _ in range(2):
+    (task := work.start()).result()
+    assert [line.text for line in task._run.call.log.lines()] == ["in the card"]
+    assert AsyncAgent(model=ScriptedModel("ok"), show=False).send("go").text == "ok"
 assert control_channel.listen("address", print)
 """
 

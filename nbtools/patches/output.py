@@ -27,6 +27,9 @@ def capture_output() -> None:
     if hasattr(shell, "kernel"):
         _capture_kernel_streams(imported("ipykernel.iostream", "OutStream"))
         _capture_displays(shell.display_pub)
+        for stream in (getattr(shell.kernel, f"_{name}", None) for name in _STREAMS):
+            if hasattr(stream, "_thread_to_parent"):
+                _prevent_ancestry_cycles(stream)
     else:
         _capture_plain_streams()
         provide_display(_publishing, _clearing)
@@ -96,6 +99,23 @@ def _capture_kernel_streams(stream_type: Any) -> None:
     replace(stream_type, "write", capturing)
     # A real flush waits for the kernel's I/O thread, and logging asks for one after each record.
     replace(stream_type, "flush", lambda flush: lambda stream: None if _in_open_call() else flush(stream))
+
+
+class _ThreadParents(dict[int, int]):
+    def __setitem__(self, thread: int, parent: int) -> None:
+        for child, its_parent in self.copy().items():
+            if its_parent == thread:  # An earlier thread with the same id started it.
+                self.pop(child, None)
+        super().__setitem__(thread, parent)
+
+
+@patch
+def _prevent_ancestry_cycles(stream: Any) -> None:
+    """ipykernel 6 follows a printing thread's ancestors by id, for ever if reused ids form a cycle.
+
+    Task threads are short-lived, so that happens as soon as two tasks each start a thread.
+    """
+    replace(stream, "_thread_to_parent", _ThreadParents)
 
 
 @patch

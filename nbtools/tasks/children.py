@@ -23,7 +23,8 @@ def waiting_for(run: Run) -> Iterator[None]:
     if waiter is None:
         yield
         return
-    if (runs := _awaited.setdefault(waiter, first := [])) is first:
+    first: list[Run] = []
+    if (runs := _awaited.setdefault(waiter, first)) is first:
         waiter.on_cancel(partial(_cancel_children, waiter, runs))
     runs.append(run)
     try:

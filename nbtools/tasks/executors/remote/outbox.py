@@ -121,7 +121,7 @@ class Outbox:
             self._bars[bar.key] = (next(self._serials), bar, None)
             self._sample_soon()
 
-    def _pickle(self, figure: object) -> Callable[[], None]:
+    def _pickle(self, figure: object) -> Callable[[], object]:
         """Pickle a figure now, and return the function that posts it."""
         packed = _packed(figure, sampled=True)
         return lambda: self._post(packed)

@@ -40,11 +40,15 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         if isinstance(value, _CachedFunction) and not _is_importable(value):
             state = {name: item for name, item in vars(value).items() if name != "cache_parameters"}
             return _cached, (value.__wrapped__, value.cache_parameters()), state
-        if isinstance(value, FunctionType) and value.__code__ is _DISPATCHER and not _is_importable(value):
+        if _is_dispatcher(value) and not _is_importable(value):
             return functools.singledispatch, (value.__wrapped__,), dict(value.registry), None, None, _register
         if type(value) is functools.cached_property:
             return functools.cached_property, (value.func,), {"attrname": value.attrname}
         return super().reducer_override(value)
+
+
+def _is_dispatcher(value: object) -> bool:
+    return isinstance(value, FunctionType) and value.__code__ is _DISPATCHER
 
 
 def _is_importable(function: Any) -> bool:

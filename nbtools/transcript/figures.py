@@ -67,7 +67,10 @@ class FigureThrottle:
     """
 
     def __init__(
-        self, send: Callable[[Any], None], copy: Callable[[Any], Callable[[], None]], lock: threading.RLock
+        self,
+        send: Callable[[Any], object],
+        copy: Callable[[Any], Callable[[], object]],
+        lock: threading.RLock,
     ) -> None:
         self._send, self._copy, self._lock = send, copy, lock
         self._ready = 0.0

@@ -127,7 +127,7 @@ def test_loading_twice_reloading_and_unloading_are_clean(kernel):
     assert len(kernel.run("%%agent\ngo").outputs) == 1
     assert kernel.value(hooks) == loaded
     kernel.run("%unload_ext nbtools")
-    assert kernel.value(hooks) == [count - 1 for count in loaded]
+    assert kernel.value(hooks) == [0, 0, 0]
     assert "not found" in kernel.fail("%%agent\ngo").printed
 
 

@@ -193,7 +193,7 @@ def test_a_worker_that_died_while_idle_is_replaced(make_manager):
     manager = make_manager(executor="process")
     pid = run(manager, os.getpid).result(PATIENCE)
     os.kill(pid, signal.SIGTERM)
-    until(lambda: not any(process.alive for process in manager._runner._idle))
+    until(lambda: not any(process.alive for process in manager._scheduler._runner._idle))
     assert run(manager, os.getpid).result(PATIENCE) != pid
 
 
@@ -279,7 +279,7 @@ def test_equal_calls_on_dask_each_run_and_leave_nothing_in_the_scheduler(client,
     manager = make_manager(executor=client)
     tasks = [run(manager, lambda: os.urandom(8)) for _ in range(6)]
     assert len({task.result(PATIENCE) for task in tasks}) == 6
-    queue, scheduler = manager._runner._channel.name, client.cluster.scheduler
+    queue, scheduler = manager._scheduler._runner._channel.name, client.cluster.scheduler
     manager.shutdown()
     until(lambda: not scheduler.tasks and queue not in scheduler.extensions["queues"].queues)
     assert client.submit(abs, -1).result() == 1

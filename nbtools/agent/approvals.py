@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import inspect
 import logging
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sized
 from dataclasses import dataclass
 from typing import Any
 
@@ -44,8 +44,9 @@ def interrupt_response(denial: str | None) -> str:
 class Approvals:
     """One agent's open questions. `ask` runs on its loop; any thread may `deny_all`."""
 
-    def __init__(self, decide: Decide | None, prompt_waits: Callable[[], bool] = lambda: False) -> None:
-        self._prompt_waits = prompt_waits
+    def __init__(self, decide: Decide | None, queued: Sized) -> None:
+        """`queued` holds the prompts that wait. While there is one, nobody is asked."""
+        self._queued = queued
         self._decide = decide
         self._open: set[Approval] = set()
 
@@ -70,7 +71,7 @@ class Approvals:
             answer = self._decide(request) if self._decide else None
             if inspect.isawaitable(answer):
                 answer = await answer
-            if answer is None and self._prompt_waits():
+            if answer is None and self._queued:
                 approval.deny(NEW_PROMPT)
             elif answer is None:
                 current_host().ask(approval)

@@ -4,28 +4,29 @@ from __future__ import annotations
 
 import asyncio
 import os
-from collections.abc import AsyncIterator, Callable, Iterator, Mapping
-from concurrent.futures import Future
-from contextlib import contextmanager, suppress
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 import strands
+from strands.session import RepositorySessionManager
 
 from ..host import current_host
 from ..models.names import default_notice, resolve_model
-from ..prompts.summary import RESULT_BUDGET, SMALLEST_BUDGET
+from ..prompts.summary import RESULT_BUDGET
 from ..tasks import watching
 from ..tasks.executors.choice import release_workers
-from ..tasks.manager import AsyncToolManager, scheduler_of
+from ..tasks.manager import AsyncToolManager
 from ..tasks.relay import Relay
-from ..tasks.task import Task, Tasks
+from ..tasks.task import Task, Tasks, run_of
 from ..waiting import Bell
-from . import recent
-from .inbox import BATCH_BUDGET
-from .journal import attach_session
-from .pauses import MAX_CHAIN
-from .service import Service
+from . import recent, waits
+from .engine import Engine, HasEngine
+from .journal import Journal, attach_session
+from .resume import resume
+from .settings import BATCH_BUDGET, MAX_CHAIN, Settings
+from .text_driver import TextDriver
 
 if TYPE_CHECKING:
     from strands.models import Model
@@ -35,12 +36,10 @@ if TYPE_CHECKING:
     from .approvals import Decide
     from .turn import Turn
 
-#: Seconds that `close` and an interrupt give the running turn to unwind.
-_GRACE = 2.0
 _EXPORTS = {".md": "markdown", ".markdown": "markdown", ".html": "html", ".htm": "html"}
 
 
-class AsyncAgent:
+class AsyncAgent(HasEngine):
     """An agent whose slow tools run in the background, and wake it with their results.
 
     Any thread may use it. Callbacks and listeners are called on the loop that turns run on.
@@ -88,13 +87,21 @@ class AsyncAgent:
         max_cost: float | None = None,
         **agent_options: Any,
     ) -> None:
-        _at_least(SMALLEST_BUDGET, result_budget=result_budget, batch_budget=batch_budget)
-        _at_least(1, max_chain=max_chain)
-        _at_least(0, max_tokens=max_tokens or 0, max_cost=max_cost or 0)
+        settings = Settings(
+            show=show,
+            on_response=on_response,
+            on_status=on_status,
+            on_approval=on_approval,
+            result_budget=result_budget,
+            batch_budget=batch_budget,
+            max_chain=max_chain,
+            max_tokens=max_tokens,
+            max_cost=max_cost,
+        )
         if not (loop is None or loop == "thread" or isinstance(loop, asyncio.AbstractEventLoop)):
             raise ValueError(f"loop is None, 'thread' or an asyncio event loop, not {loop!r}.")
-        if not isinstance(manager, AsyncToolManager | None):
-            raise TypeError(f"manager is an AsyncToolManager, not {type(manager).__name__}.")
+        loop = current_host().loop if loop is None else None if isinstance(loop, str) else loop
+        self._engine = engine = Engine(manager, loop, settings)
         notice = None
         if agent is None:
             notice = default_notice(model)
@@ -108,160 +115,142 @@ class AsyncAgent:
 
             record_to(agent, record)
 
-        host = current_host()
         self._owns_manager = manager is None
-        self._service = service = Service(
-            agent,
-            manager or AsyncToolManager(),
-            host.loop if loop is None else None if isinstance(loop, str) else loop,
-            show=show,
-            on_response=on_response,
-            on_status=on_status,
-            on_approval=on_approval,
-            session_manager=session_manager,
-            result_budget=result_budget,
-            batch_budget=batch_budget,
-            limits={"max_chain": max_chain, "max_tokens": max_tokens, "max_cost": max_cost},
-        )
-        service.notices += [notice] if notice else []
-        scheduler_of(self.manager).attach(service)
-        recent.remember(self)
+        self._agent = agent
+        can_retract = not isinstance(session_manager, RepositorySessionManager)
+        journal = None if session_manager is None else Journal(agent, session_manager)
+        unanswered = journal.restore(can_retract=can_retract) if journal else {}
+        engine.notices += [notice] if notice else []
+        engine.start(TextDriver(engine, agent, can_retract=can_retract))
+        if journal:
+            resume(engine, journal, unanswered)
+        recent.add_agent(self, engine)
 
     @property
     def agent(self) -> strands.Agent:
         """The Strands agent; its `messages` are the history."""
-        return self._service.consumer.agent
+        return self._agent
 
     @property
     def manager(self) -> AsyncToolManager:
         """Runs the background tools that have no manager of their own."""
-        return self._service.desk.manager
+        return self._engine.manager
 
     @property
     def tasks(self) -> Mapping[str, Task]:
         """This agent's background tasks by id, oldest first."""
-        return Tasks(self._service.ledger.by_id)
+        return Tasks(self._engine.reports.by_id)
 
     @property
     def turns(self) -> list[Turn]:
         """Typed and woken turns, oldest first."""
-        return list(self._service.consumer.turns)
+        return [state.turn for state in list(self._engine.turns)]
 
     @property
     def is_busy(self) -> bool:
         """Whether a turn is running."""
-        return self._service.consumer.running is not None
+        return bool(self._engine.open)
 
     @property
     def usage(self) -> Usage:
         """Tokens, seconds and cost of all the turns that have ended."""
-        return self._service.conversation.usage
+        return self._engine.conversation.usage
 
     def submit(self, prompt: str, on_event: Callable[[Event], object] | None = None) -> Turn:
         """Queue a prompt, and return its turn at once. `@name` in it attaches that variable.
 
         `on_event` gets the turn's events. If it raises on a `ToolFinished`, the turn fails.
         """
-        return self._service.submit(prompt, on_event)
+        return self._engine.submit(prompt, on_event).turn
 
     def send(self, prompt: str, on_event: Callable[[Event], object] | None = None) -> Turn:
         """Block until the reply is whole, though not for its background tasks. Raises if the turn fails."""
-        self._service.check_can_wait("send()", blocking=True)
-        return self._finish(self.submit(prompt, on_event))
+        waits.check_can_wait(self._engine, "send()", blocking=True)
+        return waits.finish(self._engine, self._engine.submit(prompt, on_event))
 
     async def send_async(self, prompt: str, on_event: Callable[[Event], object] | None = None) -> Turn:
         """`send`, awaited. Cancelling it stops the turn."""
-        self._service.check_can_wait("send_async()", blocking=False)
-        return await self._finish_async(self.submit(prompt, on_event))
+        waits.check_can_wait(self._engine, "send_async()", blocking=False)
+        return await waits.finish_async(self._engine, self._engine.submit(prompt, on_event))
 
     async def send_stream(self, prompt: str) -> AsyncIterator[Event]:
         """Send a prompt, and iterate over its turn's events. If you leave early, the turn goes on."""
-        self._service.check_can_wait("send_stream()", blocking=False)
+        waits.check_can_wait(self._engine, "send_stream()", blocking=False)
         bell, listening = Bell(), True
         relay = Relay(bell.ring)
-        turn = self.submit(prompt, lambda event: relay.put(event) if listening else None)
-        turn._ended.add_done_callback(lambda _: bell.ring())
+        turn = self._engine.submit(prompt, lambda event: relay.put(event) if listening else None)
+        turn.ended.add_done_callback(lambda _: bell.ring())
         try:
             while True:
-                rung, ended = bell.next_ring(), turn._ended.done()
+                rung, ended = bell.next_ring(), turn.ended.done()
                 for event in relay.take():
                     yield event
                 if ended:
                     break
-                with self._stopping(turn):
+                with waits.stopping(self._engine, turn):
                     await current_host().wait_async(rung, None)
         finally:
             listening = False
-        turn._outcome()
+        turn.outcome()
 
     def subscribe(self, listener: Callable[[Event], object]) -> Callable[[], None]:
         """Call `listener` with every event, of woken turns and tasks too. Returns what unsubscribes it."""
-        return self._service.listeners.subscribe(listener)
+        return self._engine.listeners.subscribe(listener)
 
     def wait(self, timeout: float | None = None) -> None:
         """Block until no task is pending and every result is answered, or the agent has paused.
 
         Raises `TimeoutError` after `timeout` seconds, and the model's error if a woken turn keeps failing.
         """
-        self._service.check_can_wait("wait()", blocking=True, for_tasks=True)
-        idle = self._service.when_idle()
-        with self._stopping(None):
-            self._block(idle, timeout)
-        self._check_idle(idle, timeout)
+        waits.until_idle(self._engine, timeout)
 
     async def wait_async(self, timeout: float | None = None) -> None:
         """`wait`, awaited."""
-        self._service.check_can_wait("wait_async()", blocking=False, for_tasks=True)
-        idle = self._service.when_idle()
-        await current_host().wait_async(idle, timeout)
-        self._check_idle(idle, timeout)
+        await waits.until_idle_async(self._engine, timeout)
 
     def watch(self, future_or_awaitable: Any, name: str | None = None) -> Task:
         """Adopt work that was started elsewhere as a task, whose end wakes the agent."""
         work = future_or_awaitable
         if isinstance(work, Task):
-            if work.id not in self._service.ledger.runs:
-                self._service.adopt(work._run)
+            if work.id not in self._engine.reports.runs:
+                self._engine.adopt(run_of(work))
             return work
         run = watching.run_for(work, name)
-        self._service.adopt(run)
+        self._engine.adopt(run)
         watching.follow(work, run)
         return run.task
 
     def cancel(self) -> None:
         """Stop the running turn, or the one that is about to run. Background tasks go on."""
-        service = self._service
-        waiting = service.inbox.next_prompt
-        service.stop(service.consumer.running or waiting)
+        self._engine.stop()
 
     def close(self) -> None:
         """Stop the turn, drop queued prompts and cancel this agent's tasks. It never waits for a worker."""
-        service = self._service
-        closing = service.close()
+        engine = self._engine
+        closing = engine.close()
         if closing is None:
             return
-        scheduler_of(self.manager).detach(service)
-        release_workers(list(service.ledger.runs.values()))
+        release_workers(list(engine.reports.runs.values()))
         if self._owns_manager:
             self.manager.shutdown(wait=False)
         with suppress(RuntimeError):  # From inside the agent, the closing goes on after this returns.
-            service.check_can_wait("close()", blocking=True)
-            self._block(closing, _GRACE)
+            waits.check_can_wait(engine, "close()", blocking=True)
+            waits.block(engine, closing, waits.GRACE)
 
     def chat(self) -> Any:
         """A panel with the whole conversation, and an input that stays usable while the agent works."""
-        return current_host().chat(self._service.conversation)
+        return current_host().chat(self._engine.conversation)
 
     def board(self) -> Any:
         """A panel with all of this agent's tasks."""
-        return current_host().board(self._service.conversation)
+        return current_host().board(self._engine.conversation)
 
     def export(self, path: str | os.PathLike[str]) -> Path:
         """Write the conversation as Markdown (`.md`) or as one HTML file (`.html`)."""
         path = Path(path).expanduser()
         if path.suffix.lower() not in _EXPORTS:
             raise ValueError(f"Cannot tell the form from the name {path.name!r}. End it with .md or .html.")
-        text = current_host().export(self._service.conversation, _EXPORTS[path.suffix.lower()])
+        text = current_host().export(self._engine.conversation, _EXPORTS[path.suffix.lower()])
         path.write_text(text, encoding="utf-8", errors="backslashreplace")
         return path
 
@@ -272,53 +261,9 @@ class AsyncAgent:
         self.close()
 
     def __repr__(self) -> str:
-        service = self._service
-        state = "closed" if service.closed else "busy" if self.is_busy else "idle"
-        return f"<AsyncAgent {state}: {len(self.turns)} turns, {len(service.ledger.pending)} pending tasks>"
-
-    def _block(self, future: Future[Any], timeout: float | None) -> None:
-        host = current_host()
-        host.wait(future, timeout, needs_loop=self._service.consumer.loop is host.loop)
-
-    def _finish(self, turn: Turn) -> Turn:
-        with self._stopping(turn):
-            self._block(turn._ended, None)
-        return turn._outcome()
-
-    async def _finish_async(self, turn: Turn) -> Turn:
-        with self._stopping(turn):
-            return await turn
-
-    @contextmanager
-    def _stopping(self, turn: Turn | None) -> Iterator[None]:
-        """Cancelling a wait stops the turn that it is for; an interrupt stops the running one as well."""
-        try:
-            yield
-        except asyncio.CancelledError:
-            self._service.stop(turn)
-            raise
-        except KeyboardInterrupt:
-            running = self._service.consumer.running
-            self._service.stop(turn)
-            self._service.stop(running)
-            if stopped := turn or running:
-                self._block(stopped._ended, _GRACE)
-            raise
-
-    def _check_idle(self, idle: Future[BaseException | None], timeout: float | None) -> None:
-        if not idle.done():
-            pending = len(self._service.ledger.pending)
-            raise TimeoutError(
-                f"After {timeout:g} s the agent is still at work, with {pending} pending tasks."
-            )
-        if error := idle.result():
-            raise error
-
-
-def _at_least(least: int, **values: float) -> None:
-    for name, value in values.items():
-        if not isinstance(value, int | float) or value < least:
-            raise ValueError(f"{name} is a number, {least} or more, not {value!r}.")
+        state = "closed" if self._engine.closed else "busy" if self.is_busy else "idle"
+        pending = self._engine.reports.unfinished
+        return f"<AsyncAgent {state}: {len(self.turns)} turns, {pending} pending tasks>"
 
 
 def check_tools(tools: list[Any]) -> None:

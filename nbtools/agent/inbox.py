@@ -2,33 +2,19 @@
 
 from __future__ import annotations
 
-import threading
 import time
 from collections import deque
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from contextvars import Context
+    from strands.types.content import ContentBlock
 
-    from ..events import Event
     from ..transcript.call import Call
-    from .turn import Turn
+    from .turn import TurnState
 
-BATCH_BUDGET = 32_000
 #: Seconds that a result waits for its siblings; the promise is 0.3, with room for a busy machine.
 WINDOW = 0.24
-MAX_PROMPTS = 10_000
-
-
-@dataclass(eq=False)
-class Prompt:
-    turn: Turn
-    on_event: Callable[[Event], object] | None
-    #: The sender's context, so that what its callbacks print lands in its cell.
-    context: Context
-    arrived: float = field(default_factory=time.monotonic)
 
 
 @dataclass(eq=False)
@@ -38,7 +24,7 @@ class News:
     key: str
     envelope: str
     call: Call
-    asker: Turn
+    asker: TurnState
     #: A notice does not wait for siblings; a cancellation wakes nobody and goes with the next turn.
     urgent: bool = False
     quiet: bool = False
@@ -50,155 +36,107 @@ class News:
 
 
 @dataclass(frozen=True)
-class Work:
-    """The next turn: a prompt, with any news that was held for it, or news alone."""
+class Delivery:
+    """What the next turn tells the model: a prompt, with any news that was held for it, or news alone."""
 
-    prompt: Prompt | None
+    prompt: TurnState | None
     news: list[News]
+
+    def content(self) -> list[ContentBlock]:
+        content: list[ContentBlock] = [{"text": item.envelope} for item in self.news if not item.in_history]
+        if self.prompt:
+            for attachment in self.prompt.record.attachments:
+                content.append({"text": attachment.text})
+                if attachment.png:
+                    content.append({"image": {"format": "png", "source": {"bytes": attachment.png}}})
+            content.append({"text": self.prompt.request})
+        return content
 
 
 class Inbox:
-    """Any thread may put; one consumer takes.
+    """It belongs to the engine's loop.
 
     News is *fresh* while it should wake the agent. After a failure or past a budget it is *held*, and goes
     with whichever turn comes next. At the end of a chain it is *paused* until the user speaks. *Quiet* news
     wakes nobody, and takes what room is left in any turn.
     """
 
-    def __init__(self, changed: Callable[[], None], budget: int = BATCH_BUDGET) -> None:
-        self._changed = changed
-        self._budget = budget
-        self._lock = threading.Lock()
-        self._prompts: deque[Prompt] = deque()
-        self._fresh: deque[News] = deque()
+    def __init__(self, budget: int) -> None:
+        self.prompts: deque[TurnState] = deque()
+        self.fresh: deque[News] = deque()
         self._held: deque[News] = deque()
         self._paused: deque[News] = deque()
         self._quiet: deque[News] = deque()
-        self._expected = 0
+        self._budget = budget
         self._urgent = False
         self._woke_last = False
         self._arrivals = 0
 
-    @property
-    def has_prompts(self) -> bool:
-        return bool(self._prompts)
-
-    @property
-    def next_prompt(self) -> Turn | None:
-        with self._lock:
-            return self._prompts[0].turn if self._prompts else None
-
-    @property
-    def has_fresh_news(self) -> bool:
-        return bool(self._fresh)
-
-    @property
-    def is_idle(self) -> bool:
-        """Whether nothing waits and no task is pending. Held news does not count."""
-        with self._lock:
-            return not (self._prompts or self._fresh or self._expected)
-
-    def put_prompt(self, prompt: Prompt) -> None:
-        with self._lock:
-            self._prompts.append(prompt)
-        self._changed()
-
-    def check_room(self) -> None:
-        if len(self._prompts) >= MAX_PROMPTS:
-            raise RuntimeError(
-                f"{MAX_PROMPTS:,} prompts are queued, which is the limit. Wait for some first."
-            )
-
-    def withdraw(self, turn: Turn) -> bool:
-        with self._lock:
-            prompt = next((prompt for prompt in self._prompts if prompt.turn is turn), None)
-            if prompt:
-                self._prompts.remove(prompt)
-        self._changed()
-        return prompt is not None
-
-    def expect(self, count: int) -> None:
-        """Count a task as pending, or with -1 as ended; its news is put before that."""
-        with self._lock:
-            self._expected += count
-        self._changed()
-
     def put_news(self, news: News, *, paused: bool = False) -> None:
-        with self._lock:
-            (self._quiet if news.quiet else self._paused if paused else self._fresh).append(news)
-            self._urgent |= news.urgent and not paused
-            self._arrivals += 1
-        self._changed()
+        (self._quiet if news.quiet else self._paused if paused else self.fresh).append(news)
+        self._urgent |= news.urgent and not paused
+        self._arrivals += 1
 
     def give_back(self, news: list[News], *, held: bool) -> None:
         """Return news that a turn took and did not answer to the front of the queue."""
-        with self._lock:
-            for item in reversed(news):
-                (self._quiet if item.quiet else self._held if held else self._fresh).appendleft(item)
+        for item in reversed(news):
+            (self._quiet if item.quiet else self._held if held else self.fresh).appendleft(item)
 
     def hold_fresh(self) -> list[News]:
-        with self._lock:
-            news, self._fresh = list(self._fresh), deque()
-            self._held.extend(news)
+        news, self.fresh = list(self.fresh), deque()
+        self._held.extend(news)
         return news
 
     def release(self) -> None:
         """Let held and paused news wake the agent again."""
-        with self._lock:
-            self._resume()
-            self._release()
-        self._changed()
+        self._unpause()
+        self._unhold()
 
-    def clear(self) -> tuple[list[Prompt], list[News]]:
-        with self._lock:
-            queues = (self._paused, self._held, self._fresh, self._quiet)
-            dropped = list(self._prompts), [news for queue in queues for news in queue]
-            for queue in (self._prompts, *queues):
-                queue.clear()
-        return dropped
+    def take_all_news(self) -> list[News]:
+        queues = (self._paused, self._held, self.fresh, self._quiet)
+        return [queue.popleft() for queue in queues for _ in range(len(queue))]
 
-    def take(self) -> Work | float | None:
-        """The next turn's work; or the seconds until there will be some; or None."""
-        with self._lock:
-            prompts, fresh = self._prompts, self._fresh
-            # Oldest first, except that a prompt never waits through two woken turns in a row.
-            if prompts and (not fresh or self._woke_last or prompts[0].arrived <= fresh[0].arrived):
-                self._resume()
-                work = Work(prompts.popleft(), self._batch(self._held, self._quiet))
-            elif not fresh:
-                return None
-            elif not prompts and (delay := self._delay()) > 0:
-                return delay
-            else:
-                work = Work(None, self._batch(self._held, fresh, self._quiet))
-                self._urgent = False
-            self._release()
-            self._woke_last, self._arrivals = work.prompt is None, 0
-            return work
+    def take(self, *, tasks_pending: bool) -> Delivery | float | None:
+        """What goes next; or the seconds until something will; or None."""
+        prompts, fresh = self.prompts, self.fresh
+        # Oldest first, except that a prompt never waits through two woken turns in a row.
+        if prompts and (not fresh or self._woke_last or prompts[0].arrived <= fresh[0].arrived):
+            self._unpause()
+            delivery = Delivery(prompts.popleft(), self._fill(self._held, self._quiet))
+        elif not fresh:
+            return None
+        elif not prompts and (delay := self._delay(tasks_pending)) > 0:
+            return delay
+        else:
+            delivery = Delivery(None, self._fill(self._held, fresh, self._quiet))
+            self._urgent = False
+        self._unhold()
+        self._woke_last, self._arrivals = delivery.prompt is None, 0
+        return delivery
 
-    def _delay(self) -> float:
+    def _delay(self, tasks_pending: bool) -> float:
         # News that piled up during a woken turn shows a stream, even if no task is pending this instant.
         streaming = self._woke_last and self._arrivals > 2
-        more_coming = streaming or (self._expected > 0 and not self._urgent)
-        return self._fresh[0].arrived + WINDOW - time.monotonic() if more_coming else 0
+        more_coming = streaming or (tasks_pending and not self._urgent)
+        return self.fresh[0].arrived + WINDOW - time.monotonic() if more_coming else 0
 
-    def _batch(self, *queues: deque[News]) -> list[News]:
-        batch: list[News] = []
+    def _fill(self, *queues: deque[News]) -> list[News]:
+        taken: list[News] = []
         room = self._budget
         for queue in queues:
             while queue:
                 room -= 0 if queue[0].in_history else len(queue[0].envelope)
-                if room < 0 and batch:
-                    return batch
-                batch.append(queue.popleft())
-        return batch
+                if room < 0 and taken:
+                    return taken
+                taken.append(queue.popleft())
+        return taken
 
-    def _resume(self) -> None:
+    def _unpause(self) -> None:
         for news in self._paused:
             news.depth = 1
         self._held.extend(self._paused)
         self._paused.clear()
 
-    def _release(self) -> None:
-        self._fresh.extendleft(reversed(self._held))
+    def _unhold(self) -> None:
+        self.fresh.extendleft(reversed(self._held))
         self._held.clear()

@@ -11,6 +11,7 @@ from typing import Any
 
 from ..events import Event
 from ..tasks.relay import Relay
+from .settings import Settings
 
 logger = logging.getLogger("nbtools")
 
@@ -18,9 +19,10 @@ logger = logging.getLogger("nbtools")
 class Listeners:
     """Calls subscribers on the agent's loop, in the order of the events. Any thread may emit or subscribe."""
 
-    def __init__(self, call_soon: Callable[[Callable[[], None]], None]) -> None:
+    def __init__(self, post: Callable[[Callable[[], None]], None], settings: Settings) -> None:
+        self._settings = settings
         self._subscribers: dict[object, Callable[[Event], object]] = {}
-        self._relay = Relay(lambda: call_soon(self.drain))
+        self._relay = Relay(lambda: post(self.drain))
         #: Async callbacks under way. Nothing waits for them, and asyncio logs what they raise.
         self._awaited: set[asyncio.Future[Any]] = set()
         self._caller: threading.Thread | None = None
@@ -43,6 +45,10 @@ class Listeners:
     def emit(self, event: Event) -> None:
         if self._subscribers:
             self._relay.put(event)
+
+    def status(self, kind: str, message: str) -> None:
+        """On the loop: call `on_status`."""
+        self.call(self._settings.on_status, kind, message)
 
     def drain(self) -> None:
         """On the loop: deliver what has been emitted."""

@@ -1,4 +1,4 @@
-"""The agents of this process: which is the newest, and which have work in hand."""
+"""The agents of this process, for the magics and for interrupts."""
 
 from __future__ import annotations
 
@@ -7,43 +7,43 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from .async_agent import AsyncAgent
-    from .service import Service
+    from .engine import Engine
 
-# These outlive the user's last reference, so that running a cell again loses no result.
-_working: dict[Service, None] = {}
-_made: list[weakref.ref[AsyncAgent]] = []
-# The newest agent may have no name yet `%%agent` must find it. Once it has data to free, it is let go.
-_unused: AsyncAgent | None = None
-
-
-def remember(agent: AsyncAgent) -> None:
-    global _unused
-    _made[:] = [*(ref for ref in _made if ref() is not None), weakref.ref(agent)]
-    _unused = agent
+# An engine with work in hand outlives its agent, since its tasks and turns refer to it.
+_engines: list[weakref.ref[Engine]] = []
+_agents: list[tuple[weakref.ref[AsyncAgent], weakref.ref[Engine]]] = []
+# The newest agent may have no name, yet `%%agent` must find it. Once it has data to free, it is let go.
+_unused: dict[Engine, AsyncAgent] = {}
 
 
-def newest(manager: object = None) -> AsyncAgent | None:
-    """The most recently made agent that is still there and is not closed; with `manager`, that has it."""
-    agents = (agent for ref in reversed(_made) if (agent := ref()) and not agent._service.closed)
-    return next((agent for agent in agents if manager in (None, agent.manager)), None)
+def add_engine(engine: Engine) -> None:
+    _engines[:] = [*(ref for ref in _engines if ref()), weakref.ref(engine)]
 
 
-def set_working(service: Service, active: bool) -> None:
-    global _unused
-    if active:
-        _working[service] = None
-    else:
-        _working.pop(service, None)
-    if _unused is not None and _unused._service is service:
-        _unused = None
+def add_agent(agent: AsyncAgent, engine: Engine) -> None:
+    _agents[:] = [*(refs for refs in _agents if refs[0]()), (weakref.ref(agent), weakref.ref(engine))]
+    _unused.clear()
+    _unused[engine] = agent
 
 
-def working() -> list[Service]:
-    return list(_working)
+def note_use(engine: Engine) -> None:
+    _unused.pop(engine, None)
+
+
+def engines() -> list[Engine]:
+    """The engines of text and voice agents that are not closed, oldest first."""
+    return [engine for ref in _engines if (engine := ref()) and not engine.closed]
+
+
+def newest() -> AsyncAgent | None:
+    """The most recently made text agent that is still there and is not closed."""
+    still_open = engines()
+    return next((agent for ref, of in reversed(_agents) if (agent := ref()) and of() in still_open), None)
 
 
 def stop_turns(*, woken: bool = True) -> None:
-    for service in working():
-        turn = service.consumer.running
-        if turn and (woken or turn.prompt is not None):
-            service.stop(turn)
+    """Stop the turns that answer a typed prompt, and with `woken` those that answer news. Speech goes on."""
+    for engine in engines():
+        for turn in list(engine.open):
+            if turn.delivery and (woken or turn.delivery.prompt):
+                engine.stop(turn.state)

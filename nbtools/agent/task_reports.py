@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import itertools
-import threading
-from collections import Counter
-from collections.abc import Callable
+from collections import defaultdict
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -16,13 +14,12 @@ from ..prompts.results import is_result, plain
 from ..prompts.summary import call_text, clip, summarise
 from ..tasks.run import Run, TimedOut
 from ..transcript.call import Call
-from ..transcript.conversation import Conversation
-from .inbox import Inbox, News
-from .listeners import Listeners
-from .turn import Turn
+from .inbox import News
+from .turn import TurnState
 
 if TYPE_CHECKING:
     from ..tasks.task import Task
+    from .engine import Engine
     from .journal import Journal
 
 #: How many of one task's notices may wait for the model at once.
@@ -32,138 +29,140 @@ _MAX_CANCELLATIONS = 20
 _REQUEST_BUDGET = 400
 
 
-class Ledger:
-    """Turns the end of each task into one piece of news. Any thread may use it."""
+class TaskReports:
+    """Turns the end of each task into one piece of news.
 
-    def __init__(
-        self,
-        inbox: Inbox,
-        post: Callable[[News], None],
-        conversation: Conversation,
-        listeners: Listeners,
-        budget: int,
-    ) -> None:
-        """`post` puts news into `inbox`, as fresh or as held."""
-        self.budget = budget
+    Any thread may `adopt` a run and read the tasks. A report is written and stored on the thread that ends
+    its task, so also while a cell blocks, and then posted to the loop, which decides what becomes of it.
+    """
+
+    def __init__(self, engine: Engine) -> None:
+        self.budget = engine.settings.result_budget
         self.journal: Journal | None = None
         #: Foreground calls too, since the model may read on in their results and pass them by reference.
         self.runs: dict[str, Run] = {}
         self.by_id: dict[str, Task] = {}
-        self._inbox = inbox
-        self._post = post
-        self._conversation = conversation
-        self._listeners = listeners
-        self._lock = threading.Lock()
-        self._pending: set[Run] = set()
-        self._untold: set[str] = set()
+        #: The tasks whose end the loop has yet to hear of. One that is taken out of it is not reported.
+        self.pending: set[Run] = set()
+        self._engine = engine
         self._cancellations: set[str] = set()
-        self._handed_over = False
-        self._notices: Counter[str] = Counter()
+        self._notices: defaultdict[str, set[str]] = defaultdict(set)
         self._numbers = itertools.count(1)
 
     @property
     def tasks(self) -> list[Run]:
-        return [task._run for task in list(self.by_id.values())]
+        return [run for run in list(self.runs.values()) if run.call.task_id]
 
     @property
-    def pending(self) -> list[Run]:
-        """Newest first: cancelled in this order, no task makes room for a queued one to start."""
-        return sorted(self._pending.copy(), key=lambda run: -run.call.number)
+    def unfinished(self) -> int:
+        return sum(not run.call.settled for run in self.pending.copy())
 
-    def adopt(self, run: Run, asker: Turn) -> None:
+    def adopt(self, run: Run, asker: TurnState) -> None:
         """Take on a run that `asker` started. One in the background will owe it a follow-up."""
         self.runs[run.id] = run
         run.on_notify = partial(self._notified, run, asker)
         if run.call.task_id is None:
             return
         self.by_id[run.id] = run.task
-        asker._tasks.append(run.task)
-        asker._record.owed.add(run.id)
-        self._conversation.add(run.call)
-        self._pending.add(run)
-        self._inbox.expect(1)
-        if self.journal:
-            self.journal.keep(run.id, _report(run, asker, "lost", "Start it again if it is still needed."))
-        run.listener = self._listeners.emit
-        run.when_ended(partial(self._ended, asker))
+        asker.tasks.append(run.task)
+        self._engine.conversation.add(run.call)
+        run.listener = self._engine.listeners.emit
+        try:
+            self.pending.add(run)
+            self._owe(run.id, _report(run, asker, "lost", "Start it again if it is still needed."), asker)
+            run.when_ended(partial(self._ended, asker))
+        except BaseException:  # An interrupt must not leave a task pending whose end nobody hears.
+            self.pending.discard(run)
+            self._settle(run.id, asker)
+            raise
+
+    def post(self, key: str, report: Report, call: Call, asker: TurnState) -> None:
+        """Store and post news that ends no task here: a notice, or what another process left."""
+        self._engine.post(self._arrive, self._news(key, report, call, asker))
+
+    def cancel_all(self) -> None:
+        # Newest first, so that no task makes room for a queued one to start.
+        for run in sorted(self.pending.copy(), key=lambda run: -run.call.number):
+            run.cancel()
 
     def cancel(self, run: Run) -> bool:
-        """Cancel a task without a report, because the model knows already or has forgotten it."""
-        self._untold.add(run.id)
-        return run.cancel()
-
-    def hand_over(self) -> None:
-        """Leave the pending tasks running, but report no more: another agent has taken them."""
-        self._handed_over, self.journal = True, None
-        self._pending.clear()
-
-    def post(self, key: str, report: Report, call: Call, asker: Turn) -> None:
-        quiet, urgent = report.outcome == "cancelled", report.outcome == "running"
-        if quiet:
-            self._cancellations.add(key)
-            self.forgive(key, asker)
-        else:
-            asker._record.owed.add(key)
-        if self.journal:
-            self.journal.keep(key, report)
-        self._post(News(key, report.envelope(), call, asker, urgent, quiet, depth=asker._depth + 1))
+        """On the loop: cancel a task without a report, because the model knows already."""
+        if cancelled := run.cancel():
+            self.pending.discard(run)
+        return cancelled
 
     def answered(self, news: list[News]) -> None:
-        """The model has had this news, for good."""
+        """On the loop: the model has had this news, for good."""
         for item in news:
-            self.forgive(item.key, item.asker)
             self._cancellations.discard(item.key)
             if item.urgent:
-                with self._lock:
-                    self._notices[item.key.partition("/")[0]] -= 1
-            if self.journal:
-                self.journal.forget(item.key)
+                self._notices[item.key.partition("/")[0]].discard(item.key)
+            self._settle(item.key, item.asker)
 
-    def forgive(self, key: str, asker: Turn) -> None:
-        asker._record.owed.discard(key)
-        asker._record.touch()
-
-    def _notified(self, run: Run, asker: Turn, text: str) -> None:
-        with self._lock:
-            refused = self._notices[run.id] >= MAX_NOTICES
-            self._notices[run.id] += not refused
-        if refused:
+    def _notified(self, run: Run, asker: TurnState, text: str) -> None:
+        if len(waiting := self._notices[run.id]) >= MAX_NOTICES:
             run.write(Printed("stderr", f"Not sent: {MAX_NOTICES:,} notices already wait for the model.\n"))
-        else:
-            report = _report(run, asker, "running", clip(text, self.budget))
-            self.post(f"{run.id}/{next(self._numbers)}", report, run.call, asker)
+            return
+        waiting.add(key := f"{run.id}/{next(self._numbers)}")
+        self.post(key, _report(run, asker, "running", clip(text, self.budget)), run.call, asker)
 
-    def _ended(self, asker: Turn, run: Run) -> None:
+    def _ended(self, asker: TurnState, run: Run) -> None:
+        report = _report(run, asker, "failed", "Python was interrupted while it described the result.")
         try:
             if run.error is None:
-                asker._value = run.call.value
-            self._listeners.emit(TaskFinished(run.task))
-            cancelled = run.cancelled and not isinstance(run.error, TimedOut)
-            needless = run.id in self._untold or len(self._cancellations) >= _MAX_CANCELLATIONS
-            if self._handed_over or (cancelled and needless):
-                self.forgive(run.id, asker)
-                if self.journal:
-                    self.journal.forget(run.id)
-            else:
-                self.post(run.id, _report(run, asker, *self._outcome(run)), run.call, asker)
+                asker.value = run.call.value
+            self._engine.listeners.emit(TaskFinished(run.task))
+            report = _report(run, asker, *_outcome(run, self.budget))
         finally:
-            self._pending.discard(run)
-            self._inbox.expect(-1)
+            self._engine.post(self._arrive, self._news(run.id, report, run.call, asker), run)
 
-    def _outcome(self, run: Run) -> tuple[Outcome, str]:
-        value = run.call.value
-        rows = len(run.call.table) if run.call.table is not None else 0
-        kept = f"\nIt had sent {rows:,} rows by then, which the user still has." if rows else ""
-        if run.error is None:
-            failed = is_result(value) and value["status"] == "error"  # type: ignore[index]
-            text = "" if value is None else summarise(plain(value), self.budget, run.id)
-            return "failed" if failed else "done", text or f"It returned no value.{kept}"
-        outcome: Outcome = "cancelled" if run.cancelled else "failed"
-        if run.cancelled and isinstance(run.error, TimedOut):
-            outcome = "timed out"
-        return outcome, clip(run.call.error, self.budget - len(kept)) + kept
+    def _news(self, key: str, report: Report, call: Call, asker: TurnState) -> News:
+        quiet, urgent = report.outcome == "cancelled", report.outcome == "running"
+        self._owe(key, report, asker)
+        if quiet:
+            asker.record.release(key)
+        return News(key, report.envelope(), call, asker, urgent, quiet, depth=asker.depth + 1)
+
+    def _arrive(self, news: News, ended: Run | None = None) -> None:
+        engine, name = self._engine, news.call.name
+        unwanted = ended is not None and ended not in self.pending
+        self.pending.discard(ended)
+        if unwanted or (news.quiet and len(self._cancellations) >= _MAX_CANCELLATIONS):
+            self.answered([news])
+            return
+        if news.quiet:
+            self._cancellations.add(news.key)
+        else:
+            engine.listeners.status("callback", f"News from {name} (task {news.call.task_id}).")
+            if engine.open:
+                engine.listeners.status("queued", f"{name} waits for the running turn.")
+        engine.pauses.admit(news)
+
+    def _owe(self, key: str, report: Report, asker: TurnState) -> None:
+        asker.record.owed.add(key)
+        if journal := self.journal:
+            journal.keep(key, report)
+
+    def _settle(self, key: str, asker: TurnState) -> None:
+        asker.record.release(key)
+        if journal := self.journal:
+            journal.forget(key)
 
 
-def _report(run: Run, asker: Turn, outcome: Outcome, output: str) -> Report:
+def _outcome(run: Run, budget: int) -> tuple[Outcome, str]:
+    value = run.call.value
+    rows = len(run.call.table) if run.call.table is not None else 0
+    kept = f"\nIt had sent {rows:,} rows by then, which the user still has." if rows else ""
+    if run.error is None:
+        failed = is_result(value) and value["status"] == "error"  # type: ignore[index]
+        text = "" if value is None else summarise(plain(value), budget, run.id)
+        return "failed" if failed else "done", text or f"It returned no value.{kept}"
+    outcome: Outcome = "cancelled" if run.cancelled else "failed"
+    if run.cancelled and isinstance(run.error, TimedOut):
+        outcome = "timed out"
+    return outcome, clip(run.call.error, budget - len(kept)) + kept
+
+
+def _report(run: Run, asker: TurnState, outcome: Outcome, output: str) -> Report:
     call = call_text(run.call.name, run.call.arguments)
-    return Report(run.id, run.call.name, outcome, call, clip(asker._request, _REQUEST_BUDGET), output)
+    return Report(run.id, run.call.name, outcome, call, clip(asker.request, _REQUEST_BUDGET), output)

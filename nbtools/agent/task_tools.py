@@ -13,7 +13,7 @@ from ..prompts.results import plain
 from ..prompts.summary import as_frame, call_text, clip, summarise, whole_text
 from ..tasks.run import Run
 from ..tools.caller import caller_in
-from .task_reports import Ledger
+from .task_reports import TaskReports
 
 _LISTED = 50
 _PAGE_ROWS = 200
@@ -22,10 +22,10 @@ _PAGE_ROWS = 200
 @tool(context=True)
 async def list_tasks(tool_context: ToolContext) -> str:
     """List your background tasks and their states. Results arrive by themselves, so never poll with this."""
-    ledger = _ledger(tool_context)
-    runs = ledger.tasks
-    heading = f"{len(runs):,} background tasks, {len(ledger.pending):,} of them pending."
-    return clip("\n".join([heading, *(f"- {line}" for line in headlines(runs))]), ledger.budget)
+    reports = _reports(tool_context)
+    runs = reports.tasks
+    heading = f"{len(runs):,} background tasks, {reports.unfinished:,} of them pending."
+    return clip("\n".join([heading, *(f"- {line}" for line in headlines(runs))]), reports.budget)
 
 
 @tool(context=True)
@@ -35,8 +35,8 @@ async def inspect_task(task_id: str, tool_context: ToolContext) -> str:
     Args:
         task_id: The task's id.
     """
-    ledger = _ledger(tool_context)
-    return await asyncio.to_thread(_inspect, _find(ledger, task_id), ledger.budget)
+    reports = _reports(tool_context)
+    return await asyncio.to_thread(_inspect, _find(reports, task_id), reports.budget)
 
 
 @tool(context=True)
@@ -47,11 +47,11 @@ async def read_task_result(task_id: str, tool_context: ToolContext, offset: int 
         task_id: The task's id.
         offset: Where to begin: a row of a table, or a character of any other result.
     """
-    ledger = _ledger(tool_context)
-    run = _find(ledger, task_id)
+    reports = _reports(tool_context)
+    run = _find(reports, task_id)
     if run.call.status != "done":
         raise ValueError(f"Task {task_id} has no result: it is {run.call.status}.")
-    return await asyncio.to_thread(_read, plain(run.call.value), max(offset, 0), ledger.budget)
+    return await asyncio.to_thread(_read, plain(run.call.value), max(offset, 0), reports.budget)
 
 
 @tool(context=True)
@@ -61,9 +61,9 @@ async def cancel_task(task_id: str, tool_context: ToolContext) -> str:
     Args:
         task_id: The task's id.
     """
-    ledger = _ledger(tool_context)
-    run = _find(ledger, task_id)
-    if ledger.cancel(run):
+    reports = _reports(tool_context)
+    run = _find(reports, task_id)
+    if reports.cancel(run):
         return f"Task {run.id} ({run.call.name}) is cancelled. No result will come."
     return f"Task {run.id} ({run.call.name}) had already ended: it is {run.call.status}."
 
@@ -71,18 +71,25 @@ async def cancel_task(task_id: str, tool_context: ToolContext) -> str:
 TASK_TOOLS: list[AgentTool] = [list_tasks, inspect_task, read_task_result, cancel_task]
 
 
-def _ledger(context: ToolContext) -> Ledger:
+def add_task_tools(agent: Any) -> None:
+    """Give them to a Strands `Agent` or `BidiAgent`. A tool of the user's keeps its name."""
+    for one in TASK_TOOLS:
+        if one.tool_name not in agent.tool_names:
+            agent.tool_registry.register_tool(one)
+
+
+def _reports(context: ToolContext) -> TaskReports:
     caller = caller_in(context.invocation_state)
     if caller is None:
         raise ValueError("Background tasks are known only in a turn of an nbtools agent.")
-    ledger: Ledger = caller.ledger
-    return ledger
+    reports: TaskReports = caller.reports
+    return reports
 
 
-def _find(ledger: Ledger, task_id: str) -> Run:
-    if task_id not in ledger.runs:
+def _find(reports: TaskReports, task_id: str) -> Run:
+    if task_id not in reports.runs:
         raise ValueError(f"You have no task {clip(task_id, 80)!r}. list_tasks gives the ids.")
-    return ledger.runs[task_id]
+    return reports.runs[task_id]
 
 
 def headlines(runs: list[Run]) -> list[str]:

@@ -2,17 +2,49 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator
+import time
+from collections.abc import Callable, Generator
 from concurrent.futures import Future
+from contextvars import Context
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from ..host import current_host
 from ..transcript.turn import TurnRecord
 
 if TYPE_CHECKING:
-    from ..events import Usage
+    from ..events import Event, Usage
     from ..tasks.task import Task
     from ..transcript.watched import Status
+
+
+@dataclass(eq=False)
+class TurnState:
+    """The engine's side of a `Turn`. Once it is queued the loop writes it, and any thread may read it."""
+
+    record: TurnRecord
+    #: The prompt that it goes back to, and how many woken turns lead from there to this one.
+    request: str = ""
+    depth: int = 0
+    #: The objects that its prompt attached, by name.
+    variables: dict[str, object] = field(default_factory=dict)
+    on_event: Callable[[Event], object] | None = None
+    #: The sender's context, so that what its callbacks print lands in its cell.
+    context: Context = field(default_factory=Context)
+    arrived: float = field(default_factory=time.monotonic)
+    ended: Future[None] = field(default_factory=Future)
+    error: BaseException | None = None
+    value: Any = None
+    tasks: list[Task] = field(default_factory=list)
+    follow_ups: list[Turn] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.turn = Turn(self)
+
+    def outcome(self) -> Turn:
+        if self.error is not None:
+            raise self.error
+        return self.turn
 
 
 class Turn:
@@ -21,16 +53,8 @@ class Turn:
     Turns come from `send`, `submit`, `agent.turns` and `follow_ups`.
     """
 
-    def __init__(self, record: TurnRecord, depth: int = 0, request: str = "") -> None:
-        self._record = record
-        #: How many woken turns lead from a prompt to this one, and that prompt.
-        self._depth = depth
-        self._request = request
-        self._ended: Future[None] = Future()
-        self._error: BaseException | None = None
-        self._value: Any = None
-        self._tasks: list[Task] = []
-        self._follow_ups: list[Turn] = []
+    def __init__(self, state: TurnState) -> None:
+        self._state, self._record = state, state.record
 
     @property
     def prompt(self) -> str | None:
@@ -50,22 +74,22 @@ class Turn:
     @property
     def error(self) -> BaseException | None:
         """Why it failed."""
-        return self._error
+        return self._state.error
 
     @property
     def value(self) -> Any:
         """The last result of this turn's tools, or of the tasks that woke it, as a Python object."""
-        return self._value
+        return self._state.value
 
     @property
     def tasks(self) -> list[Task]:
         """The background tasks that it started."""
-        return list(self._tasks)
+        return list(self._state.tasks)
 
     @property
     def follow_ups(self) -> list[Turn]:
         """The turns that its tasks woke."""
-        return list(self._follow_ups)
+        return list(self._state.follow_ups)
 
     @property
     def usage(self) -> Usage:
@@ -77,8 +101,8 @@ class Turn:
         return current_host().view(self._record)
 
     def __await__(self) -> Generator[Any, None, Turn]:
-        yield from current_host().wait_async(self._ended, None).__await__()
-        return self._outcome()
+        yield from current_host().wait_async(self._state.ended, None).__await__()
+        return self._state.outcome()
 
     def __str__(self) -> str:
         return self.text
@@ -88,8 +112,3 @@ class Turn:
 
     def _ipython_display_(self) -> None:
         current_host().display(self._record)
-
-    def _outcome(self) -> Turn:
-        if self._error is not None:
-            raise self._error
-        return self

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import io
 import re
-import threading
 import types
 from collections.abc import Mapping
 from typing import Any
@@ -12,8 +11,9 @@ from typing import Any
 from ..imported import is_instance
 from ..prompts.envelopes import variable_envelope
 from ..prompts.summary import as_frame, clip, is_table, summarise
-from ..transcript.turn import Attachment, TurnRecord
-from .task_reports import Ledger
+from ..tasks.run import Run
+from ..transcript.turn import Attachment
+from .turn import TurnState
 
 MAX_ATTACHMENTS = 20
 _LONGEST_SIDE = 1200  # pixels
@@ -26,48 +26,31 @@ _MENTION = re.compile(r"(?<![\w@/.+%-])@([^\W\d]\w*)(?![\w@])")
 class Variables:
     """What one agent has been shown. Any thread may use it."""
 
-    def __init__(self, ledger: Ledger) -> None:
-        self._ledger = ledger
-        self._lock = threading.Lock()
-        self._attached: dict[str, object] = {}
-        #: A name may stand for another object in each queued prompt.
-        self._queued: dict[TurnRecord, dict[str, object]] = {}
+    def __init__(self, runs: Mapping[str, Run], budget: int) -> None:
+        #: The objects that the model may name. A prompt's join them as its turn begins.
+        self.known: dict[str, object] = {}
+        self._runs = runs
+        self._budget = budget
 
-    def attach(self, record: TurnRecord, namespace: Mapping[str, Any]) -> list[Attachment]:
-        self.learn({})
-        mentioned = dict.fromkeys(_MENTION.findall(_CODE_BLOCK.sub("", record.prompt or "")))
-        values = {
+    def attach(self, turn: TurnState, namespace: Mapping[str, Any]) -> None:
+        """Give a turn the variables that its prompt mentions, as they are now."""
+        mentioned = dict.fromkeys(_MENTION.findall(_CODE_BLOCK.sub("", turn.request)))
+        turn.variables = values = {
             name: namespace[name]
             for name in mentioned
             if name in namespace and not isinstance(namespace[name], types.ModuleType)
         }
         if len(values) > MAX_ATTACHMENTS:
             raise ValueError(f"The prompt attaches {len(values)} variables; the limit is {MAX_ATTACHMENTS}.")
-        attachments = [self._attachment(name, value) for name, value in values.items()]
-        if values:
-            with self._lock:
-                self._queued[record] = values
-        return attachments
-
-    def learn(self, values: Mapping[str, object]) -> None:
-        """Catch up with the prompts whose turns have begun, and then with `values`."""
-        with self._lock:
-            for record in [record for record in self._queued if record.status != "queued"]:
-                self._attached.update(self._queued.pop(record))
-            self._attached.update(values)
-
-    def clear(self) -> None:
-        self.learn({})
-        self._attached.clear()
+        turn.record.attachments = [self._attachment(name, value) for name, value in values.items()]
 
     def resolve(self, reference: str) -> object:
         """The very object that a model's reference names."""
-        self.learn({})
-        known = {key: run.call.value for key, run in list(self._ledger.runs.items())} | self._attached
+        known = {key: run.call.value for key, run in list(self._runs.items())} | self.known
         name = reference.strip().removeprefix("@")
         if (frame := as_frame(known.get(name))) is not None:
             return frame
-        if name in self._ledger.runs and (status := self._ledger.runs[name].call.status) != "done":
+        if name in self._runs and (status := self._runs[name].call.status) != "done":
             problem = f"Task {name} has no result: it is {status}"
         elif name in known:
             problem = f"{name} is a {type(known[name]).__name__}, not a DataFrame"
@@ -88,7 +71,7 @@ class Variables:
             if isinstance(value, list | tuple | dict | set):
                 size = f" of {len(value):,} items"
             heading = f"Type: {type(value).__name__}{size}.\n"
-        summary = summarise(value, self._ledger.budget - len(heading))
+        summary = summarise(value, self._budget - len(heading))
         return Attachment(name, variable_envelope(name, heading + summary))
 
 

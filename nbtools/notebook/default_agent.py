@@ -10,40 +10,43 @@ from strands.types.tools import AgentTool
 
 from ..agent import recent
 from ..agent.async_agent import AsyncAgent
+from ..agent.engine import HasEngine, engine_of
 from ..models.names import resolve_model
 from ..tools.python import run_python
 
 # At module level, so that the conversation outlasts a `%reload_ext`.
 _default: AsyncAgent | None = None
-_unnamed: AsyncAgent | None = None
+_unnamed: HasEngine | None = None
 _picked_up: dict[str, AgentTool] = {}
 
 
-def current_agent(namespace: dict[str, Any], name: str | None = None, model: str | None = None) -> AsyncAgent:
-    """The agent of that name, or the newest, or a default one. With `model`, it uses that from now on."""
+def current_agent(namespace: dict[str, Any], name: str | None = None, model: str | None = None) -> HasEngine:
+    """The agent of that name, or the newest text agent, or a default one. `model` replaces its own."""
     global _unnamed
     agent = recent.newest() if name is None else _named(namespace, name)
     try:
         if agent is None:
             agent = _make_default(namespace, model)
         elif model is not None:
+            if not isinstance(agent, AsyncAgent):
+                raise UsageError("A VoiceAgent keeps its model. Make a new one for another model.")
             agent.agent.model = resolve_model(model)
-            agent._service.notices.clear()
+            engine_of(agent).notices.clear()
     except (ValueError, ImportError, OSError) as error:
         raise UsageError(str(error)) from error
-    if agent is _default:
-        _pick_up_tools(agent, namespace)
+    if _default and agent is _default:
+        _pick_up_tools(_default, namespace)
     elif name is None:
         # An agent that no variable holds would be gone before the next cell.
         _unnamed = None if any(value is agent for value in namespace.values()) else agent
     return agent
 
 
-def _named(namespace: dict[str, Any], name: str) -> AsyncAgent:
+def _named(namespace: dict[str, Any], name: str) -> HasEngine:
     agent = namespace.get(name)
-    if not isinstance(agent, AsyncAgent):
+    if not isinstance(agent, HasEngine):
         found = f"it is a {type(agent).__name__}" if name in namespace else "there is no such variable"
-        raise UsageError(f"--agent {name} must name an AsyncAgent, but {found}.")
+        raise UsageError(f"--agent {name} must name an AsyncAgent or a VoiceAgent, but {found}.")
     return agent
 
 
@@ -52,13 +55,14 @@ def _make_default(namespace: dict[str, Any], model: str | None) -> AsyncAgent:
     agent = _default = AsyncAgent(model=model)
     _picked_up.clear()
     # The chat panel sends prompts with no magic in between.
-    agent._service.before_prompt = partial(_pick_up_tools, agent, namespace)
+    engine_of(agent).before_prompt = partial(_pick_up_tools, agent, namespace)
     return agent
 
 
-def give_tool(agent: AsyncAgent, tool: AgentTool) -> None:
+def give_tool(agent: Any, tool: AgentTool) -> None:
+    """Give a tool to a Strands `Agent` or `BidiAgent`, in place of any with its name."""
     tool.tool_spec  # noqa: B018 (raises, before anything changes, if a model cannot call it)
-    registry = agent.agent.tool_registry
+    registry = agent.tool_registry
     registry.remove(tool.tool_name)
     registry.register_tool(tool)
 
@@ -79,7 +83,7 @@ def _pick_up_tools(agent: AsyncAgent, namespace: dict[str, Any]) -> None:
         if _picked_up.get(name) is not tool:
             _picked_up[name] = tool
             try:
-                give_tool(agent, tool)
+                give_tool(agent.agent, tool)
             except (TypeError, ValueError) as error:
                 agent.agent.tool_registry.remove(name)
-                agent._service.notices.append(f"The tool {name} is left out. {error}")
+                engine_of(agent).notices.append(f"The tool {name} is left out. {error}")

@@ -19,8 +19,8 @@ from ..transcript.failures import describe
 from .last_error import LastError
 
 if TYPE_CHECKING:
-    from ..agent.async_agent import AsyncAgent
-    from ..agent.turn import Turn
+    from ..agent.engine import Engine
+    from ..agent.turn import TurnState
 
 _COMMANDS = ("model", "tools", "tasks", "cancel", "reset", "chat", "fix")
 _ASKING_CELL = re.compile(
@@ -47,7 +47,7 @@ class AgentMagics(Magics):
         -o NAME       Store the Turn in the variable NAME.
         --wait        Also wait for background tasks and their follow-ups, as Run All needs.
         --no-wait     End the cell at once; the reply streams in afterwards.
-        --agent NAME  Talk to the AsyncAgent in that variable.
+        --agent NAME  Talk to the AsyncAgent or VoiceAgent in that variable.
 
         Without --agent it talks to the agent most recently created, or else to a default one that has the
         tools defined in this notebook. See also %agent.
@@ -78,25 +78,27 @@ class AgentMagics(Magics):
         if len(words) > {"model": 1, "tools": len(words), "cancel": len(words)}.get(name, 0):
             raise UsageError(f"%agent {name} does not take {words[-1]!r}. See %agent?")
 
+        from ..agent.engine import engine_of
         from . import commands
         from .default_agent import current_agent
 
         namespace = self._shell.user_ns
         agent = current_agent(namespace, options.agent, words[0] if name == "model" and words else None)
-        services = commands.within_reach(agent, only=options.agent is not None)
+        engine = engine_of(agent)
+        engines = commands.within_reach(engine, only=options.agent is not None)
         match name:
             case "model":
-                commands.show_model(agent)
+                commands.show_model(engine)
             case "tools":
-                commands.tools(agent, words, namespace)
+                commands.tools(engine, words, namespace)
             case "tasks":
-                commands.tasks(services)
+                commands.tasks(engines)
             case "cancel":
-                commands.cancel(services, words)
+                commands.cancel(engines, words)
             case "reset":
-                commands.reset(agent)
+                commands.reset(engine)
             case "chat":
-                return agent.chat()
+                return agent.chat() if hasattr(agent, "chat") else agent  # A VoiceAgent is its own panel.
         return None
 
     def await_agent_cell(self, lines: list[str]) -> list[str]:
@@ -116,14 +118,16 @@ class AgentMagics(Magics):
         return [f"await {magics}.ask_async({match['fix'] or match['line']!r}, {match['cell']!r})\n"]
 
     async def ask_async(self, line: str, cell: str | None) -> None:
+        from ..agent import waits
+
         options = _parse(line, with_command=cell is None)
         prompt = self.last_error.prompt(" ".join(options.words)) if cell is None else cell
-        agent, turn = self._submit(options, prompt)
+        engine, turn = self._submit(options, prompt)
         with _in_one_line():
             if not options.no_wait:
-                await agent._finish_async(turn)
+                await waits.finish_async(engine, turn)
             if options.wait:
-                await agent.wait_async()
+                await waits.until_idle_async(engine, None)
 
     @context_matcher(priority=1)  # type: ignore[untyped-decorator]
     def complete(self, context: CompletionContext) -> dict[str, Any]:
@@ -142,29 +146,33 @@ class AgentMagics(Magics):
         return {"completions": completions, "matched_fragment": typed, "suppress": bool(completions)}
 
     def _ask(self, options: Namespace, prompt: str) -> None:
-        agent, turn = self._submit(options, prompt)
+        from ..agent import waits
+
+        engine, turn = self._submit(options, prompt)
         with _in_one_line():
             if not options.no_wait:
-                agent._finish(turn)
+                waits.finish(engine, turn)
             if options.wait:
-                agent.wait()
+                waits.until_idle(engine, None)
 
-    def _submit(self, options: Namespace, prompt: str) -> tuple[AsyncAgent, Turn]:
+    def _submit(self, options: Namespace, prompt: str) -> tuple[Engine, TurnState]:
+        from ..agent import waits
+        from ..agent.engine import engine_of
         from .default_agent import current_agent
 
         if not prompt.strip():
             raise UsageError("The prompt is empty. Write it on the lines below %%agent.")
-        agent = current_agent(self._shell.user_ns, options.agent)
+        engine = engine_of(current_agent(self._shell.user_ns, options.agent))
         try:
             if not options.no_wait:
-                agent._service.check_can_wait("%%agent", blocking=True)
+                waits.check_can_wait(engine, "%%agent", blocking=True)
             # The `@` in a failed cell's code is a decorator or a product, not a request to attach.
-            turn = agent._service.submit(prompt.strip("\r\n"), attach=not hasattr(options, "command"))
+            turn = engine.submit(prompt.strip("\r\n"), attach=not hasattr(options, "command"))
         except (RuntimeError, ValueError) as error:
             raise UsageError(str(error)) from error
         if options.output:
-            self._shell.user_ns[options.output] = turn
-        return agent, turn
+            self._shell.user_ns[options.output] = turn.turn
+        return engine, turn
 
 
 def _parse(line: str, *, with_command: bool = False) -> Namespace:

@@ -40,7 +40,12 @@ def call_text(name: str, arguments: dict[str, Any], budget: int = 500) -> str:
     """As in `profile(path='a.csv')`."""
 
     def brief(value: Any) -> str:
-        return f"(a table of {len(value):,} rows)" if is_table(value) else _brief.repr(value)
+        try:
+            return f"(a table of {len(value):,} rows)" if is_table(value) else _brief.repr(value)
+        except KeyboardInterrupt:
+            raise
+        except BaseException:
+            return f"(a {type(value).__name__})"
 
     return clip(f"{name}({', '.join(f'{key}={brief(value)}' for key, value in arguments.items())})", budget)
 
@@ -66,7 +71,9 @@ def summarise(value: object, budget: int, task_id: str | None = None) -> str:
         if (frame := as_frame(value)) is not None:
             return clip(summarise_frame(frame, budget, task_id), budget)
         text = whole_text(value, budget + 1)
-    except Exception as error:
+    except KeyboardInterrupt:
+        raise
+    except BaseException as error:  # A `__repr__` may raise anything, `SystemExit` too.
         text = f"A {type(value).__name__} that cannot be shown as text ({describe(error)})"
     if (whole := clip(text, budget)) == clip(text, budget, ""):
         return whole

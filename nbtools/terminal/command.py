@@ -78,12 +78,15 @@ def _prepare(options: argparse.Namespace) -> tuple[AsyncAgent, str]:
 
 def _answer_lines(agent: AsyncAgent) -> int:
     """Send each line, and wait for every result. The exit status is 1 if a turn failed."""
-    failed = False
+    from ..agent import waits
+    from ..agent.engine import engine_of
+
+    engine, failed = engine_of(agent), False
     for number, line in enumerate(sys.stdin.buffer if sys.stdin else (), 1):
         try:
             if not (prompt := line.decode("utf-8-sig").strip()):
                 continue
-            turn = agent.submit(prompt)
+            turn = engine.submit(prompt)
         except ValueError as error:
             why = "It is not UTF-8 text." if isinstance(error, UnicodeError) else error
             print(f"Line {number}, and what follows it, was not sent. {why}", file=sys.stderr)
@@ -91,8 +94,8 @@ def _answer_lines(agent: AsyncAgent) -> int:
             break
         # A failure is drawn with its turn.
         with suppress(Exception):
-            agent._finish(turn)
-        failed |= turn.status == "failed"
+            waits.finish(engine, turn)
+        failed |= turn.record.status == "failed"
     try:
         agent.wait()
     except Exception:

@@ -14,7 +14,9 @@ def describe(error: BaseException) -> str:
     """The type and the message, as in `KeyError: 'year'`."""
     try:
         message = str(error)
-    except Exception:
+    except KeyboardInterrupt:
+        raise
+    except BaseException:
         message = "(its message cannot be printed)"
     return f"{type(error).__name__}: {message}" if message else type(error).__name__
 

@@ -124,6 +124,11 @@ class TurnRecord(Watched):
         turn.watch(self.touch if drawn_here else ended)
         self.touch()
 
+    def release(self, key: str) -> None:
+        """That result or notice is no longer owed a follow-up."""
+        self.owed.discard(key)
+        self.touch()
+
     def begin(self) -> None:
         self.status, self.started = "running", time.monotonic()
         self.touch()

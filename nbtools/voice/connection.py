@@ -14,18 +14,18 @@ from strands.bidi.models import AudioCapable, BidiModel
 from strands.bidi.types import AudioDelta
 from strands.hooks import AfterToolCallEvent, BeforeToolCallEvent, HookOrder
 
-from ..agent.consumer import BACK_OFF
-from ..agent.task_tools import TASK_TOOLS
+from ..agent.task_tools import add_task_tools
 from ..tools.caller import CALLER
-from ..tools.tool import Tool
 from ..transcript.failures import describe
 from .names import model_maker
 
 if TYPE_CHECKING:
-    from .session import Session
+    from .driver import VoiceDriver
 
 Phase = Literal["stopped", "connecting", "connected", "reconnecting", "stopping"]
 
+#: Seconds between the attempts to connect again.
+BACK_OFF = (0.5, 1.5, 3.0, 6.0)
 #: Seconds to connect, and to disconnect.
 _OPENING, _CLOSING = 30.0, 2.0
 #: A connection that has lasted this many seconds starts the count of failures afresh.
@@ -38,16 +38,16 @@ _running: set[asyncio.Task[None]] = set()
 
 
 class Connection:
-    """It belongs to the session's loop; any thread may read `phase` and `error`."""
+    """It belongs to the engine's loop; any thread may read `phase` and `error`."""
 
     def __init__(
-        self, session: Session, model: BidiModel | str, tools: list[Any], options: dict[str, Any]
+        self, driver: VoiceDriver, model: BidiModel | str, tools: list[Any], options: dict[str, Any]
     ) -> None:
         self.phase: Phase = "stopped"
         #: Why it is stopped or reconnecting, if something went wrong.
         self.error: BaseException | None = None
         self.agent: BidiAgent | None = None
-        self._session = session
+        self._driver = driver
         self._make_model = model_maker(model)
         self._tools, self._options = tools, options
         self._task: asyncio.Task[None] | None = None
@@ -86,8 +86,8 @@ class Connection:
         while task and not (await asyncio.wait([task], timeout=2 * _CLOSING))[0]:
             task.cancel()
 
-    def replace(self, why: Exception) -> None:
-        """Treat the connection as lost, though it has not said so."""
+    def replace(self, why: Exception | None) -> None:
+        """Open a new connection, with the history. With `why`, this one counts as lost."""
         if self._reading and self.phase == "connected":
             self._reading.reschedule(0)
             self._enter("reconnecting", why)
@@ -95,16 +95,14 @@ class Connection:
     def _build(self, model: BidiModel) -> BidiAgent:
         rate = _input_rate(model)
         agent = BidiAgent(model=model, tools=self._tools, **self._options)
-        for tool in TASK_TOOLS:
-            if tool.tool_name not in agent.tool_names:
-                agent.tool_registry.register_tool(tool)
+        add_task_tools(agent)
         agent.add_hook(self._before_tool, BeforeToolCallEvent, order=HookOrder.SDK_LAST)
         agent.add_hook(_text_only, AfterToolCallEvent, order=HookOrder.SDK_LAST)
         agent.add_hook(self._before_restart, BidiBeforeConnectionRestartEvent)
         agent.add_hook(self._after_restart, BidiAfterConnectionRestartEvent)
-        dialogue = self._session.dialogue
-        dialogue.label = str((model.get_config() or {}).get("model_id", type(model).__name__))
-        self._session.microphone.rate, dialogue.read_aloud = rate, not rate
+        dialogue = self._driver.dialogue
+        self._driver.model_label = str((model.get_config() or {}).get("model_id", type(model).__name__))
+        self._driver.microphone.rate, dialogue.read_aloud = rate, not rate
         self.agent = agent
         return agent
 
@@ -112,11 +110,13 @@ class Connection:
         agent = self.agent or self._build(await asyncio.to_thread(self._make_model))
         failures = 0
         while True:
-            began, answered = time.monotonic(), self._session.answered
+            began, answered = time.monotonic(), self._driver.dialogue.answered
             try:
-                return await self._converse(agent)
+                if await self._converse(agent):
+                    continue
+                return
             except Exception as error:
-                if self._session.answered > answered or time.monotonic() - began > _STEADY:
+                if self._driver.dialogue.answered > answered or time.monotonic() - began > _STEADY:
                     failures = 0
                 if not self._settled.is_set() or failures == len(BACK_OFF) or self.phase == "stopping":
                     raise
@@ -125,32 +125,35 @@ class Connection:
             await asyncio.sleep(BACK_OFF[failures])
             failures += 1
 
-    async def _converse(self, agent: BidiAgent) -> None:
-        """One connection, from opening to closing."""
-        session, pump = self._session, None
+    async def _converse(self, agent: BidiAgent) -> bool:
+        """One connection, from opening to closing. True if it was closed only to be replaced."""
+        driver, pump = self._driver, None
         try:
             try:
                 async with asyncio.timeout(_OPENING):
-                    await agent.start({CALLER: (agent, session.dialogue.switchboard)})
+                    await agent.start({CALLER: (agent, driver.dialogue.router)})
             except TimeoutError as error:
                 raise TimeoutError(f"The model's service did not answer in {_OPENING:g} s.") from error
             self._enter("connected")
             self._settled.set()
             pump = asyncio.create_task(
-                session.microphone.pump(lambda pcm: agent.send(AudioDelta("pcm", {"bytes": pcm})))
+                driver.microphone.pump(lambda pcm: agent.send(AudioDelta("pcm", {"bytes": pcm})))
             )
             # Strands' queue holds one event, so nothing in this loop may wait.
             async with asyncio.timeout(None) as self._reading:
                 async for event in agent.receive():
-                    session.hear(event)
+                    driver.hear(event)
+            return False
         except TimeoutError as error:
+            if pump and self._reading and self._reading.expired() and not self.error:
+                return True
             raise (self.error if pump and self.error else error) from None
         finally:
             if pump:
                 pump.cancel()
             if self.phase == "connected":
                 self.phase = "reconnecting"
-            session.connection_lost(tools_go_on=False)
+            driver.connection_lost(tools_go_on=False)
             with suppress(Exception):
                 async with asyncio.timeout(_CLOSING):
                     await agent.stop()
@@ -171,22 +174,20 @@ class Connection:
             return
         logger.debug("The connection is %s. %s", phase, describe(error) if error else "")
         self.phase, self.error = phase, error
-        self._session.phase_changed()
+        self._driver.phase_changed()
 
     def _before_restart(self, event: BidiBeforeConnectionRestartEvent) -> None:
         """Strands replaces a connection that nears its provider's time limit."""
         self._enter("reconnecting")
-        self._session.connection_lost(tools_go_on=True)
+        self._driver.connection_lost(tools_go_on=True)
 
     def _after_restart(self, event: BidiAfterConnectionRestartEvent) -> None:
         if event.exception is None:
             self._enter("connected")
 
     def _before_tool(self, event: BeforeToolCallEvent) -> None:
-        ref = event.tool_use["toolUseId"]
-        reply = self._session.dialogue.switchboard.replies.get(ref)
-        if reply and not isinstance(event.selected_tool, Tool):
-            reply.record.calls[ref].begin()
+        if reply := self._driver.dialogue.router.replies.get(event.tool_use["toolUseId"]):
+            reply.before_tool(event)
 
 
 def _input_rate(model: BidiModel) -> int:

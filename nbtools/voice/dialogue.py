@@ -7,21 +7,18 @@ transcript of those words may come after the whole reply; and none says which me
 from __future__ import annotations
 
 import base64
-from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 from strands.bidi import types as bidi
 from strands.types.events import ToolResultEvent
 
-from ..agent.desk import Desk
-from ..agent.inbox import Work
-from ..agent.pauses import Pauses
-from ..agent.turn import Turn
+from ..agent.engine import Engine
+from ..agent.inbox import Delivery
+from ..agent.turn import TurnState
 from ..events import Notice, Usage
-from ..transcript.conversation import Conversation
-from ..transcript.turn import TurnRecord
+from ..invocation.fold import streamed_update
 from ..transcript.watched import Status
-from .reply import Reply, Switchboard
+from .reply import CallRouter, Reply
 from .speaker import Speaker
 from .speech import spoken
 
@@ -32,49 +29,48 @@ _SPOKE = "The user spoke before deciding. Only a click on Approve runs it; a spo
 
 
 class Dialogue:
-    """The open turns, and which of them the model is answering. It belongs to the session's loop."""
+    """The open turns, and which of them the model is answering. It belongs to the engine's loop."""
 
-    def __init__(
-        self,
-        desk: Desk,
-        conversation: Conversation,
-        holds: Pauses,
-        speaker: Speaker,
-        on_end: Callable[[Reply, BaseException | None], None],
-    ) -> None:
-        """`on_end` accounts for a turn's news, just before the turn ends."""
-        self.switchboard = Switchboard(desk)
+    def __init__(self, engine: Engine, speaker: Speaker) -> None:
+        self.router = CallRouter(engine)
         #: Oldest first. While there is one, the conversation is not at a pause.
-        self.open: list[Reply] = []
+        self.open = cast("list[Reply]", engine.open)
         #: Whether the model is in the middle of a response.
         self.responding = False
-        self.label = ""
+        #: A turn whose message was lost with its connection.
+        self.unsent: Reply | None = None
+        #: How many turns the model has finished.
+        self.answered = 0
         #: Whether the model has no voice of its own.
         self.read_aloud = False
-        self._desk, self._conversation, self._holds = desk, conversation, holds
-        self._speaker = speaker
-        self._on_end = on_end
+        self._engine, self._speaker = engine, speaker
         self._answering: Reply | None = None
         self._interrupted = False
-        self._transcribing: dict[str, Turn] = {}
+        self._transcribing: dict[str, TurnState] = {}
 
-    def begin(self, turn: Turn, work: Work | None = None) -> Reply:
-        turn._record.model = self.label
-        turn._record.begin()
-        self.open.append(reply := Reply(self._desk, turn, work))
+    def begin(self, delivery: Delivery | None, prompt: str | None = None) -> Reply:
+        reply = Reply(self._engine, self._engine.begin(delivery, prompt), delivery)
+        reply.announce()
         return reply
 
     def end(self, reply: Reply, status: Status, error: BaseException | None = None) -> None:
-        self.open.remove(reply)
+        """End a turn, and count its news as answered or return it to the inbox; never both."""
+        engine, news = self._engine, reply.delivery.news if reply.delivery else []
         if reply is self._answering:
             self._answering = None
         for ref in reply.open_calls:
-            self.switchboard.replies.pop(ref, None)
-        reply.cancel_foreground()
-        self._on_end(reply, error)
-        reply.turn._error = error
-        reply.record.end(status, error)
-        reply.turn._ended.set_result(None)
+            self.router.replies.pop(ref, None)
+        if reply is self.unsent:
+            self.unsent = None
+            engine.inbox.give_back(news, held=False)
+        elif error and news:
+            engine.pauses.give_up(news, error)
+        elif not error:
+            for item in news:
+                item.call.tell(item.envelope)
+            engine.reports.answered(news)
+            self.answered += reply.begun and status == "done"
+        engine.end(reply, status, error)
 
     def break_off(self) -> None:
         """Forget the response and the transcripts that a connection's end has cut short."""
@@ -94,15 +90,15 @@ class Dialogue:
                 self._transcribing[event.content_id] = self._user_speaks()
             case bidi.BidiTranscriptDeltaEvent(role="user") if event.content_id in self._transcribing:
                 turn = self._transcribing[event.content_id]
-                turn._request = (turn._request + event.delta).lstrip()
-                turn._record.prompt = turn._request or _UNHEARD
-                turn._record.touch()
+                turn.request = (turn.request + event.delta).lstrip()
+                turn.record.prompt = turn.request or _UNHEARD
+                turn.record.touch()
             case bidi.BidiTranscriptStopEvent(role="user"):
                 self._transcribing.pop(event.content_id, None)
             case bidi.BidiTranscriptDeltaEvent(role="assistant") | bidi.BidiTextDeltaEvent():
-                self._speaking().write(event.delta, event.content_id)
+                self._speaking().say(event.delta, event.content_id)
             case bidi.BidiReasoningDeltaEvent():
-                self._reply().write(event.delta, event.content_id, reasoning=True)
+                self._reply().reason(event.delta)
             case bidi.BidiTextBlockEvent() if self.read_aloud:
                 self._speaker.say(spoken(event.text))
             case bidi.BidiAudioDeltaEvent():
@@ -112,33 +108,29 @@ class Dialogue:
                 self._count(Usage(event.input_tokens, event.output_tokens))
             case bidi.BidiToolUseBlocksEvent():
                 reply = self._reply()
-                reply.call(event.tool_uses)
-                self.switchboard.replies |= dict.fromkeys(reply.open_calls, reply)
+                reply.owes_more = True
+                reply.end_message(event.tool_uses)
+                self.router.replies |= dict.fromkeys(reply.open_calls, reply)
             case ToolResultEvent(tool_result=result):
-                if caller := self.switchboard.replies.pop(result["toolUseId"], None):
+                if caller := self.router.replies.pop(result["toolUseId"], None):
                     caller.answer(result, event.exception)
-            case {"tool_stream_event": {"tool_use": {"toolUseId": ref}}} if ref in self.switchboard.replies:
-                self.switchboard.replies[ref].stream(ref, event)
+            case _ if (update := streamed_update(event)) and update[0] in self.router.replies:
+                self.router.replies[update[0]].fold(event)
 
-    def _user_speaks(self) -> Turn:
+    def _user_speaks(self) -> TurnState:
         answering = self._answering or next((reply for reply in self.open[-1:] if reply.open_calls), None)
-        if answering and answering.work is None and answering.record.prompt is None:
-            return answering.turn  # Gemini may begin the transcript after the reply to it.
+        if answering and answering.delivery is None and answering.record.prompt is None:
+            return answering.state  # Gemini may begin the transcript after the reply to it.
         # OpenAI reports no barge-in over a reply that it has finished sending, and that still plays.
         self._speaker.cut()
-        self._holds.go_on()
-        self._desk.approvals.deny_all(_SPOKE)
-        return self._new(_UNHEARD).turn
-
-    def _new(self, prompt: str | None) -> Reply:
-        turn = Turn(TurnRecord(prompt))
-        self._conversation.add(turn._record)
-        return self.begin(turn)
+        self._engine.pauses.go_on()
+        self._engine.approvals.deny_all(_SPOKE)
+        return self.begin(None, _UNHEARD).state
 
     def _reply(self) -> Reply:
         """The turn that this response answers: the newest. It covers any older ones too."""
         if self._answering is None:
-            self._answering = self.open[-1] if self.open else self._new(None)
+            self._answering = self.open[-1] if self.open else self.begin(None)
             self._answering.begun = True
             self._speaker.next_reply()
             for older in [reply for reply in self.open[:-1] if not reply.open_calls]:
@@ -155,9 +147,9 @@ class Dialogue:
         if reply is None and self.open and not self._interrupted:
             # An empty response, as past a rate limit. A typed prompt or a result stays open, to go again.
             newest = self.open[-1]
-            if not (newest.begun or newest.work):
+            if not (newest.begun or newest.delivery):
                 newest.record.add(Notice("The model gave no answer."))
-            reply = self._speaking() if newest.begun or not newest.work else None
+            reply = self._speaking() if newest.begun or not newest.delivery else None
         self.responding, self._answering = False, None
         if reply is None or reply.open_calls:
             return
@@ -167,7 +159,8 @@ class Dialogue:
             self.end(reply, "done")
 
     def _count(self, usage: Usage) -> None:
-        self._conversation.usage += usage
         if self._answering:
-            self._answering.record.apply(usage)
-        self._conversation.touch()
+            self._answering.publish(usage)
+        else:
+            self._engine.conversation.usage += usage
+            self._engine.conversation.touch()

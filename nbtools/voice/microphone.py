@@ -19,7 +19,7 @@ logger = logging.getLogger("nbtools.voice")
 
 
 class Microphone:
-    """A queue of 16-bit mono PCM that outlasts a dropped connection. It belongs to the session's loop."""
+    """A queue of 16-bit mono PCM that outlasts a dropped connection. It belongs to the engine's loop."""
 
     def __init__(self) -> None:
         #: Samples a second that the model takes; 0 if it takes no audio.

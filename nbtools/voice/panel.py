@@ -22,16 +22,16 @@ from ..render.rate_limits import MESSAGES
 from ..transcript.conversation import Conversation
 from ..transcript.failures import describe
 from ..widgets.live import LiveView
-from .session import Session
+from .driver import VoiceDriver
 
 logger = logging.getLogger("nbtools.voice")
 
 
 class Controls(anywidget.AnyWidget):
-    """Carries audio and clicks between the page and a session. The other side is js/src/voice/.
+    """Carries audio and clicks between the page and a driver. The other side is js/src/voice/.
 
-    Messages arrive on the shell's or the control thread; the rest belongs to the session's loop.
-    The kernel keeps every widget for ever, so this one leaves it to the chat's view to keep the session
+    Messages arrive on the shell's or the control thread; the rest belongs to the engine's loop.
+    The kernel keeps every widget for ever, so this one leaves it to the chat's view to keep the driver
     alive, for as long as a page shows it.
     """
 
@@ -39,47 +39,47 @@ class Controls(anywidget.AnyWidget):
     _address = traitlets.Unicode().tag(sync=True)
     _state = traitlets.Dict().tag(sync=True)
 
-    def __init__(self, session: Session) -> None:
-        self._session = weakref.ref(session)
+    def __init__(self, driver: VoiceDriver) -> None:
+        self._driver = weakref.ref(driver)
         #: The token of the one page that has the microphone and the speakers.
         self._page = ""
-        super().__init__(_state=self._current(session))
+        super().__init__(_state=self._current(driver, results_wait=False))
         if control_channel.listen(self.model_id, self._arrive):
             self._address = self.model_id
         self.on_msg(self._arrive_by_comm)
-        session.on_change = lambda: self._refresh(session)
-        session.call_soon(session.on_change)
+        driver.on_change = lambda: self._refresh(driver)
+        driver.engine.post(driver.on_change)
 
     def _arrive_by_comm(self, _: object, message: dict[str, Any], buffers: Sequence[Any]) -> None:
         MESSAGES.spend(2)  # The kernel answers each with a "busy" and an "idle".
         self._arrive(message, buffers)
 
     def _arrive(self, message: dict[str, Any], buffers: Sequence[Any]) -> None:
-        if session := self._session():
-            session.spawn(self._receive(session, message, b"".join(buffers)))
+        if driver := self._driver():
+            driver.spawn(self._receive(driver, message, b"".join(buffers)))
         else:
             self._state = {**self._state, "error": "This agent no longer exists. Run the cell again."}
 
-    async def _receive(self, session: Session, message: dict[str, Any], pcm: bytes) -> None:
+    async def _receive(self, driver: VoiceDriver, message: dict[str, Any], pcm: bytes) -> None:
         match message:
             case {"hello": True}:
                 self._tell({"hello": True}, [])
             case {"start": str(page)}:
-                await session.connection.open()
-                self._page, session.speaker.page = page, self._tell
-                self._refresh(session)
+                await driver.connection.open()
+                self._page, driver.speaker.page = page, self._tell
+                self._refresh(driver)
             case {"stop": True}:
-                await session.connection.stop()
+                await driver.connection.stop()
             case {"page": page} if page != self._page:
                 pass
             case {"sounding": bool(sounding)}:
-                session.page_reports(sounding=sounding)
+                driver.page_reports(sounding=sounding)
                 if pcm:
-                    session.microphone.put(pcm)
+                    driver.microphone.put(pcm)
                 if message.get("receipt"):
                     self._tell({"receipt": True}, [])
             case {"cut": int(reply)}:
-                session.speaker.cut(reply)
+                driver.speaker.cut(reply)
             case {"problem": str(problem)}:
                 logger.info("The page reports: %s", problem)
 
@@ -87,29 +87,30 @@ class Controls(anywidget.AnyWidget):
         MESSAGES.spend()
         self.send(message, buffers)
 
-    def _refresh(self, session: Session) -> None:
-        if session.connection.phase in ("stopping", "stopped"):
-            self._page, session.speaker.page = "", None
-        self._state = self._current(session)
+    def _refresh(self, driver: VoiceDriver) -> None:
+        if driver.connection.phase in ("stopping", "stopped"):
+            self._page, driver.speaker.page = "", None
+        results_wait = driver.connection.phase == "stopped" and bool(driver.engine.inbox.fresh)
+        self._state = self._current(driver, results_wait=results_wait)
 
-    def _current(self, session: Session) -> dict[str, Any]:
-        connection = session.connection
+    def _current(self, driver: VoiceDriver, *, results_wait: bool) -> dict[str, Any]:
+        connection = driver.connection
         return {
             "phase": connection.phase,
             "error": _sentence(connection.error) if connection.error else "",
             "page": self._page,
-            "rate": session.microphone.rate,
-            "typed_only": session.dialogue.read_aloud,
-            "model": session.dialogue.label,
-            "results_wait": connection.phase == "stopped" and session.inbox.has_fresh_news,
+            "rate": driver.microphone.rate,
+            "typed_only": driver.dialogue.read_aloud,
+            "model": driver.model_label,
+            "results_wait": results_wait,
         }
 
 
 class Panel:
     """Saved, it is the transcript alone, so it has no dead controls."""
 
-    def __init__(self, session: Session) -> None:
-        self._session = session
+    def __init__(self, driver: VoiceDriver) -> None:
+        self._driver = driver
         self._view: LiveView[Conversation] | None = None
 
     def display(self) -> None:
@@ -117,10 +118,10 @@ class Panel:
             print("The voice panel needs a notebook. Here, use start() and send_async().")
             return
         if self._view is None:
-            slot = Markup('<div><div data-widget="{}"></div></div>').format(Controls(self._session).model_id)
+            slot = Markup('<div><div data-widget="{}"></div></div>').format(Controls(self._driver).model_id)
             controls = Fragment("controls", slot)
             kind = dataclasses.replace(CHAT, draw=lambda *what: _with_controls(controls, *what))
-            self._view = LiveView(self._session.conversation, kind, own_layout=False)
+            self._view = LiveView(self._driver.engine.conversation, kind, own_layout=False)
         self._view.widget._ipython_display_()
 
 

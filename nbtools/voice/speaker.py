@@ -23,7 +23,7 @@ class _Sound:
 
 
 class Speaker:
-    """Sends audio in few messages, and knows when it will be quiet. It belongs to the session's loop."""
+    """Sends audio in few messages, and knows when it will be quiet. It belongs to the engine's loop."""
 
     def __init__(self) -> None:
         #: Takes a message and its buffers. None while no page listens, and then sound is dropped.

@@ -7,13 +7,13 @@ import strands
 from conversing import PATIENCE, Gates, Stall, assert_acceptable, outputs, prompts, reports, told, until
 
 from nbtools import AsyncAgent, AsyncToolManager, ToolRunContext, tool_async
-from nbtools.agent import consumer, inbox
+from nbtools.agent import inbox, text_turn
 from nbtools.testing import ScriptedModel, call
 
 
 @pytest.fixture
 def quick_retries(monkeypatch):
-    monkeypatch.setattr(consumer, "BACK_OFF", (0.001,) * len(consumer.BACK_OFF))
+    monkeypatch.setattr(text_turn, "BACK_OFF", (0.001,) * len(text_turn.BACK_OFF))
 
 
 def test_a_result_wakes_the_agent_and_is_told_with_its_call_and_request(make_agent):
@@ -111,14 +111,13 @@ def test_two_hundred_results_over_a_second_cost_at_most_eight_calls(monkeypatch,
     """On a simulated clock, with a model that takes 50 ms."""
     now = 0.0
     monkeypatch.setattr(inbox.time, "monotonic", lambda: now, raising=True)
-    box, busy_until, waits, calls = inbox.Inbox(lambda: None), 0, [], 0
-    box.expect(200 * all_pending)
+    box, busy_until, waits, calls = inbox.Inbox(32_000), 0, [], 0
     for millisecond in range(1400):
         now = millisecond / 1000
         if millisecond % 5 == 0 and millisecond < 1000:
             box.put_news(inbox.News("", "x" * 500, None, None, arrived=now))
-            box.expect(-all_pending)
-        if millisecond >= busy_until and isinstance(work := box.take(), inbox.Work):
+        pending = all_pending and millisecond < 995
+        if millisecond >= busy_until and isinstance(work := box.take(tasks_pending=pending), inbox.Delivery):
             waits += [now - news.arrived for news in work.news]
             busy_until, calls = millisecond + 50, calls + 1
     assert len(waits) == 200
@@ -147,8 +146,8 @@ def test_a_woken_turn_is_retried_without_repeating_its_result(make_agent, quick_
 
 
 def test_the_five_attempts_fit_in_twenty_seconds():
-    assert len(consumer.BACK_OFF) == 4
-    assert sum(consumer.BACK_OFF) < 20
+    assert len(text_turn.BACK_OFF) == 4
+    assert sum(text_turn.BACK_OFF) < 20
 
 
 @pytest.mark.parametrize("way_on", ["prompt", "Retry"])
@@ -185,7 +184,7 @@ def test_a_woken_turn_that_fails_after_a_tool_call_goes_on_from_there(make_agent
 
 
 def test_a_prompt_does_not_wait_out_the_back_off(make_agent, monkeypatch):
-    monkeypatch.setattr(consumer, "BACK_OFF", (10**6,) * 4)
+    monkeypatch.setattr(text_turn, "BACK_OFF", (10**6,) * 4)
     model = ScriptedModel(ConnectionError(), ConnectionError(), "ok")
     agent = make_agent(model)
     agent.manager.submit("one", lambda: 1)

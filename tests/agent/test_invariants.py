@@ -12,14 +12,14 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
 
 from nbtools import AsyncAgent, AsyncToolManager
-from nbtools.agent import consumer, inbox
+from nbtools.agent import inbox, text_turn
 from nbtools.models.local import LocalModel
 from nbtools.testing import ScriptedModel, call
 
 
 @pytest.fixture(autouse=True)
 def short_waits(monkeypatch):
-    monkeypatch.setattr(consumer, "BACK_OFF", (0.001,) * 4)
+    monkeypatch.setattr(text_turn, "BACK_OFF", (0.001,) * 4)
     monkeypatch.setattr(inbox, "WINDOW", 0.005)
 
 
@@ -52,7 +52,7 @@ class Conversation(RuleBasedStateMachine):
     def send(self, kind, wait):
         self.sent.append(turn := self.agent.submit(f"{kind} {len(self.sent)}"))
         if wait:
-            turn._ended.result(PATIENCE)
+            turn._state.ended.result(PATIENCE)
 
     @rule()
     def submit_to_the_manager(self):
@@ -79,7 +79,7 @@ class Conversation(RuleBasedStateMachine):
     @precondition(lambda self: self.down)
     @rule()
     def let_the_retries_run_out(self):
-        until(lambda: not (self.agent.is_busy or self.agent._service.inbox.has_fresh_news))
+        until(lambda: not (self.agent.is_busy or self.agent._engine._inbox.fresh))
 
     @invariant()
     def no_result_is_in_the_history_twice(self):
@@ -133,7 +133,8 @@ def test_ten_thousand_tasks_with_prompts_and_a_failing_model_lose_and_repeat_not
     with AsyncAgent(model=model, show=False) as agent:
         typist = threading.Thread(
             target=lambda: [
-                turns.append(agent.submit(f"prompt {n}")) or turns[-1]._ended.result() for n in range(200)
+                turns.append(agent.submit(f"prompt {n}")) or turns[-1]._state.ended.result()
+                for n in range(200)
             ]
         )
         typist.start()

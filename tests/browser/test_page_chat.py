@@ -105,7 +105,7 @@ def test_the_chat_holds_five_hundred_turns_and_follows_only_from_its_end(stage):
         "agent = AsyncAgent(model=ScriptedModel(then='Fresh'), show=False)\n"
         "for n in range(500):\n"
         "    turn = TurnRecord(f'Question {n}.'); say(f'Answer {n}.'); turn.end('done')\n"
-        "    agent._service.conversation.add(turn)\n"
+        "    agent._engine.conversation.add(turn)\n"
         "agent.chat()"
     )
     turns = cell.output.get_by_role("group", name="Conversation")

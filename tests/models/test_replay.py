@@ -51,11 +51,11 @@ class Lesson:
         turns = len(self.agent.turns)
         held = threading.Event()
         # While a callback holds the agent's loop, results can only gather in the inbox.
-        self.agent._service.consumer.call_soon(held.wait)
+        self.agent._engine.post(held.wait)
         for task in tasks:
             self.gates[task.arguments["name"]].set()
-        while any(run.task in tasks for run in self.agent._service.ledger.pending):
-            held.wait(0.005)
+        for task in tasks:
+            task._run.finished.result(60)
         held.set()
         with self.ended:
             assert self.ended.wait_for(lambda: self.agent.turns[turns:] and not self.agent.is_busy, 60)

@@ -135,5 +135,5 @@ def test_the_default_agents_chat_panel_has_tools_defined_after_it(kernel):
     kernel.run("%agent chat")
     kernel.run(DOUBLE.format(2))
     kernel.run("from nbtools.agent import recent\nagent = recent.newest()")
-    kernel.run("agent._service.conversation.send('Double 4')\nagent.wait(60)")
+    kernel.run("agent._engine.conversation.send('Double 4')\nagent.wait(60)")
     assert kernel.value("agent.turns[0].value") == 8

@@ -72,7 +72,7 @@ def test_a_result_that_was_stored_in_mid_delivery_is_answered_once(make_agent, t
     )
     first.manager.submit("one", lambda: 1)
     assert stall.reached.wait(PATIENCE)
-    first._service.ledger.journal.save().result()
+    first._engine.reports.journal.save().result()
     shutil.copytree(tmp_path / "a", tmp_path / "b")
     first.close()
 

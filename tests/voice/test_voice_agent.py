@@ -40,7 +40,7 @@ def test_the_browser_is_given_plain_words_to_say(make_voice):
         return a + b
 
     voice, said = make_voice("demo", [add]), []
-    voice._session.speaker.page = lambda message, _: said.append(message.get("say"))
+    voice._driver.speaker.page = lambda message, _: said.append(message.get("say"))
     run(voice.start())
     assert run(voice.send_async("Add 2 and 3")).value == 5
     assert said[-1] == "Demo model (rule-based): add(a=2, b=3) returned 5."
@@ -135,7 +135,7 @@ def test_stop_ends_the_open_turn_and_those_behind_it(make_voice):
 
     voice = make_voice("demo", [hang])
     run(voice.start())
-    first, second = (voice._session.submit("Hang") for _ in range(2))
+    first, second = (voice._engine.submit("Hang").turn for _ in range(2))
     until(lambda: first._record.calls)
     run(voice.stop())
     assert (first.status, second.status) == ("cancelled", "cancelled")
@@ -191,7 +191,7 @@ display(voice)
 await voice.start()
 await voice.send_async("Hello")
 await voice.stop()
-session, view = weakref.ref(voice._session), voice._panel._view
+session, view = weakref.ref(voice._driver), voice._panel._view
 del voice
 """)
         is_freed = "gc.collect() is not None and session() is None"

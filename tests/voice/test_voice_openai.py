@@ -12,7 +12,7 @@ from voice_driver import finish, gated_tool, on_loop, run, transcript, turns, un
 from nbtools import tool
 from nbtools.host import current_host
 from nbtools.prompts.envelopes import read_report
-from nbtools.voice import connection, microphone, session
+from nbtools.voice import connection, driver, microphone
 
 
 @pytest.fixture
@@ -50,7 +50,7 @@ def working(server, talking):
 
 def listen(voice):
     heard = []
-    voice._session.speaker.page = lambda message, buffers: heard.append((message, b"".join(buffers)))
+    voice._driver.speaker.page = lambda message, buffers: heard.append((message, b"".join(buffers)))
     return heard
 
 
@@ -71,7 +71,7 @@ def test_a_background_tool_is_acknowledged_at_once_and_its_result_is_spoken_late
     assert (told.output, told.request) == ("penguin has 7 letters", "Count the letters of penguin")
     assert transcript(voice)[1] == (None, "Seven letters.", "done")
     assert turns(voice)[0].settled
-    assert voice._session.conversation.usage.tokens == 3 * 42
+    assert voice._engine.conversation.usage.tokens == 3 * 42
 
 
 def test_a_result_waits_while_the_user_speaks_and_while_the_agent_answers(server, working):
@@ -82,7 +82,7 @@ def test_a_result_waits_while_the_user_speaks_and_while_the_agent_answers(server
     server.speech_ends(item)
     response = server.begin("It is")
     until(lambda: turns(voice)[1].text)
-    assert on_loop(voice, lambda: voice._session.inbox.has_fresh_news)
+    assert on_loop(voice, lambda: voice._engine.inbox.fresh)
 
     server.end(response)
     server.asked(2)
@@ -96,17 +96,17 @@ def test_a_result_waits_until_the_reply_has_been_played(server, working):
     server.say("Once upon a time", bytes(48_000 * 20))
     until(lambda: transcript(voice)[-1][1:] == ("Once upon a time", "done"))
     finish(voice, gate)
-    assert on_loop(voice, lambda: voice._session.inbox.has_fresh_news)
+    assert on_loop(voice, lambda: voice._engine.inbox.fresh)
 
-    on_loop(voice, voice._session.speaker.cut)
+    on_loop(voice, voice._driver.speaker.cut)
     server.until(lambda: server.line.reports)
 
 
 def test_a_noisy_room_cannot_hold_a_result_for_ever(server, working, monkeypatch):
     voice, gate = working
-    monkeypatch.setattr(session, "LONGEST_WAIT", 0.1)
+    monkeypatch.setattr(driver, "LONGEST_WAIT", 0.1)
     monkeypatch.setattr("nbtools.voice.speaker._LEASE", 1000)
-    on_loop(voice, lambda: voice._session.page_reports(sounding=True))
+    on_loop(voice, lambda: voice._driver.page_reports(sounding=True))
     gate.set()
     server.until(lambda: server.line.reports)
 
@@ -138,22 +138,22 @@ def test_an_unanswered_result_goes_once_into_the_next_connection(server, working
         case "silence" | "empty response":
             if loss == "empty response":
                 server.say("")
-                until(lambda: voice._session.conversation.usage.tokens == 3 * 42)
-                until(lambda: not voice._session.dialogue.responding)
+                until(lambda: voice._engine.conversation.usage.tokens == 3 * 42)
+                until(lambda: not voice._driver.dialogue.responding)
             with monkeypatch.context() as patch:
-                patch.setattr(session, "PATIENCE", 0)
-                on_loop(voice, voice._session._advance)
+                patch.setattr(driver, "PATIENCE", 0)
+                on_loop(voice, voice._engine.look_again)
         case "time limit":
             with monkeypatch.context() as patch:
-                patch.setattr(voice._session.connection.agent.model, "timeout_s", 0)
+                patch.setattr(voice._driver.connection.agent.model, "timeout_s", 0)
                 server.emit("session.updated")
-                until(lambda: voice._session.connection.phase == "reconnecting" or len(server.lines) > 1)
+                until(lambda: voice._driver.connection.phase == "reconnecting" or len(server.lines) > 1)
     server.until(lambda: len(server.lines) > 1 and server.line.requests)
     server.say("Seven letters.")
     run(voice.wait_async())
 
     assert len(server.line.reports) == 1
-    assert str(voice._session.connection.agent.messages).count("penguin has 7 letters") == 1
+    assert str(voice._driver.connection.agent.messages).count("penguin has 7 letters") == 1
     assert transcript(voice)[-1] == (None, "Seven letters.", "done")
 
 
@@ -170,7 +170,7 @@ def test_an_answered_result_is_only_history_after_a_drop(server, working):
 
 def test_a_typed_prompt_survives_a_drop(server, talking):
     voice = talking()
-    turn = voice._session.submit("Hello")
+    turn = voice._engine.submit("Hello").turn
     server.asked(1)
     server.drop()
     server.asked(1)
@@ -255,11 +255,11 @@ def test_audio_that_comes_between_two_connections_is_sent_on_the_second(server, 
     chunks = [bytes([number]) * 960 for number in range(1, 6)]
 
     def speak_when_lost():
-        if voice._session.connection.phase == "reconnecting":
+        if voice._driver.connection.phase == "reconnecting":
             for chunk in chunks:
-                voice._session.microphone.put(chunk)
+                voice._driver.microphone.put(chunk)
 
-    voice._session.on_change = speak_when_lost
+    voice._driver.on_change = speak_when_lost
     server.drop()
     server.until(lambda: len(server.line.chunks) == 5)
     assert server.line.chunks == chunks
@@ -273,10 +273,10 @@ def test_with_no_microphone_the_model_hears_silence(server, talking):
 
 def test_a_connection_that_nobody_attends_is_closed(server, talking, monkeypatch):
     voice = talking()
-    monkeypatch.setattr(session, "UNATTENDED", 0.05)
-    on_loop(voice, voice._session._advance)
-    until(lambda: voice._session.connection.phase == "stopped")
-    assert "nobody had been there" in str(voice._session.connection.error)
+    monkeypatch.setattr(driver, "UNATTENDED", 0.05)
+    on_loop(voice, voice._engine.look_again)
+    until(lambda: voice._driver.connection.phase == "stopped")
+    assert "nobody had been there" in str(voice._driver.connection.error)
     server.until(lambda: server.line.closed)
 
 
@@ -285,8 +285,8 @@ def test_a_sound_that_gets_no_answer_does_not_hold_results_back(server, working,
     server.user_says("")
     until(lambda: len(turns(voice)) == 2)
     finish(voice, gate)
-    voice._session._active_at -= session.PATIENCE
-    on_loop(voice, voice._session._advance)
+    voice._driver._active_at -= driver.PATIENCE
+    on_loop(voice, voice._engine.look_again)
     until(lambda: len(turns(voice)) == 3)
     server.until(lambda: server.line.reports)
 
@@ -296,9 +296,9 @@ def test_a_long_question_keeps_its_turn_while_the_page_hears_it(server, talking,
     voice = talking()
     item = server.speech_starts()
     until(lambda: turns(voice))
-    on_loop(voice, lambda: voice._session.page_reports(sounding=True))
-    voice._session._active_at -= session.PATIENCE
-    on_loop(voice, voice._session._advance)
+    on_loop(voice, lambda: voice._driver.page_reports(sounding=True))
+    voice._driver._active_at -= driver.PATIENCE
+    on_loop(voice, voice._engine.look_again)
     server.speech_ends(item)
     server.transcribe(item, "A long question")
     server.say("Yes.")
@@ -376,8 +376,8 @@ def test_speaking_denies_an_open_approval_and_the_model_hears_why(server, asking
 
 def test_an_approval_that_nobody_attends_does_not_keep_the_connection(server, asking, monkeypatch):
     voice, approval = asking
-    monkeypatch.setattr(session, "UNATTENDED", 0.05)
-    on_loop(voice, voice._session._advance)
-    until(lambda: voice._session.connection.phase == "stopped" and not approval.is_open)
-    assert "nobody had been there" in str(voice._session.connection.error)
-    assert approval.denial.result() and voice._session.inbox.has_fresh_news
+    monkeypatch.setattr(driver, "UNATTENDED", 0.05)
+    on_loop(voice, voice._engine.look_again)
+    until(lambda: voice._driver.connection.phase == "stopped" and not approval.is_open)
+    assert "nobody had been there" in str(voice._driver.connection.error)
+    assert approval.denial.result() and on_loop(voice, lambda: voice._engine.inbox.fresh)

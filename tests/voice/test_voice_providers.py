@@ -31,12 +31,12 @@ def no_settings(monkeypatch, tmp_path):
 
 
 def model_of(voice):
-    return voice._session.connection.agent.model
+    return voice._driver.connection.agent.model
 
 
 def hear(voice, events):
     """Fold events into the transcript, with no connection."""
-    on_loop(voice, lambda: [voice._session.dialogue.hear(event) for event in events])
+    on_loop(voice, lambda: [voice._driver.dialogue.hear(event) for event in events])
 
 
 @pytest.mark.parametrize(
@@ -64,7 +64,7 @@ def test_nova_sonic_names_the_python_that_it_needs(make_voice, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(sys, "version_info", (3, 11, 7))
         voice = make_voice("nova-sonic")
-    assert "needs Python 3.12 or later, and this is 3.11" in str(voice._session.connection.error)
+    assert "needs Python 3.12 or later, and this is 3.11" in str(voice._driver.connection.error)
 
 
 @pytest.mark.parametrize("name", ["openai-realtime:gpt-realtime-2.1-mini", " OpenAI: gpt-realtime-2.1-mini"])
@@ -90,9 +90,9 @@ def test_a_models_own_goodbye_ends_the_conversation_without_an_error(make_voice)
 
     async def talk(voice):
         await voice.start()
-        while voice._session.connection.phase != "stopped":
+        while voice._driver.connection.phase != "stopped":
             await asyncio.sleep(0.01)
-        return voice._session.connection.error
+        return voice._driver.connection.error
 
     assert run(talk(make_voice(Brief()))) is None
 
@@ -120,7 +120,7 @@ def test_nova_sonic_honours_its_variables(nova):
         "amazon.nova-2-sonic-v1:0",
         "tiffany",
     )
-    assert (nova._session.microphone.rate, sound["sampleRateHertz"]) == (16_000, 24_000)
+    assert (nova._driver.microphone.rate, sound["sampleRateHertz"]) == (16_000, 24_000)
 
 
 @needs_nova
@@ -167,10 +167,10 @@ def gemini(make_voice, monkeypatch):
 
 
 def test_geminis_strict_schemas_take_our_tools(gemini):
-    specs = gemini._session.connection.agent.tool_registry.get_all_tool_specs()
+    specs = gemini._driver.connection.agent.tool_registry.get_all_tool_specs()
     declared = model_of(gemini)._to_google_tool(specs).function_declarations
     assert {"fit", "list_tasks", "cancel_task"} <= {function.name for function in declared}
-    assert gemini._session.microphone.rate == 16_000
+    assert gemini._driver.microphone.rate == 16_000
 
 
 @pytest.mark.parametrize("late", [False, True])

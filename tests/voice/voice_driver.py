@@ -21,16 +21,17 @@ def until(condition):
 
 
 def on_loop(voice, function=lambda: None):
-    """Call a function on the session's loop, after all that is already queued there."""
+    """Call a function on the engine's loop, after all that is already queued there."""
 
     async def call():
+        await asyncio.sleep(0)  # The engine looks at what was posted one pass later.
         return function()
 
-    return voice._session.spawn(call()).result(PATIENCE)
+    return voice._driver.spawn(call()).result(PATIENCE)
 
 
 def turns(voice):
-    return voice._session.conversation.turns
+    return voice._engine.conversation.turns
 
 
 def transcript(voice):
@@ -51,7 +52,7 @@ def gated_tool():
 
 
 def finish(voice, gate):
-    """Let the tasks end, and return once the session has had its chance to act on their results."""
+    """Let the tasks end, and return once the engine has had its chance to act on their results."""
     gate.set()
-    until(lambda: not voice._session.desk.ledger.pending)
+    until(lambda: not voice._engine.reports.pending)
     on_loop(voice)

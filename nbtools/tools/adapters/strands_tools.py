@@ -13,9 +13,8 @@ from strands.tools.decorator import DecoratedFunctionTool
 from strands.types.events import ToolResultEvent, TypedEvent
 from strands.types.tools import AgentTool, ToolUse
 
-from ...events import ToolPartial
 from ...imported import is_instance
-from ...invocation.translator import ToolError, Translator
+from ...invocation.fold import ToolError, streamed_update
 from ...prompts.results import is_result, result_value
 from ...tasks.job import Job, queues
 from ...tasks.tool_context import TaskCancelled, ToolRunContext
@@ -97,22 +96,20 @@ class _Streamed(_Described):
         return result if has_media else result_value(result)
 
     async def _result(self, context: ToolRunContext, use: ToolUse, state: dict[str, Any]) -> Any:
-        translator, last = Translator(), None
-        list(translator.events({"message": {"role": "assistant", "content": [{"toolUse": use}]}}))
+        last = None
         async with (
             nested_turn(self._agent) if self._agent else nullcontext() as turn,
             aclosing(self._tool.stream(use, state)) as events,
         ):
-            send = turn.fold if turn else context.send_partial
+            send: Any = turn.fold if turn else context.send_partial
             async for last in events:
                 if isinstance(last, ToolResultEvent):
                     if last.exception is not None:
                         raise last.exception
                     return last.tool_result
                 if isinstance(last, TypedEvent):
-                    for event in translator.events(last):
-                        if isinstance(event, ToolPartial):
-                            send(event.output)
+                    if update := streamed_update(last):
+                        send(update[1])
                 elif not is_result(last):
                     send(last)
             if isinstance(last, TypedEvent):

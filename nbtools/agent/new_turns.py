@@ -1,0 +1,52 @@
+"""How a turn comes to be: typed, woken by news, or standing in for a prompt that nobody typed."""
+
+from __future__ import annotations
+
+from ..transcript.turn import TurnRecord
+from .inbox import Delivery, News
+from .turn import TurnState
+
+MAX_PROMPT = 2_000_000
+
+
+def typed(prompt: str) -> TurnState:
+    if not isinstance(prompt, str):
+        raise TypeError(f"A prompt is a str, not {type(prompt).__name__}. Attach a variable with @name.")
+    if not prompt.strip():
+        raise ValueError("The prompt is empty.")
+    if len(prompt) > MAX_PROMPT:
+        raise ValueError(f"The prompt has {len(prompt):,} characters; the limit is {MAX_PROMPT:,}.")
+    return TurnState(TurnRecord(prompt), request=prompt)
+
+
+def stand_in() -> TurnState:
+    """The asker of work that no prompt asked for: a turn with no prompt and no reply."""
+    record = TurnRecord(None)
+    record.end("done")
+    return TurnState(record)
+
+
+def answering(delivery: Delivery) -> TurnState:
+    """The prompt's turn or a new woken one, listed as a follow-up of those who asked for the news."""
+    turn = delivery.prompt or _woken(delivery.news)
+    turn.record.answers = list(dict.fromkeys(item.call for item in delivery.news))
+    askers = list(dict.fromkeys(item.asker for item in delivery.news if not item.quiet))
+    latest = max(askers, key=lambda asker: _outermost(asker.record).number, default=None)
+    for asker in askers:
+        asker.follow_ups.append(turn.turn)
+        asker.record.follow_with(turn.record, drawn_here=asker is latest and not delivery.prompt)
+    return turn
+
+
+def _woken(news: list[News]) -> TurnState:
+    waking = [item for item in news if not item.quiet] or news
+    turn = TurnState(TurnRecord(None), waking[-1].asker.request, max(item.depth for item in waking))
+    turn.value = next((item.call.value for item in reversed(news) if item.call.status == "done"), None)
+    return turn
+
+
+def _outermost(record: TurnRecord) -> TurnRecord:
+    """The turn in whose cell this one is drawn."""
+    while home := record.home:
+        record = home
+    return record

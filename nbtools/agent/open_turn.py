@@ -1,0 +1,106 @@
+"""A turn while it runs, whichever driver runs it."""
+
+from __future__ import annotations
+
+from contextvars import ContextVar
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from ..events import Event, ToolFinished, TurnStarted
+from ..invocation.fold import Fold
+from ..prompts.results import result_value
+from ..prompts.summary import whole_text
+from ..tools.tool import Tool
+from ..transcript.approval import Approval
+from .task_tools import TASK_TOOLS
+
+if TYPE_CHECKING:
+    from strands.hooks import BeforeToolCallEvent
+    from strands.types.tools import ToolResult
+
+    from ..tasks.run import Run
+    from ..transcript.call import Call
+    from .engine import Engine
+    from .inbox import Delivery
+    from .turn import TurnState
+
+#: The turn on whose behalf this code runs.
+current_turn: ContextVar[OpenTurn | None] = ContextVar("nbtools_turn", default=None)
+
+
+class OpenTurn(Fold):
+    """Publishes a turn's events, and is the `Caller` that its tools see. It belongs to the engine's loop."""
+
+    def __init__(self, engine: Engine, state: TurnState, delivery: Delivery | None) -> None:
+        super().__init__(state.record)
+        self.engine, self.state = engine, state
+        #: The typed prompt and the news that it answers; None if the user spoke.
+        self.delivery = delivery
+        self.manager, self.reports = engine.manager, engine.reports
+        self.result_budget, self.resolve = engine.reports.budget, engine.variables.resolve
+        #: What `on_event` raised on a `ToolFinished`.
+        self.listener_error: BaseException | None = None
+        self._foreground: dict[Call, Run] = {}
+        engine.open.append(self)
+        engine.queued.pop(state, None)
+
+    def announce(self) -> None:
+        """Tell the listeners that the turn has begun."""
+        self.heard(TurnStarted(self.state.turn))
+        if self.delivery and not self.delivery.prompt:
+            names = ", ".join(dict.fromkeys(item.call.name for item in self.delivery.news))
+            self.engine.listeners.status("draining", f"Telling the model about {names}.")
+        else:
+            self.engine.listeners.status("thinking", "Answering a prompt.")
+
+    def before_tool(self, event: BeforeToolCallEvent) -> None:
+        """Start the clock of a plain Strands tool. One of nbtools' own starts it when it gets a worker."""
+        call = self.record.calls.get(event.tool_use["toolUseId"])
+        if call and not call.settled and not isinstance(event.selected_tool, Tool):
+            call.begin()
+
+    async def approve(self, call: Call) -> str | None:
+        approval = call.approval = Approval(call.name, call.arguments)
+        approval.watch(call.touch)
+        call.touch()
+        return await self.engine.approvals.ask(approval)
+
+    def adopt(self, run: Run) -> None:
+        if run.call.task_id is None:
+            self._foreground[run.call] = run
+            run.when_ended(self._learn_tables)
+        self.reports.adopt(run, self.state)
+
+    def answer(self, result: ToolResult, error: BaseException | None) -> None:
+        if result["toolUseId"] in self.open_calls:
+            super().answer(result, error)
+            self.record.calls[result["toolUseId"]].tell(whole_text(result_value(result), 10**6))
+
+    def publish(self, event: Event) -> None:
+        event = self._with_own_value(event) if isinstance(event, ToolFinished) else event
+        self.record.apply(event)
+        self.heard(event)
+
+    def heard(self, event: Event) -> None:
+        self.engine.listeners.emit(event)
+        error = self.engine.listeners.call(self.state.on_event, event)
+        if error and isinstance(event, ToolFinished):
+            self.listener_error = error
+
+    def cancel_foreground(self) -> None:
+        for run in self._foreground.values():
+            run.cancel()
+
+    def _with_own_value(self, event: ToolFinished) -> ToolFinished:
+        """The event with the tool's own value or error, in place of the text for the model."""
+        call = self.record.calls[event.ref]
+        if run := self._foreground.get(call):
+            event = replace(event, output=call.value, error=run.error or event.error)
+        built_in = any(tool.tool_name == event.name for tool in TASK_TOOLS) and not run
+        if event.error is None and call.task_id is None and not built_in:
+            self.state.value = event.output
+        return event
+
+    def _learn_tables(self, run: Run) -> None:
+        self.engine.variables.known.update(run.named_tables)
+        run.named_tables = {}

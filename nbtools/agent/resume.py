@@ -1,0 +1,48 @@
+"""Telling the model, in a new process, of the tasks that a stored session left unanswered."""
+
+from __future__ import annotations
+
+from ..events import Notice
+from ..host import current_host
+from ..prompts.envelopes import Report
+from ..tasks.run import Run
+from ..transcript.call import Call
+from . import new_turns, recent
+from .engine import Engine
+from .journal import Journal
+
+
+def resume(engine: Engine, journal: Journal, reports: dict[str, Report]) -> None:
+    engine.reports.journal = journal
+    if not reports:
+        return
+    asker = new_turns.stand_in()
+    asker.record.add(Notice("Resuming the saved session: the model has yet to hear of these tasks."))
+    runs = _take_over(reports)
+    for key, report in reports.items():
+        if key in runs:
+            asker.record.add(runs[key].call)
+            asker.request = report.request
+            engine.reports.adopt(runs[key], asker)
+            continue
+        call = Call(key, report.tool, {})
+        call.task_id = report.task_id
+        if report.outcome in ("done", "running"):
+            call.end("done", report.output)
+        else:
+            call.end("failed" if report.outcome == "failed" else "cancelled", error=report.outcome)
+        asker.record.add(call)
+        engine.reports.post(key, report, call, asker)
+    if engine.settings.show:
+        current_host().show(asker.record)
+
+
+def _take_over(reports: dict[str, Report]) -> dict[str, Run]:
+    """When a cell is run again, the session's last agent is still at work. Its tasks change hands."""
+    for earlier in recent.engines():
+        if earlier.reports.journal and not earlier.reports.by_id.keys().isdisjoint(reports):
+            earlier.reports.journal = None
+            earlier.reports.pending.clear()
+            earlier.close()
+            return earlier.reports.runs
+    return {}

@@ -1,0 +1,98 @@
+"""Waiting for an engine from the user's code, on any thread or loop."""
+
+from __future__ import annotations
+
+import asyncio
+import threading
+from collections.abc import Iterator
+from concurrent.futures import Future
+from contextlib import contextmanager
+from typing import Any
+
+from ..context import current_sink
+from ..host import current_host
+from ..tasks.loop_thread import running_loop
+from ..tasks.run import Run
+from .engine import Engine
+from .open_turn import current_turn
+from .turn import Turn, TurnState
+
+#: Seconds that `close` and an interrupt give the running turn to unwind.
+GRACE = 2.0
+
+
+def check_can_wait(engine: Engine, what: str, *, blocking: bool, for_tasks: bool = False) -> None:
+    """Raise if the code that wants to wait is itself what the agent is waiting for."""
+    sink, thread = current_sink.get(), threading.current_thread()
+    own = sink if isinstance(sink, Run) and sink.id in engine.reports.runs else None
+    in_background = isinstance(sink, Run) and sink.call.task_id is not None
+    if blocking and engine.listeners.inside_callback:
+        place = "in one of the agent's own callbacks"
+    elif not in_background and (current_turn.get() in engine.open or (own and not own.call.settled)):
+        place = "inside the agent's own turn"
+    elif for_tasks and any(run is sink or run.finisher is thread for run in engine.reports.pending.copy()):
+        place = "inside one of the agent's own tasks"
+    elif blocking and running_loop() is engine.loop and engine.loop is not current_host().loop:
+        place = "on the agent's own event loop"
+    else:
+        return
+    raise RuntimeError(
+        f"{what} was called {place}, where it would deadlock. Use agent.submit(), which returns at once."
+    )
+
+
+def block(engine: Engine, future: Future[Any], timeout: float | None) -> None:
+    host = current_host()
+    host.wait(future, timeout, needs_loop=engine.loop is host.loop)
+
+
+def finish(engine: Engine, turn: TurnState) -> Turn:
+    with stopping(engine, turn):
+        block(engine, turn.ended, None)
+    return turn.outcome()
+
+
+async def finish_async(engine: Engine, turn: TurnState) -> Turn:
+    with stopping(engine, turn):
+        return await turn.turn
+
+
+def until_idle(engine: Engine, timeout: float | None) -> None:
+    check_can_wait(engine, "wait()", blocking=True, for_tasks=True)
+    idle = engine.when_idle()
+    with stopping(engine, None):
+        block(engine, idle, timeout)
+    _check_idle(engine, idle, timeout)
+
+
+async def until_idle_async(engine: Engine, timeout: float | None) -> None:
+    check_can_wait(engine, "wait_async()", blocking=False, for_tasks=True)
+    idle = engine.when_idle()
+    await current_host().wait_async(idle, timeout)
+    _check_idle(engine, idle, timeout)
+
+
+@contextmanager
+def stopping(engine: Engine, turn: TurnState | None) -> Iterator[None]:
+    """Cancelling a wait stops the turn that it is for; an interrupt stops the running one as well."""
+    try:
+        yield
+    except asyncio.CancelledError:
+        if turn:
+            engine.stop(turn)
+        raise
+    except KeyboardInterrupt:
+        stopped = [*filter(None, [turn]), *engine.running]
+        for one in stopped:
+            engine.stop(one)
+        if stopped:
+            block(engine, stopped[0].ended, GRACE)
+        raise
+
+
+def _check_idle(engine: Engine, idle: Future[BaseException | None], timeout: float | None) -> None:
+    if not idle.done():
+        pending = engine.reports.unfinished
+        raise TimeoutError(f"After {timeout:g} s the agent is still at work, with {pending} pending tasks.")
+    if error := idle.result():
+        raise error

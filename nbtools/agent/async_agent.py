@@ -10,11 +10,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 import strands
+from strands.middleware import InvokeModelContext, InvokeModelStage
 from strands.session import RepositorySessionManager
 
 from ..host import current_host
 from ..models.names import default_notice, resolve_model
 from ..prompts.summary import RESULT_BUDGET
+from ..prompts.wording import SYSTEM_PROMPT, joined
 from ..tasks import watching
 from ..tasks.executors.choice import release_workers
 from ..tasks.manager import AsyncToolManager
@@ -63,7 +65,7 @@ class AsyncAgent(HasEngine):
         max_chain: How many woken turns may follow from one prompt before the agent pauses.
         max_tokens: Pause woken turns once the agent has used this many tokens.
         max_cost: Pause woken turns once the agent has spent this many US dollars.
-        agent_options: Passed to `strands.Agent`, such as `system_prompt`.
+        agent_options: Passed to `strands.Agent`, such as `system_prompt`, which is added to nbtools' own.
     """
 
     def __init__(
@@ -280,7 +282,14 @@ def _build(
     check_tools(tools)
     # Strands would sit out a rate limit for minutes, with every prompt waiting behind it.
     options = {"callback_handler": None, "retry_strategy": None, **options}
-    return strands.Agent(model=model, tools=tools, session_manager=session_manager, **options)
+    agent = strands.Agent(model=model, tools=tools, session_manager=session_manager, **options)
+    # Not on the agent itself, where a restored session or an assignment to `system_prompt` would replace it.
+    agent.add_middleware(InvokeModelStage.Input, _with_system_prompt)
+    return agent
+
+
+def _with_system_prompt(call: InvokeModelContext) -> InvokeModelContext:
+    return call.replace(system_prompt=joined(SYSTEM_PROMPT, call.system_prompt))
 
 
 def _check_wrapped(agent: object, options: dict[str, Any]) -> None:

@@ -21,7 +21,7 @@ _PAGE_ROWS = 200
 
 @tool(context=True)
 async def list_tasks(tool_context: ToolContext) -> str:
-    """List your background tasks and their states. Results arrive by themselves, so never poll with this."""
+    """List your background tasks, with their ids and states."""
     reports = _reports(tool_context)
     runs = reports.tasks
     heading = f"{len(runs):,} background tasks, {reports.unfinished:,} of them pending."
@@ -30,7 +30,7 @@ async def list_tasks(tool_context: ToolContext) -> str:
 
 @tool(context=True)
 async def inspect_task(task_id: str, tool_context: ToolContext) -> str:
-    """Look at a background task's progress and its latest rows or output. Use it only when the user asks.
+    """Look at a background task's progress and its latest rows or output.
 
     Args:
         task_id: The task's id.
@@ -56,7 +56,7 @@ async def read_task_result(task_id: str, tool_context: ToolContext, offset: int 
 
 @tool(context=True)
 async def cancel_task(task_id: str, tool_context: ToolContext) -> str:
-    """Cancel a background task that is queued or running.
+    """Stop a background task that is queued or running.
 
     Args:
         task_id: The task's id.

@@ -13,20 +13,24 @@ from typing import Literal
 
 Outcome = Literal["done", "failed", "timed out", "cancelled", "lost", "running"]
 
-# How the task stands, what the output is, and what to do. A small model relays a report that reads as
-# sentences and ends with an instruction; given bare fields, it copies them out or calls the tool again.
-_OVER = "The task is over and needs no new call. Tell the user the"
+# How the task stands, what the output is, and what may come next. A small model relays a report that reads
+# as sentences and ends with a next step; given bare fields, it copies them out or calls the tool again.
+_REPAIR = "If the error shows how to fix the call, make the corrected call now. If not, say what went wrong."
 _WORDS: dict[Outcome, tuple[str, str, str]] = {
     "done": (
         "has finished",
         "result",
-        f"{_OVER} result in your own words, and go on with the request if any of it is left.",
+        "If the request has a step left, call its tool now. If not, give the answer.",
     ),
-    "failed": ("has failed", "error", f"{_OVER} error in your own words."),
-    "timed out": ("ran out of time", "error", f"{_OVER} error in your own words."),
-    "cancelled": ("was cancelled", "last state", "No result will come. Do not start it again unasked."),
-    "lost": ("was lost when Python restarted", "last state", "No result will come. Tell the user so."),
-    "running": ("is still running", "notice", "Its result comes later. Act on the notice, or pass it on."),
+    "failed": ("has failed", "error", _REPAIR),
+    "timed out": ("ran out of time", "error", _REPAIR),
+    "cancelled": ("was cancelled", "last state", "No result will come. Start it again only if asked."),
+    "lost": ("was lost when Python restarted", "last state", "No result will come. Say so."),
+    "running": (
+        "is still running",
+        "notice",
+        "If the request says what to do in this case, call that tool now. If not, pass the notice on.",
+    ),
 }
 _OUTCOMES = {state: outcome for outcome, (state, _, _) in _WORDS.items()}
 _REPORT = re.compile(

@@ -15,6 +15,7 @@ from strands.bidi.types import AudioDelta
 from strands.hooks import AfterToolCallEvent, BeforeToolCallEvent, HookOrder
 
 from ..agent.task_tools import add_task_tools
+from ..prompts.wording import VOICE_PROMPT, joined
 from ..tools.caller import CALLER
 from ..transcript.failures import describe
 from .names import model_maker
@@ -94,7 +95,8 @@ class Connection:
 
     def _build(self, model: BidiModel) -> BidiAgent:
         rate = _input_rate(model)
-        agent = BidiAgent(model=model, tools=self._tools, **self._options)
+        options = self._options | {"system_prompt": joined(VOICE_PROMPT, self._options.get("system_prompt"))}
+        agent = BidiAgent(model=model, tools=self._tools, **options)
         add_task_tools(agent)
         agent.add_hook(self._before_tool, BeforeToolCallEvent, order=HookOrder.SDK_LAST)
         agent.add_hook(_text_only, AfterToolCallEvent, order=HookOrder.SDK_LAST)

@@ -59,7 +59,6 @@ def test_the_schema_comes_from_the_signature_and_the_docstring():
     properties = spec["inputSchema"]["json"]["properties"]
     assert spec["description"].startswith("Find rows.\n\n")
     assert "result comes later" in spec["description"]
-    assert "Never guess" in spec["description"]
     assert spec["inputSchema"]["json"]["required"] == ["query", "table"]
     assert properties.pop("table")["type"] == "string"
     assert properties == {

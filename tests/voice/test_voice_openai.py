@@ -12,6 +12,7 @@ from voice_driver import finish, gated_tool, on_loop, run, transcript, turns, un
 from nbtools import tool
 from nbtools.host import current_host
 from nbtools.prompts.envelopes import read_report
+from nbtools.prompts.wording import VOICE_PROMPT
 from nbtools.voice import connection, driver, microphone
 
 
@@ -52,6 +53,11 @@ def listen(voice):
     heard = []
     voice._driver.speaker.page = lambda message, buffers: heard.append((message, b"".join(buffers)))
     return heard
+
+
+def test_the_voice_model_gets_our_system_prompt_and_then_the_users(server, talking):
+    talking(system_prompt="Speak French.")
+    assert server.line.session["instructions"] == f"{VOICE_PROMPT}\n\nSpeak French."
 
 
 def test_a_background_tool_is_acknowledged_at_once_and_its_result_is_spoken_later(server, working):

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from numbers import Real
 from typing import TYPE_CHECKING, Any
 
-from .tables.batches import snapshot
+from .tables.batches import check_key, snapshot
 
 if TYPE_CHECKING:
     from .tables.batches import RowBatch
@@ -32,13 +32,18 @@ class Progress:
 class Rows:
     """Append rows to the call's table: a pandas, Polars or Arrow frame, or a list of dicts.
 
-    The rows are copied, so the tool may go on changing its own.
+    The rows are copied, so the tool may go on changing its own. With `key`, the name of a column, a row
+    takes the place of the earlier row that has the same value in that column.
     """
 
     data: RowBatch
+    key: Hashable
 
-    def __init__(self, data: Any) -> None:
+    def __init__(self, data: Any, *, key: Hashable = None) -> None:
         object.__setattr__(self, "data", snapshot(data))
+        object.__setattr__(self, "key", key)
+        if key is not None:
+            check_key(self.data, key)
 
     def __len__(self) -> int:
         return len(self.data)

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Iterable, Mapping
+import reprlib
+from collections.abc import Hashable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from ..imported import imported, is_instance
@@ -48,6 +49,38 @@ def is_frame(value: object) -> bool:
         or is_instance(value, "pyarrow", "Table")
         or is_instance(value, "pyarrow", "RecordBatch")
     )
+
+
+def key_values(batch: RowBatch, key: Hashable) -> list[Any]:
+    """Each row's value in the first column of this name, or None where it has no such column."""
+    if isinstance(batch, list):
+        return [row.get(key) for row in batch]
+    names = list(batch.columns)
+    return batch.iloc[:, names.index(key)].tolist() if key in names else [None] * len(batch)
+
+
+def is_key(value: Any) -> bool:
+    """Whether it can name a row: it has a hash, and is not missing."""
+    try:
+        hash(value)
+        return value is not None and bool(value == value)
+    except TypeError:  # Also from the truth of `pd.NA`.
+        return False
+
+
+def check_key(batch: RowBatch, key: Hashable) -> None:
+    if not is_key(key):
+        raise TypeError(f"The key of Rows is the name of one column, not a {type(key).__name__}.")
+    for at, value in enumerate(key_values(batch, key)):
+        if not is_key(value):
+            names = list(batch[at] if isinstance(batch, list) else batch.columns)
+            if key not in names:
+                listed = ", ".join(map(repr, names[:20]))
+                raise ValueError(f"The key is {key!r}, but row {at} has no such column. It has: {listed}.")
+            raise ValueError(
+                f"Row {at} has {reprlib.repr(value)} as its key {key!r}. "
+                "Give each row a value such as a number or a string."
+            )
 
 
 def copy_cells(cells: Any) -> Any:

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from .batches import copy_cells
-from .dtypes import LARGEST_EXACT_INTEGER, OBJECT, common_dtype
+from .dtypes import LARGEST_EXACT_INTEGER, OBJECT, common_dtype, nullable, typed
+from .places import Numbers
 
 COPY_ON_WRITE = int(pd.__version__.partition(".")[0]) >= 3
 _SMALL_PIECE = 2048
@@ -18,7 +19,7 @@ _SMALL_CHUNK = 1024
 
 
 class Column:
-    """Values by row number; a row that no piece covers has none. Its table's lock guards it.
+    """Values by entry; an entry that no piece covers has none. Its table's lock guards it.
 
     Pieces keep their own types, so a value is never rounded by what came before or after it.
     """
@@ -34,6 +35,8 @@ class Column:
         self._declared: Any = None
         self._huge = False
         self._python_types: set[type] = set()
+        #: How many of the values have been replaced, and the entry up to which that was counted.
+        self.replaced = (0, 0)
 
     def add(self, start: int, values: pd.Series[Any], dtypes: Iterable[Any]) -> None:
         if self._declared is None:
@@ -50,8 +53,8 @@ class Column:
             cells = values.to_numpy()[~missing]
             self._python_types |= (kinds := set(map(type, cells)))
             if any(issubclass(kind, int | np.integer) for kind in kinds):
-                integers = (int(cell) for cell in cells if isinstance(cell, int | np.integer))
-                self._huge |= max(map(abs, integers)) > LARGEST_EXACT_INTEGER
+                integers = (int(cell) for cell in cells if _is_integer(cell))
+                self._huge |= max(map(abs, integers), default=0) > LARGEST_EXACT_INTEGER
         elif values.dtype.kind in "iu" and not self._huge:
             self._huge = max(-int(values.min()), int(values.max())) > LARGEST_EXACT_INTEGER
         if (
@@ -71,9 +74,9 @@ class Column:
         dtypes = self._dtypes or [OBJECT if self._declared is None else self._declared]
         return common_dtype(dtypes, gaps=self.count < length, huge=self._huge)
 
-    def type_name(self, length: int) -> str:
+    def type_name(self, *, gaps: bool) -> str:
         """The type as the user sees it, which says more than "object" where it can."""
-        dtype = self.dtype(length)
+        dtype = self.dtype(self.count + gaps)
         if dtype != OBJECT or not self.count:
             return str(dtype)
         names = {_python_name(kind) for kind in self._python_types}
@@ -95,6 +98,46 @@ class Column:
         except (ValueError, TypeError, OverflowError):  # Such as the year 9999 among nanoseconds.
             self._note(OBJECT)
             return self._between(start, stop, OBJECT)
+
+    def take(self, entries: Numbers, length: int) -> pd.Series[Any]:
+        """These entries of a table that has `length`, at a cost that follows their number."""
+        if len(entries) * 8 > length:
+            return self.between(0, length).take(entries).reset_index(drop=True)
+        order, dtype = np.argsort(entries), self.dtype(length)
+        found = list(self._found(entries[order]))
+        try:
+            parts = [_as(values, dtype) for _, values in found]
+        except (ValueError, TypeError, OverflowError):
+            self._note(dtype := OBJECT)
+            parts = [_as(values, dtype) for _, values in found]
+        places = np.full(len(entries), covered := sum(map(len, parts)))
+        if found:
+            at = np.concatenate([np.arange(start, start + len(values)) for start, values in found])
+            places[order[at]] = np.arange(covered)
+        if covered < len(entries) or not parts:
+            parts.append(_missing(len(entries) - covered, dtype))
+        return _join(parts).take(places).reset_index(drop=True)
+
+    def only(self, entries: Numbers) -> Column:
+        """A column of these entries, which are in order. It forgets the types that only the others had."""
+        column = Column(self.name)
+        column._declared = self._declared
+        for start, values in self._found(entries):
+            dtypes = self._dtypes
+            if len(dtypes) > 1 and values.dtype == OBJECT:
+                values, dtypes = typed(values.tolist())
+            elif len(dtypes) > 1:
+                dtypes = [one for one in dtypes if values.dtype in (one, nullable(one))] or [values.dtype]
+            column.add(start, values, dtypes)
+        return column
+
+    def _found(self, entries: Numbers) -> Iterator[tuple[int, pd.Series[Any]]]:
+        """The values of `entries`, which are in order, piece by piece, each with its place among them."""
+        edges = np.append(entries.searchsorted(self._starts), len(entries))
+        for at in np.flatnonzero(np.diff(edges)):
+            inside, piece = entries[edges[at] : edges[at + 1]] - self._starts[at], self._pieces[at]
+            if len(inside := inside[inside < len(piece)]):
+                yield int(edges[at]), piece.take(inside).reset_index(drop=True)
 
     def whole(self, length: int) -> pd.Series[Any]:
         """All rows, in a Series that the caller may change."""
@@ -162,6 +205,10 @@ def _missing(length: int, dtype: Any) -> pd.Series[Any]:
     if dtype == OBJECT:
         return pd.Series(np.full(length, None), dtype=object)
     return pd.Series(dtype=dtype).reindex(range(length))
+
+
+def _is_integer(cell: object) -> bool:
+    return isinstance(cell, int | np.integer) and not isinstance(cell, np.timedelta64)
 
 
 def _python_name(kind: type) -> str:

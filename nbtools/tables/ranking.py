@@ -1,81 +1,139 @@
-"""The order of a column's rows, kept up while more arrive."""
+"""The order of a column's rows, kept up while more arrive and some are replaced."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from datetime import datetime, timedelta
 from decimal import Decimal
 from numbers import Real
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from .column import Column
+from .cell_text import full_text
 from .dtypes import OBJECT
+from .places import Numbers, as_numbers
+
+if TYPE_CHECKING:
+    from .store import Mark, RowStore
 
 _LEAST_DEPTH = 1000
+_SAMPLE = 10_000
+#: Of a list, only this many levels and items decide its place.
+_LEVELS, _ITEMS = 4, 100
 
 
 class Ranking:
     """Holds only the leading rows, so a new batch is sorted with those and not with the whole table.
 
-    Ties stay in their order of arrival, and missing values come last in both directions.
+    Ties stay in the table's order, and missing values come last in both directions. Use it while reading.
     """
 
-    def __init__(self, column: Column, *, descending: bool) -> None:
-        self._column = column
+    def __init__(self, position: int, *, descending: bool) -> None:
+        self._position = position
         self._descending = descending
         self._leaders: pd.Series[Any] | None = None
-        self._depth = 0
-        self._seen = 0
+        #: Whether the leaders are all the rows that there are.
+        self._complete = False
+        self._mark: Mark | None = None
 
-    def rows(self, start: int, stop: int, length: int) -> list[int]:
-        """The numbers of the rows that stand from `start` to `stop` in a table of `length` rows."""
-        if stop > self._depth:
-            self._depth, self._leaders = max(stop * 4, _LEAST_DEPTH), None
-        if self._leaders is None or self._seen < length:
-            self._leaders = self._sorted(self._candidates(length)).iloc[: self._depth].copy()
-            self._seen = length
-        return [int(row) for row in self._leaders.index[start:stop]]
+    def rows(
+        self,
+        table: RowStore,
+        stop: int,
+        keep: Callable[[Numbers | range], Numbers | range] = lambda rows: rows,
+    ) -> Numbers:
+        """The first `stop` rows in order. `keep` leaves out those that a filter hides."""
+        depth, change = max(stop * 4, _LEAST_DEPTH), table.since(self._mark)
+        leaders, self._leaders = None if change.is_whole else self._leaders, None
+        if leaders is not None and len(change.rows):
+            leaders = self._merged(leaders, change.rows, self._values(table, keep(change.rows)))
+        if leaders is None or (len(leaders) < stop and not self._complete):
+            rows = keep(table.since(None).rows)
+            values = table.values(self._position, rows)
+            first = _leading(values, depth, descending=self._descending)
+            places = first + rows.start if isinstance(rows, range) else rows[first]
+            leaders, self._complete = values.take(first).set_axis(pd.Index(places)), len(rows) <= depth
+        if len(change.rows) and len(leaders) > depth:
+            leaders, self._complete = leaders.iloc[:depth], False
+        self._leaders, self._mark = leaders, change.mark
+        return leaders.index.to_numpy()[:stop]
 
-    def _candidates(self, length: int) -> pd.Series[Any]:
-        if self._leaders is not None:
-            fresh = self._column.between(self._seen, length).set_axis(pd.RangeIndex(self._seen, length))
-            if fresh.dtype == self._leaders.dtype:
-                both: pd.Series[Any] = pd.concat([self._leaders, fresh])
-                return both
-        return self._column.between(0, length)
+    def _values(self, table: RowStore, rows: Numbers | range) -> pd.Series[Any]:
+        return table.values(self._position, rows).set_axis(pd.Index(as_numbers(rows)))
 
-    def _sorted(self, values: pd.Series[Any]) -> pd.Series[Any]:
-        key = values
-        if isinstance(values.dtype, pd.CategoricalDtype) and not values.dtype.ordered:
-            # Without a stated order, categories stand as they came, which means nothing to a reader.
-            key = values.cat.reorder_categories(sorted(values.dtype.categories, key=_across_types))
-        if values.dtype != OBJECT and values.dtype.kind != "c":
-            try:
-                ordered = key.sort_values(ascending=not self._descending, kind="stable")
-                return values.loc[ordered.index[: self._depth]]
-            except (TypeError, NotImplementedError):  # Such as Arrow's lists.
-                pass
-        missing, cells = values.isna().to_numpy(), values.tolist()
-        present = np.flatnonzero(~missing).tolist()
-        present.sort(key=lambda at: _across_types(cells[at]), reverse=self._descending)
-        return values.iloc[present + np.flatnonzero(missing).tolist()]
+    def _merged(
+        self, leaders: pd.Series[Any], changed: Numbers | range, fresh: pd.Series[Any]
+    ) -> pd.Series[Any] | None:
+        kept = leaders[~leaders.index.isin(as_numbers(changed))]
+        if fresh.dtype != leaders.dtype or not len(kept):
+            return None
+        both: pd.Series[Any] = pd.concat([kept, fresh]).sort_index() if len(fresh) else kept.sort_index()
+        both = both.take(_order(both, descending=self._descending))
+        # Past the last leader that is left, rows that were never leaders may come first.
+        return both if self._complete else both.iloc[: np.argmax(both.index == kept.index[-1]) + 1]
 
 
-def _across_types(value: Any) -> tuple[str, Any]:
-    """Numbers first, then text, then each other type."""
+def _leading(values: pd.Series[Any], count: int, *, descending: bool) -> Numbers:
+    """The places of the first `count` values. A sample tells which few are worth sorting."""
+    values = _comparable(values)
+    if len(values) > max(10 * _SAMPLE, 8 * count) and _sorts_itself(values):
+        sample = values.take(np.random.default_rng(0).integers(len(values), size=_SAMPLE))
+        place = _order(sample, descending=descending)[2 * count * _SAMPLE // len(values) + 10]
+        if pd.isna(limit := sample.iloc[place]):
+            tied = values.isna().to_numpy()
+            ahead = ~tied
+        else:
+            tied = (values == limit).to_numpy(bool, na_value=False)
+            ahead = (values > limit if descending else values < limit).to_numpy(bool, na_value=False)
+        few = np.concatenate([np.flatnonzero(ahead), np.flatnonzero(tied)[:count]])
+        if len(few) >= count:
+            return few[_order(values.take(few), descending=descending)[:count]]
+    return _order(values, descending=descending)[:count]
+
+
+def _comparable(values: pd.Series[Any]) -> pd.Series[Any]:
+    if isinstance(values.dtype, pd.CategoricalDtype) and not values.dtype.ordered:
+        # Without a stated order, categories stand as they came, which means nothing to a reader.
+        return values.cat.reorder_categories(sorted(values.dtype.categories, key=_across_types), ordered=True)
+    return values
+
+
+def _sorts_itself(values: pd.Series[Any]) -> bool:
+    if values.dtype == OBJECT:
+        return pd.api.types.infer_dtype(values) == "string"
+    return values.dtype.kind != "c" and values.dtype.type not in (list, dict)
+
+
+def _order(values: pd.Series[Any], *, descending: bool) -> Numbers:
+    values = _comparable(values).reset_index(drop=True)
+    if _sorts_itself(values):
+        return values.sort_values(ascending=not descending, kind="stable").index.to_numpy()
+    missing, cells = values.isna().to_numpy(), values.tolist()
+    present = np.flatnonzero(~missing).tolist()
+    present.sort(key=lambda at: _across_types(cells[at]), reverse=descending)
+    return np.array(present + np.flatnonzero(missing).tolist(), dtype=np.intp)
+
+
+def _across_types(value: Any, levels: int = _LEVELS) -> tuple[Any, ...]:
+    """Numbers first, then text, then each other type. Lists go item by item, as in Python."""
     if isinstance(value, str):
         return ("1", value)
-    if isinstance(value, np.number | np.bool_):
+    if isinstance(value, np.timedelta64 | np.datetime64):  # NumPy counts the first among its integers.
+        value = pd.Series([value]).iloc[0]
+    elif isinstance(value, np.number | np.bool_):
         value = value.item()
+    if value is None or value is pd.NaT or (isinstance(value, Real | Decimal | complex) and value != value):
+        return ("~",)
     if isinstance(value, Real | Decimal):
-        return ("0", value)
+        return ("0", value, 0)
+    if isinstance(value, complex):
+        return ("0", value.real, value.imag)
     if isinstance(value, datetime):
         return ("naive" if value.tzinfo is None else "aware", value)
     if isinstance(value, timedelta):
         return ("timedelta", value)
-    try:
-        return (f"other {type(value).__name__}", str(value))
-    except Exception:
-        return ("unprintable", "")
+    if isinstance(value, list | tuple) or (isinstance(value, np.ndarray) and value.ndim):
+        return ("list", [_across_types(item, levels - 1) for item in value[: _ITEMS if levels else 0]])
+    return (f"other {type(value).__name__}", full_text(value))

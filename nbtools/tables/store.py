@@ -7,6 +7,7 @@ from array import array
 from bisect import bisect_right
 from collections import Counter, deque
 from collections.abc import Hashable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain, groupby
 from typing import Any, NamedTuple
@@ -14,9 +15,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from .batches import RowBatch, arrays_of
+from .batches import RowBatch, arrays_of, copy_cells, is_key, key_values
 from .column import Column, joined
-from .dtypes import typed
+from .dtypes import OBJECT, typed
+from .places import Numbers, Places, as_numbers
 from .ranking import Ranking
 
 # A waiting batch takes far more room than its rows do in the columns.
@@ -39,6 +41,26 @@ class Excerpt:
     cells: list[Any]
 
 
+class Mark(NamedTuple):
+    """How far a reader has read."""
+
+    #: Stands for one table and one numbering of its entries.
+    numbering: object
+    entries: int
+
+
+class Change(NamedTuple):
+    """What has happened since a mark."""
+
+    mark: Mark
+    #: The rows that are new or were replaced, in order.
+    rows: Numbers | range
+    #: The entries that the replaced rows had, for `former_values`.
+    former: Numbers
+    #: Whether `rows` is all of them, so that the reader must start again.
+    is_whole: bool
+
+
 class _FrameParts(NamedTuple):
     """A frame's arrays. Hundreds of waiting DataFrames would trigger full garbage collections."""
 
@@ -54,6 +76,7 @@ class RowStore:
     """Rows in the order in which they came. Any thread may use it.
 
     A batch waits in a queue until somebody reads, or until enough of them make joining worth while.
+    Each row that is sent is an entry in the columns. Until one replaces another, entries and rows are alike.
     """
 
     def __init__(self) -> None:
@@ -64,10 +87,11 @@ class RowStore:
         self._length = 0
         self._waiting: _Queue = deque()
         self._waiting_share = 0.0
-        self._append_lock = threading.Lock()
+        self._append_lock = threading.RLock()
         self._lock = threading.RLock()
+        self._readers = 0
         self._stored = 0
-        self._unfinished: tuple[_Queue, int, int] | None = None
+        self._unfinished: tuple[_Queue, list[int], int, int] | None = None
         self._columns: dict[Hashable, Column] = {}
         self._levels: dict[Hashable, Column] = {}
         self._header: pd.Index[Any] | None = None
@@ -75,20 +99,34 @@ class RowStore:
         self._restarts = array("q", [0])
         #: Up to this row, the index has every label that it will get.
         self._labelled = 0
-        self._rankings: dict[tuple[Column, bool], Ranking] = {}
+        self._rankings: dict[tuple[int, bool], Ranking] = {}
+        #: The name of the key column, the row of each of its values, and the rows that the waiting ones take.
+        self._key: Hashable = None
+        self._keyed_rows: dict[Hashable, int] = {}
+        self._waiting_rows: list[int] = []
+        self._places: Places | None = None
+        self._numbering = object()
 
     def __len__(self) -> int:
         return self._length
 
-    def append(self, batch: RowBatch) -> None:
-        """Add rows, which the caller leaves alone from now on."""
+    def append(self, batch: RowBatch, key: Hashable = None) -> None:
+        """Add rows, which the caller leaves alone from now on.
+
+        With `key`, a row takes the place of the earlier one that has the same value in that column.
+        """
+        if key is not None and key != self._key:
+            self._use_key(key)
         rows = len(batch)
         waiting = (
             batch if isinstance(batch, list) else _FrameParts(batch.columns, batch.index, arrays_of(batch))
         )
         with self._append_lock:
+            if self._key is None:
+                self._length += rows
+            else:
+                self._place(key_values(batch, self._key), replacing=key is not None)
             self._waiting.append(waiting)
-            self._length += rows
             self.version += 1
             is_records = isinstance(batch, list)
             self._waiting_share += (
@@ -101,56 +139,144 @@ class RowStore:
             finally:
                 self._lock.release()
 
-    def frame(self) -> pd.DataFrame:
-        """All rows so far, in a frame that the caller may change."""
+    def row_of(self, value: Hashable) -> int | None:
+        """The row that has this value in the key column."""
+        return self._keyed_rows.get(value)
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        """Take in the rows that are waiting, and then hold still. Newer ones wait until the block ends."""
         with self._lock:
-            self._store_waiting()
-            columns = {at: column.whole(self._stored) for at, column in enumerate(self._columns.values())}
-            frame = pd.DataFrame(columns, index=pd.RangeIndex(self._stored), copy=False)
+            if not self._readers:
+                self._store_waiting()
+            readers = self._readers
+            try:
+                self._readers += 1
+                yield
+            finally:
+                self._readers = readers
+
+    def frame(self, rows: Numbers | None = None) -> pd.DataFrame:
+        """These rows, or else all so far, in a frame that the caller may change."""
+        with self.reading():
+            self._compact()
+            labels = pd.RangeIndex(self._rows) if rows is None else pd.Index(rows)
+            columns = {at: self._copy(column, rows) for at, column in enumerate(self._columns.values())}
+            frame = pd.DataFrame(columns, index=pd.RangeIndex(len(labels)), copy=False)
             frame.columns = self._column_names()
-            if self._levels:
-                frame.index = self._index()
+            frame.index = self._index(rows) if self._levels else labels
             return frame
 
     def shape(self) -> tuple[int, int, int]:
         """The numbers of rows, of index levels other than plain row numbers, and of columns."""
-        with self._lock:
-            self._store_waiting()
-            return self._stored, len(self._levels), len(self._columns)
+        with self.reading():
+            return self._rows, len(self._levels), len(self._columns)
 
     def ranked(self, position: int, start: int, stop: int, *, descending: bool) -> list[int]:
         """The numbers of the rows that stand from `start` to `stop` when sorted by one column."""
-        with self._lock:
-            key = (self._all()[position], descending)
-            ranking = self._rankings.pop(key, None) or Ranking(key[0], descending=descending)
+        with self.reading():
+            key = (position, descending)
+            ranking = self._rankings.pop(key, None) or Ranking(position, descending=descending)
             self._rankings[key] = ranking
             if len(self._rankings) > _MAX_RANKINGS:
                 del self._rankings[next(iter(self._rankings))]
-            return ranking.rows(start, stop, self._stored)
+            return [int(row) for row in ranking.rows(self, stop)[start:]]
 
     def excerpts(self, positions: Iterable[int], rows: Sequence[int]) -> list[Excerpt]:
         """The cells where these columns meet these rows, both as `shape` counts them."""
         with self._lock:
             columns = self._all()
+            if self._places is not None:
+                rows = self._places.entries(np.array(rows, np.intp)).tolist()
             return [self._excerpt(position, columns[position], rows) for position in positions]
+
+    def since(self, mark: Mark | None) -> Change:
+        """What a reader that has come as far as `mark` has yet to see. Call it while `reading`."""
+        now, none = Mark((self._numbering, len(self._levels)), self._stored), np.empty(0, np.intp)
+        if mark is None or mark.numbering != now.numbering:
+            return Change(now, range(self._rows), none, True)
+        if self._places is None:
+            return Change(now, range(mark.entries, self._stored), none, False)
+        former = self._places.replaced_since(mark.entries)
+        return Change(now, self._places.rows_since(mark.entries), former[former < mark.entries], False)
+
+    def values(self, position: int, rows: Numbers | range) -> pd.Series[Any]:
+        """Part of a column, which the caller leaves alone. Call it while `reading`."""
+        return self._values(self._all()[position], rows)
+
+    def former_values(self, position: int, change: Change) -> pd.Series[Any]:
+        """What the rows that were replaced had in this column."""
+        return self._all()[position].take(change.former, self._stored)
+
+    @property
+    def _rows(self) -> int:
+        return self._stored if self._places is None else len(self._places)
 
     def _all(self) -> list[Column]:
         return [*self._levels.values(), *self._columns.values()]
 
-    def _excerpt(self, position: int, column: Column, rows: Sequence[int]) -> Excerpt:
-        length, cells = self._stored, [column.cell(row) for row in rows]
-        kind = column.dtype(length).kind
-        type_name = "" if kind == "i" and column is self._plain_index() else column.type_name(length)
-        return Excerpt(position, column.name, type_name, kind, length - column.count, cells)
+    def _values(self, column: Column, rows: Numbers | range) -> pd.Series[Any]:
+        if self._places is not None:
+            return column.take(self._places.entries(rows), self._stored)
+        if isinstance(rows, range) and rows.stop == self._stored:
+            return column.between(rows.start, rows.stop)
+        return column.take(as_numbers(rows), self._stored)
+
+    def _copy(self, column: Column, rows: Numbers | None) -> pd.Series[Any]:
+        if rows is None and self._places is None:
+            return column.whole(self._stored)
+        values = self._values(column, range(self._rows) if rows is None else rows)
+        return pd.Series(copy_cells(values.to_numpy()), dtype=object) if values.dtype == OBJECT else values
+
+    def _excerpt(self, position: int, column: Column, entries: Sequence[int]) -> Excerpt:
+        cells, missing = [column.cell(entry) for entry in entries], self._missing(column)
+        kind = column.dtype(self._stored).kind
+        type_name = (
+            "" if kind == "i" and column is self._plain_index() else column.type_name(gaps=missing > 0)
+        )
+        return Excerpt(position, column.name, type_name, kind, missing, cells)
+
+    def _missing(self, column: Column) -> int:
+        if column.count == self._stored:
+            return 0
+        replaced, counted = column.replaced
+        if self._places is not None and counted < self._stored:
+            replaced += int(column.take(self._places.replaced_since(counted), self._stored).count())
+            column.replaced = (replaced, self._stored)
+        return self._rows - (column.count - replaced)
+
+    def _use_key(self, key: Hashable) -> None:
+        with self._lock, self._append_lock:
+            self._store_waiting()
+            column = self._columns.get(next(_keys([key])))
+            values = [] if column is None else self._values(column, range(self._rows)).tolist()
+            self._keyed_rows = {value: row for row, value in enumerate(values) if is_key(value)}
+            if self._places is None:
+                self._places = Places(np.arange(self._stored))
+            self._key = key
+
+    def _place(self, keys: list[Any], *, replacing: bool) -> None:
+        known, length, rows = self._keyed_rows, self._length, []
+        for key in keys:
+            if replacing:
+                row = known.setdefault(key, length)
+            else:
+                row = length
+                if is_key(key):
+                    known[key] = row
+            length += row == length
+            rows.append(row)
+        self._waiting_rows += rows
+        self._length = length
 
     def _plain_index(self) -> Column | None:
         """The index, if it has one level and no name: the same kind as a default `RangeIndex`."""
         levels = list(self._levels.values())
         return levels[0] if len(levels) == 1 and levels[0].name is None else None
 
-    def _index(self) -> pd.Index[Any]:
+    def _index(self, rows: Numbers | None) -> pd.Index[Any]:
         levels = list(self._levels.values())
-        labels = [level.whole(self._stored) for level in levels]
+        labels = [self._copy(level, rows) for level in levels]
         if len(levels) > 1:
             return pd.MultiIndex.from_arrays(labels, names=[level.name for level in levels])
         index: pd.Index[Any] = pd.Index(labels[0], dtype=labels[0].dtype, tupleize_cols=False)
@@ -172,11 +298,24 @@ class RowStore:
         if self._unfinished:
             self._store(*self._unfinished)
         with self._append_lock:
-            self._unfinished = (self._waiting, self._stored, len(self._restarts))
-            self._waiting, self._waiting_share = deque(), 0.0
+            self._unfinished = (self._waiting, self._waiting_rows, self._stored, len(self._restarts))
+            self._waiting, self._waiting_rows, self._waiting_share = deque(), [], 0.0
         self._store(*self._unfinished)
+        if self._stored > 2 * self._rows:
+            self._compact()
 
-    def _store(self, batches: _Queue, row: int, restarts: int) -> None:
+    def _compact(self) -> None:
+        """Free the entries that have been replaced."""
+        if self._places is None or self._stored == self._rows:
+            return
+        kept, places = self._places.compacted()
+        levels = {key: level.only(kept) for key, level in self._levels.items()}
+        columns = {key: column.only(kept) for key, column in self._columns.items()}
+        restarts, numbering, stored = array("q", [0]), object(), len(kept)
+        self._levels, self._columns, self._places, self._numbering = levels, columns, places, numbering
+        self._stored, self._restarts, self._labelled = stored, restarts, stored if levels else 0
+
+    def _store(self, batches: _Queue, rows: list[int], row: int, restarts: int) -> None:
         self._stored = row
         del self._restarts[restarts:]
         for is_records, group in groupby(batches, lambda batch: isinstance(batch, list)):
@@ -185,6 +324,8 @@ class RowStore:
             else:
                 self._store_frames(group)  # type: ignore[arg-type]
         self._label_counted_rows()
+        if self._places is not None:
+            self._places.add(row, rows)
         self._unfinished = None
 
     def _store_records(self, records: list[dict[Any, Any]]) -> None:

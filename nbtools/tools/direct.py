@@ -5,22 +5,19 @@ from __future__ import annotations
 import queue
 from collections.abc import Callable, Iterator
 from contextvars import copy_context
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ..tasks.job import Job, Placeholder
 from ..tasks.loop_thread import in_daemon_thread, running_loop
 from ..tasks.tool_context import acting_sink
 from ..updates import Part, Progress, Rows
 
-if TYPE_CHECKING:
-    from ..tables.batches import RowBatch
-
 
 class _DirectOutlet:
     """An outlet that keeps only rows, which may be the result. Bars go to the tool that called, if any."""
 
     def __init__(self, on_parts: Callable[[list[Part]], object] = lambda parts: None) -> None:
-        self.batches: list[RowBatch] = []
+        self.batches: list[Rows] = []
         self.stopped = False
         self._on_parts = on_parts
         self._outer = acting_sink()
@@ -31,7 +28,7 @@ class _DirectOutlet:
 
     def partial(self, value: object) -> None:
         if isinstance(value, Rows):
-            self.batches.append(value.data)
+            self.batches.append(value)
         elif isinstance(value, Progress) and self._outer is not None:
             self._outer.partial(value)
 
@@ -59,7 +56,7 @@ def call_here(job: Job) -> Any:
 
     table = RowStore()
     for batch in sink.batches:
-        table.append(batch)
+        table.append(batch.data, batch.key)
     return table.frame()
 
 

@@ -129,4 +129,4 @@ class Call(Watched):
             from ..tables.store import RowStore
 
             self.table = RowStore()
-        self.table.append(rows.data)
+        self.table.append(rows.data, rows.key)

@@ -322,3 +322,28 @@ def test_single_records_take_no_more_than_twice_their_data():
     held = tracemalloc.get_traced_memory()[0]
     tracemalloc.stop()
     assert held < 2 * rows.frame().memory_usage().sum()
+
+
+@pytest.mark.parametrize(
+    "ordered",
+    [
+        [2, 10, np.timedelta64(9, "ns"), np.timedelta64(5, "s"), np.timedelta64(1, "D")],
+        [[2], [2, 1], [2, None], [10], [10, "a"], ["a"]],
+        [-3 + 1j, 2 + 0j, 2 + 5j, 10 + 0j],
+        [1, 2 + 1j, 10.5, "a", (9,), (10,)],
+    ],
+)
+def test_values_of_any_type_sort_by_what_they_are(ordered):
+    rows = table([{"x": value} for value in reversed(ordered)])
+    assert rows.ranked(0, 0, 9, descending=True) == list(range(len(ordered)))
+
+
+@pytest.mark.parametrize("descending", [False, True])
+@pytest.mark.parametrize("dtype", ["float64", "Int64", "string", "category", "datetime64[s]"])
+@pytest.mark.parametrize("choices", [[*range(50_000), None], [1, 2], [None] * 999 + [1]])
+def test_the_first_rows_of_a_large_table_are_those_of_a_whole_sort(dtype, descending, choices):
+    values = pd.Series(choices, dtype="Int64").astype(object if dtype[0] == "d" else dtype)
+    values = pd.to_datetime(values, unit="s") if dtype[0] == "d" else values
+    values = values.sample(120_000, replace=True, random_state=0, ignore_index=True)
+    expected = values.sort_values(ascending=not descending, kind="stable").index[:200].tolist()
+    assert table(values.to_frame()).ranked(0, 0, 200, descending=descending) == expected

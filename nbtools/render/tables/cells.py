@@ -9,6 +9,7 @@ from datetime import datetime, time
 from decimal import Decimal
 from typing import TYPE_CHECKING, Any
 
+from ...tables.cell_text import full_text
 from ..quantities import counted
 
 if TYPE_CHECKING:
@@ -104,13 +105,6 @@ def preview(table: RowStore) -> TextTable:
 
 def size_in_words(rows: int, columns: int) -> str:
     return f"{counted(rows, 'row')} \N{MULTIPLICATION SIGN} {counted(columns, 'column')}"
-
-
-def full_text(value: Any) -> str:
-    try:
-        return str(value)
-    except Exception as error:
-        return f"<{type(value).__name__} that cannot be printed: {type(error).__name__}>"
 
 
 def _shown_column(excerpt: Excerpt, is_label: bool) -> ShownColumn:

@@ -9,9 +9,10 @@ from markupsafe import Markup
 
 from ...imported import is_instance
 from ...tables.batches import is_frame, snapshot
+from ...tables.cell_text import full_text
 from ..html.registry import renderer_for
 from ..html.templating import macro
-from .cells import MAX_COLUMNS, full_text, outer_columns, preview, shown_columns, size_in_words
+from .cells import MAX_COLUMNS, outer_columns, preview, shown_columns, size_in_words
 from .window import MAX_SORTED_ROWS, PAGE_SIZES, TableWindow
 
 if TYPE_CHECKING:

@@ -19,13 +19,14 @@ if TYPE_CHECKING:
     from .tasks.tool_context import TaskCancelled, ToolRunContext
     from .tools.decorators import tool, tool_async
     from .tools.python import run_python
-    from .updates import Part, Progress, Rows
+    from .updates import Metrics, Part, Progress, Rows
     from .voice.voice_agent import VoiceAgent
 
 __all__ = [
     "AsyncAgent",
     "AsyncTaskResult",
     "AsyncToolManager",
+    "Metrics",
     "Part",
     "Progress",
     "Rows",
@@ -46,6 +47,7 @@ _HOMES = {
     "AsyncAgent": "agent.async_agent",
     "AsyncTaskResult": "tasks.manager",
     "AsyncToolManager": "tasks.manager",
+    "Metrics": "updates",
     "Part": "updates",
     "Progress": "updates",
     "Rows": "updates",

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Hashable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from numbers import Real
 from typing import TYPE_CHECKING, Any
@@ -47,6 +49,46 @@ class Rows:
 
     def __len__(self) -> int:
         return len(self.data)
+
+
+@dataclass(frozen=True, slots=True, init=False)
+class Metrics:
+    """Add a point to one curve for each name, as in `Metrics(step=epoch, loss=loss)`.
+
+    Args:
+        values: Numbers by name, for names that are no Python identifiers.
+        step: Where the points stand; by default one after the last step.
+        **named: More numbers by name.
+    """
+
+    values: dict[str, float]
+    step: float | None
+
+    def __init__(
+        self, values: Mapping[str, float] | None = None, /, *, step: float | None = None, **named: float
+    ) -> None:
+        if values is not None:
+            if not isinstance(values, Mapping) or not all(isinstance(name, str) for name in values):
+                raise TypeError('Metrics takes numbers by name: Metrics(loss=0.2) or Metrics({"loss": 0.2}).')
+            named = {**values, **named}
+            if "step" in named and step is not None:
+                raise ValueError('Metrics was given two steps: step=, and "step" among the values.')
+            step = named.pop("step", step)
+        for name, value in named.items():
+            if type(value) is not float:
+                named[name] = _number(name, value)
+        if step is not None and type(step) is not int and not math.isfinite(step := _number("step", step)):
+            raise ValueError(f"Metrics needs a finite number for step, not {step}.")
+        object.__setattr__(self, "values", named)
+        object.__setattr__(self, "step", step)
+
+
+def _number(name: str, value: Any) -> float:
+    """Also from a NumPy scalar, or a tensor of one element."""
+    if hasattr(type(value), "__float__") and not isinstance(value, str | bytes):
+        with suppress(TypeError, ValueError, RuntimeError):
+            return float(value)
+    raise TypeError(f"Metrics needs one number for {name}, not {type(value).__name__}.")
 
 
 @dataclass(frozen=True, slots=True)

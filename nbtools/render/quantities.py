@@ -41,7 +41,8 @@ def call_state(call: Call) -> str:
         return "waiting for approval"
     if call.started is None:
         return call.status
-    return f"{call.status} · {duration(call.elapsed, exact=call.settled)}"
+    status = "paused" if call.pause and not call.settled else call.status
+    return f"{status} · {duration(call.elapsed, exact=call.settled)}"
 
 
 def bar_counts(call: Call) -> list[str]:

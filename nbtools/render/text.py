@@ -5,6 +5,7 @@ from __future__ import annotations
 import textwrap
 from collections.abc import Iterable, Iterator
 
+from ..prompts.metrics_summary import metric_lines
 from ..transcript.call import Call
 from ..transcript.conversation import Conversation
 from ..transcript.turn import ReplyText, TurnRecord
@@ -38,7 +39,7 @@ def call_text(call: Call, *, result: bool = False) -> str:
 
     A result that the card keeps folded is written only if `result` is set.
     """
-    parts = bar_counts(call)
+    parts = [*bar_counts(call), *metric_lines(call.metrics)]
     if call.nested:
         parts.append(turns_text([call.nested], prompts=False))
     parts.append(clipped("\n".join(line.text for line in call.log.lines() if line.text)))

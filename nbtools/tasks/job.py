@@ -13,11 +13,12 @@ from typing import Any, TypeVar
 from ..context import current_sink
 from ..imported import is_instance
 from ..patches.threads import follow_threads
-from ..updates import Progress, Rows
+from ..updates import Metrics, Progress, Rows
 from .tool_context import Outlet, Sink, TaskCancelled, ToolRunContext
 from .tqdm_bars import watch_tqdm
 
 F = TypeVar("F", bound=Callable[..., Any])
+_NEVER_RESULTS = (Metrics, Progress)
 
 
 class Placeholder(enum.Enum):
@@ -104,13 +105,16 @@ def _result(value: object, sink: Outlet) -> object:
     if isinstance(value, Rows):
         sink.partial(value)
         return Placeholder.WHOLE_TABLE
+    if isinstance(value, Metrics):
+        sink.partial(value)
+        return None
     return value
 
 
 def _send(value: object, last: object, sink: Outlet) -> object:
     """Send a yielded value, and give the generator's result so far."""
     sink.partial(value)
-    if isinstance(value, Progress):
+    if isinstance(value, _NEVER_RESULTS):
         return last
     return Placeholder.WHOLE_TABLE if isinstance(value, Rows) else value
 

@@ -15,13 +15,15 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from ..context import Displayed, Printed
-from ..events import Event, ToolChunk, ToolPartial
+from ..events import Event, ToolChunk, ToolPartial, Usage
+from ..host import current_host
 from ..patches.interrupts import interrupts_deferred
 from ..transcript.bars import Bar
 from ..transcript.call import Call
 from ..transcript.failures import describe, user_traceback
+from ..transcript.pause import Pause
 from ..transcript.watched import Status
-from ..updates import Part, Progress
+from ..updates import Metrics, Part, Progress
 from .job import Placeholder
 from .loop_thread import shared_loop
 from .task import Task
@@ -43,6 +45,10 @@ class Cancelled(TaskCancelled, Exception):
 
 class TimedOut(TaskCancelled, TimeoutError):
     """The error of a task that passed its `timeout`."""
+
+
+class NotContinued(RuntimeError):
+    """The error of a task that was paused, and that nobody let go on."""
 
 
 class Run:
@@ -110,6 +116,14 @@ class Run:
             return not self.call.settled
 
     def partial(self, value: Any) -> None:
+        if type(value) is Metrics:
+            # There may be millions, so the event is made only for a listener.
+            with self._lock:
+                if not self.call.settled:
+                    self.call.measure(value)
+                    if self.listener:
+                        self.listener(ToolPartial(self.call.ref, self.call.name, value))
+            return
         # Listeners hear of it later, by when the tool may have changed it.
         if type(value) in (dict, list, set) and len(value) <= _LARGEST_COPY:
             value = value.copy()
@@ -160,6 +174,39 @@ class Run:
                 if self.on_notify:
                     self.on_notify(text)
 
+    def spend(self, usage: Usage) -> None:
+        """Add what the tool's code has spent on a model to its card, and to that of its batch."""
+        with self._lock:
+            self.call.usage += usage
+        self.call.touch()
+
+    def pause(self, reason: str, traceback: str = "") -> Pause:
+        """Show `reason` beside a Continue button; an item pauses its batch. An open pause is shared.
+
+        It returns at once, and the tool's code waits for the pause's `over`. Without a Continue the task
+        has then failed, with `NotContinued`.
+        """
+        with self._lock:
+            if self.call.pause:
+                return self.call.pause
+            pause = self.call.pause = Pause(self.call.name, reason, traceback)
+        pause.watch(self.call.touch)
+        pause.denial.add_done_callback(lambda _: self._unpause(pause))
+        self.when_ended(lambda _: pause.deny())
+        self.call.touch()
+        current_host().ask(pause)
+        return pause
+
+    def _unpause(self, pause: Pause) -> None:
+        try:
+            if pause.denial.result() is not None:
+                error = NotContinued(f"{self.call.name} was paused, and not continued. {pause.reason}")
+                self.fail(error, pause.traceback)
+        finally:
+            self.call.pause = None
+            self.call.touch()
+            pause.over.set_result(None)
+
     def succeed(self, value: object) -> None:
         try:
             if value is Placeholder.WHOLE_TABLE:
@@ -209,3 +256,9 @@ class Run:
         self.finisher = None
         self.finished.set_result(None)
         return True
+
+
+def acting_run() -> Run | None:
+    """The task or item that the running code works for; None outside one, and in a worker process."""
+    sink = acting_sink()
+    return sink if isinstance(sink, Run) else None

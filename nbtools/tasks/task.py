@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..context import current_sink
 from ..host import current_host
+from ..transcript.metrics import MetricLog
 from .children import waiting_for
 from .loop_thread import running_loop
 
@@ -65,6 +66,11 @@ class Task:
 
         table = self._run.call.table
         return pd.DataFrame() if table is None else table.frame()
+
+    @property
+    def metrics(self) -> pd.DataFrame:
+        """The `Metrics` sent so far: a column `step`, and one for each name."""
+        return (self._run.call.metrics or MetricLog()).frame()
 
     def cancel(self) -> bool:
         """End the task now; the tool stops at its next update. False if it had already ended."""

@@ -67,7 +67,7 @@ class ToolRunContext:
         return self._sink is not None and self._sink.cancelled
 
     def send_partial(self, value: Any) -> None:
-        """Show the output so far in place of the previous one, or send `Rows` or `Progress`."""
+        """Show the output so far in place of the previous one, or send `Rows`, `Metrics` or `Progress`."""
         if sink := self._open():
             sink.partial(value)
 

@@ -10,11 +10,11 @@ from typing import Any
 from ..tasks.job import Job, Placeholder
 from ..tasks.loop_thread import in_daemon_thread, running_loop
 from ..tasks.tool_context import acting_sink
-from ..updates import Part, Progress, Rows
+from ..updates import Metrics, Part, Progress, Rows
 
 
 class _DirectOutlet:
-    """An outlet that keeps only rows, which may be the result. Bars go to the tool that called, if any."""
+    """An outlet that keeps only rows, which may be the result. Bars and metrics go to the calling tool."""
 
     def __init__(self, on_parts: Callable[[list[Part]], object] = lambda parts: None) -> None:
         self.batches: list[Rows] = []
@@ -29,7 +29,7 @@ class _DirectOutlet:
     def partial(self, value: object) -> None:
         if isinstance(value, Rows):
             self.batches.append(value)
-        elif isinstance(value, Progress) and self._outer is not None:
+        elif isinstance(value, Progress | Metrics) and self._outer is not None:
             self._outer.partial(value)
 
     def chunk(self, parts: list[Part]) -> None:

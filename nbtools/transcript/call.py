@@ -5,19 +5,22 @@ from __future__ import annotations
 import time
 from typing import TYPE_CHECKING, Any
 
-from ..events import ToolChunk, ToolPartial
-from ..updates import Progress, Rows, as_progress
+from ..events import ToolChunk, ToolPartial, Usage
+from ..updates import Metrics, Progress, Rows, as_progress
 from .bars import Bar
 from .figures import LiveFigure, figure_of
 from .log import Entry, Log
+from .metrics import MetricLog
 from .watched import ENDED, Status, Watched
 
 if TYPE_CHECKING:
     from ..tables.store import RowStore
     from .approval import Approval
+    from .pause import Pause
     from .turn import TurnRecord
 
 MAX_BARS = 20
+_NO_USAGE = Usage()
 
 
 class Call(Watched):
@@ -37,6 +40,11 @@ class Call(Watched):
         self.approval: Approval | None = None
         self.bars: dict[tuple[str, int], Bar] = {}
         self.table: RowStore | None = None
+        self.metrics: MetricLog | None = None
+        #: What its own code has spent on models.
+        self.usage = _NO_USAGE
+        #: Set while it waits for the user to let it go on.
+        self.pause: Pause | None = None
         #: The newest partial that is neither rows nor a bar, and how many such there have been.
         self.partial: object = None
         self.partial_count = 0
@@ -69,6 +77,8 @@ class Call(Watched):
         match event:
             case ToolPartial(output=Progress() as progress):
                 self._move(progress)
+            case ToolPartial(output=Metrics() as metrics):
+                self.measure(metrics)
             case ToolPartial(output=Rows() as rows):
                 self._append(rows)
             case ToolPartial(output=dict() as output) if moved := as_progress(output):
@@ -83,6 +93,13 @@ class Call(Watched):
                 for part in parts:
                     self.log.append(part)
         self.touch()
+
+    def measure(self, update: Metrics) -> None:
+        """No touch follows each point: a running card is redrawn often enough for its curves."""
+        if self.metrics is None:
+            self.metrics = MetricLog()
+            self.touch()
+        self.metrics.add(update)
 
     def write(self, entry: Entry) -> None:
         self.log.append(entry)
@@ -99,6 +116,7 @@ class Call(Watched):
     def restart(self) -> None:
         """Forget the output so far, because the work is being run again from its start."""
         self.bars, self.table, self.partial, self.log = {}, None, None, Log()
+        self.metrics = None
         self.partial_count += 1
         self.touch()
 

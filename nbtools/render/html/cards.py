@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Hashable, Iterator, Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING, Literal
 
 from markupsafe import Markup
@@ -12,9 +13,10 @@ from ...prompts.code_blocks import fenced
 from ...transcript.approval import Approval
 from ...transcript.call import Call
 from ...transcript.failures import describe
+from ..charts.charts import PacedCharts, charts_of
 from ..fragments import Fragment, box, wrapped
 from ..markdown.stream import render_markdown
-from ..quantities import call_state, read_bar
+from ..quantities import call_state, read_bar, spending
 from ..tables.pacing import PacedTable
 from ..tables.table import is_tabular
 from ..values import for_approval, in_full, signature
@@ -50,6 +52,7 @@ class Card:
         self._place = place
         self._parts: dict[str, tuple[Hashable, Fragment | None]] = {}
         self._signature: str | None = None
+        self._charts = PacedCharts()
         self._table = PacedTable()
 
     def draw(self, call: Call, renderer: Renderer) -> Fragment:
@@ -125,6 +128,11 @@ class Card:
             yield self._part("code", None, lambda: _code(call))
         if call.bars:
             yield self._part("bars", version if call.settled else object(), lambda: _bars(call))
+        yield note_fragment("spent", " · ".join(spending(replace(call.usage, seconds=0))))
+        if pause := call.pause:
+            yield Fragment(
+                "pause", macro("card.pause")(pause.reason, pause.traceback, renderer.buttons(pause))
+            )
         if not on_board:
             yield from self._output(call, version, renderer)
         if call.error:
@@ -134,6 +142,11 @@ class Card:
     def _output(self, call: Call, version: int, renderer: Renderer) -> Iterator[Fragment | None]:
         if call.nested:
             yield box("nested", "nbt-nested", [renderer.turn(call.nested)])
+        if metrics := call.metrics:
+            stamp = self._charts.stamp(metrics.version, settled=call.settled)
+            yield self._part(
+                "charts", stamp, lambda: self._charts.draw(lambda: charts_of(metrics), live=renderer.live)
+            )
         yield self._part("log", version, lambda: _log(call))
         window, table = renderer.window(call), self._table
         yield self._part(

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from ....context import Displayed, Printed
-from ....updates import Part, Progress
+from ....updates import Metrics, Part, Progress
 
 
 @dataclass(frozen=True)
@@ -84,7 +84,17 @@ class Raised:
 
 Ending = Returned | Raised
 Update = (
-    Began | PickledRows | Partial | Progress | Chunk | Notified | Sampled | BarState | Printed | Displayed
+    Began
+    | PickledRows
+    | Partial
+    | Progress
+    | Metrics
+    | Chunk
+    | Notified
+    | Sampled
+    | BarState
+    | Printed
+    | Displayed
 )
 Message = Update | Ending
 

@@ -13,7 +13,7 @@ from ....context import Displayed, Printed
 from ....transcript.bars import Bar
 from ....transcript.failures import describe, user_traceback
 from ....transcript.figures import FigureThrottle, figure_of
-from ....updates import Part, Progress, Rows, as_progress
+from ....updates import Metrics, Part, Progress, Rows, as_progress
 from ...tool_context import TaskCancelled
 from .messages import (
     BarState,
@@ -85,6 +85,8 @@ class Outbox:
     def partial(self, value: object) -> None:
         if isinstance(value, Progress):
             self._hold(value.label, value)
+        elif isinstance(value, Metrics):
+            self._post(value)
         elif isinstance(value, Rows):
             self._post(PickledRows(pack_rows(value)))
         elif isinstance(value, dict) and (progress := as_progress(value)):

@@ -14,7 +14,7 @@ from ....events import ToolChunk, ToolPartial
 from ....host import current_host
 from ....transcript.bars import Bar
 from ....transcript.failures import describe, with_cell_names
-from ....updates import Progress
+from ....updates import Metrics, Progress
 from ...run import Run
 from .messages import (
     BarState,
@@ -78,6 +78,8 @@ class Receiver:
                     self._update(ToolPartial(call.ref, call.name, value))
             case Chunk(parts):
                 self._update(ToolChunk(call.ref, call.name, parts))
+            case Metrics():
+                self._update(ToolPartial(call.ref, call.name, message))
             case Progress():
                 run.partial(message)
             case Sampled(progress):

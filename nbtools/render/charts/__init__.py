@@ -1,0 +1,1 @@
+"""Metrics as charts, in SVG that needs no script."""

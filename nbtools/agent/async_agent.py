@@ -4,16 +4,19 @@ from __future__ import annotations
 
 import asyncio
 import os
+import sys
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 import strands
+from strands.agent.conversation_manager import SlidingWindowConversationManager
 from strands.middleware import InvokeModelContext, InvokeModelStage
 from strands.session import RepositorySessionManager
 
 from ..host import current_host
+from ..invocation.memory import Memory
 from ..models.names import default_notice, resolve_model
 from ..prompts.summary import RESULT_BUDGET
 from ..prompts.wording import SYSTEM_PROMPT, joined
@@ -104,10 +107,11 @@ class AsyncAgent(HasEngine):
             raise ValueError(f"loop is None, 'thread' or an asyncio event loop, not {loop!r}.")
         loop = current_host().loop if loop is None else None if isinstance(loop, str) else loop
         self._engine = engine = Engine(manager, loop, settings)
-        notice = None
+        notice = memory = None
         if agent is None:
             notice = default_notice(model)
             agent = _build(resolve_model(model), tools or [], session_manager, agent_options)
+            memory = _own_memory(agent, agent_options)
         else:
             _check_wrapped(agent, {"model": model, "tools": tools} | agent_options)
         if session_manager is not None:
@@ -119,11 +123,11 @@ class AsyncAgent(HasEngine):
 
         self._owns_manager = manager is None
         self._agent = agent
-        can_retract = not isinstance(session_manager, RepositorySessionManager)
+        log = session_manager if isinstance(session_manager, RepositorySessionManager) else None
         journal = None if session_manager is None else Journal(agent, session_manager)
-        unanswered = journal.restore(can_retract=can_retract) if journal else {}
+        unanswered = journal.restore(can_retract=log is None) if journal else {}
         engine.notices += [notice] if notice else []
-        engine.start(TextDriver(engine, agent, can_retract=can_retract))
+        engine.start(TextDriver(engine, agent, memory, log))
         if journal:
             resume(engine, journal, unanswered)
         recent.add_agent(self, engine)
@@ -155,7 +159,7 @@ class AsyncAgent(HasEngine):
 
     @property
     def usage(self) -> Usage:
-        """Tokens, seconds and cost of all the turns that have ended."""
+        """Tokens, seconds and cost of the turns that have ended, of sub-agents, and of `ask`."""
         return self._engine.conversation.usage
 
     def submit(self, prompt: str, on_event: Callable[[Event], object] | None = None) -> Turn:
@@ -226,6 +230,12 @@ class AsyncAgent(HasEngine):
         """Stop the running turn, or the one that is about to run. Background tasks go on."""
         self._engine.stop()
 
+    def reset(self) -> None:
+        """Empty the model's memory, stop the turn and cancel this agent's tasks. The tools and views stay."""
+        waits.check_can_wait(self._engine, "reset()", blocking=True)
+        if not self._engine.closed:
+            waits.block(self._engine, self._engine.forget(), None)
+
     def close(self) -> None:
         """Stop the turn, drop queued prompts and cancel this agent's tasks. It never waits for a worker."""
         engine = self._engine
@@ -280,7 +290,7 @@ def _build(
     model: Model, tools: list[Any], session_manager: SessionManager[Any] | None, options: dict[str, Any]
 ) -> strands.Agent:
     check_tools(tools)
-    # Strands would sit out a rate limit for minutes, with every prompt waiting behind it.
+    # Strands would sit out a rate limit in silence. A turn retries by itself, with a countdown.
     options = {"callback_handler": None, "retry_strategy": None, **options}
     agent = strands.Agent(model=model, tools=tools, session_manager=session_manager, **options)
     # Not on the agent itself, where a restored session or an assignment to `system_prompt` would replace it.
@@ -290,6 +300,16 @@ def _build(
 
 def _with_system_prompt(call: InvokeModelContext) -> InvokeModelContext:
     return call.replace(system_prompt=joined(SYSTEM_PROMPT, call.system_prompt))
+
+
+def _own_memory(agent: strands.Agent, options: dict[str, Any]) -> Memory | None:
+    """Take over the management of the context, unless the user has chosen one or the provider does it."""
+    chosen = any(options.get(name) is not None for name in ("context_manager", "conversation_manager"))
+    if chosen or not isinstance(agent.conversation_manager, SlidingWindowConversationManager):
+        return None
+    # Stored sessions name this class, and Strands resumes them with no other. So it stays, and never slides.
+    agent.conversation_manager.window_size = sys.maxsize
+    return Memory(agent)
 
 
 def _check_wrapped(agent: object, options: dict[str, Any]) -> None:

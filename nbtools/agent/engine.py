@@ -12,7 +12,7 @@ from contextvars import Context, copy_context
 from functools import partial
 from typing import Any, Protocol
 
-from ..events import Event, Notice, TurnFinished
+from ..events import Event, Notice, TurnFinished, Usage
 from ..host import current_host
 from ..tasks.loop_thread import running_loop, start_loop
 from ..tasks.manager import AsyncToolManager, scheduler_of
@@ -23,6 +23,7 @@ from ..transcript.turn import TurnRecord
 from ..transcript.watched import Status
 from . import new_turns, recent
 from .approvals import NEW_PROMPT, Approvals
+from .budget import Budget
 from .inbox import Delivery, Inbox
 from .listeners import Listeners
 from .open_turn import OpenTurn
@@ -92,6 +93,7 @@ class Engine:
         self.queued: dict[TurnState, None] = {}
         self.open: list[OpenTurn] = []
         self.conversation = Conversation(self._send_from_chat)
+        self.budget = Budget(settings, self.conversation)
         self.listeners = Listeners(self.post, settings)
         self.reports = TaskReports(self)
         self.variables = Variables(self.reports.runs, settings.result_budget)
@@ -127,10 +129,11 @@ class Engine:
         *,
         show: bool = True,
         attach: bool = True,
+        resumes: object = None,
     ) -> TurnState:
         host, turn = current_host(), new_turns.typed(prompt)
-        turn.on_event, turn.context = on_event, copy_context()
-        if attach:
+        turn.on_event, turn.context, turn.resumes = on_event, copy_context(), resumes
+        if attach and not resumes:
             self.variables.attach(turn, host.namespace)
         self._offer_stop(turn)
         with self._gate:
@@ -192,6 +195,8 @@ class Engine:
 
         def clear() -> None:
             self.driver.forget()
+            self.conversation.resets.append(len(self.conversation.turns))
+            self.conversation.touch()
             for known in (self.variables.known, self.reports.runs, self.reports.by_id):
                 known.clear()
             if self.reports.journal:
@@ -264,8 +269,7 @@ class Engine:
             turn.publish(Notice(notice))
         state.error = error
         record.end(status, error)
-        self.conversation.usage += record.usage
-        self.conversation.touch()
+        self.conversation.spend(record.usage)
         self.open.remove(turn)
         try:
             turn.heard(TurnFinished(state.turn))
@@ -281,6 +285,13 @@ class Engine:
             else:
                 state.ended.set_result(None)
             self.look_again()
+
+    def charge(self, turn: TurnState, usage: Usage) -> None:
+        """Count what a sub-agent has spent on behalf of a turn, which may have ended."""
+        turn.record.apply(usage)
+        self.listeners.emit(usage)
+        if turn not in self.running:
+            self.conversation.spend(usage)
 
     def drop(self, turn: TurnState, error: BaseException | None = None) -> None:
         """End a turn that is still queued."""
@@ -313,7 +324,9 @@ class Engine:
         if (delay := self.driver.advance()) is not None and not self._next_look:
             self._next_look = self.loop.call_later(delay, self._advance)
         idle = self.is_idle
-        error = (None if self.open else self.pauses.error) or (None if idle else self.driver.obstacle)
+        error = (None if self.open else self.pauses.error) or (
+            self.pauses.aside_error if idle else self.driver.obstacle
+        )
         if idle or error:
             self.listeners.drain()
             while self._waiters:
@@ -334,7 +347,7 @@ class Engine:
         def finish() -> None:
             self.reports.cancel_all()
             self.reports.pending.clear()
-            self.reports.answered(self.inbox.take_all_news())
+            self.reports.answered([*self.inbox.take_all_news(), *self.pauses.take_aside()])
             self.pauses.clear()
             for turn in list(self.queued):
                 self.drop(turn)
@@ -362,13 +375,13 @@ class Engine:
         if self.closed:
             raise RuntimeError("This agent is closed. Make a new AsyncAgent.")
 
-    def _send_from_chat(self, prompt: str) -> None:
-        turn = self.submit(prompt, show=False)
+    def _send_from_chat(self, prompt: str, resumes: object = None) -> None:
+        turn = self.submit(prompt, show=False, resumes=resumes)
 
         def retry() -> None:
             if turn.record.actions:
                 turn.record.offer()
-                self._send_from_chat(prompt)
+                self._send_from_chat(prompt, turn.broke_off_at or resumes)
 
         turn.ended.add_done_callback(lambda _: turn.record.offer(Retry=retry) if turn.error else None)
 

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import math
 import time
 from collections import deque
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
+
+from ..prompts.memory import go_on
 
 if TYPE_CHECKING:
     from strands.types.content import ContentBlock
@@ -30,6 +33,9 @@ class News:
     quiet: bool = False
     #: True while the envelope stands, unanswered, in the history.
     in_history: bool = False
+    #: Once a request with it has failed where another did not, it goes with no prompt, and in a turn with at
+    #: most this many pieces of news.
+    company: int | None = None
     #: How many woken turns in a row the turn that it wakes would make.
     depth: int = 1
     arrived: float = field(default_factory=time.monotonic)
@@ -44,7 +50,9 @@ class Delivery:
 
     def content(self) -> list[ContentBlock]:
         content: list[ContentBlock] = [{"text": item.envelope} for item in self.news if not item.in_history]
-        if self.prompt:
+        if self.prompt and self.prompt.resumes:
+            content.append({"text": go_on(self.prompt.request)})
+        elif self.prompt:
             for attachment in self.prompt.record.attachments:
                 content.append({"text": attachment.text})
                 if attachment.png:
@@ -102,7 +110,7 @@ class Inbox:
         # Oldest first, except that a prompt never waits through two woken turns in a row.
         if prompts and (not fresh or self._woke_last or prompts[0].arrived <= fresh[0].arrived):
             self._unpause()
-            delivery = Delivery(prompts.popleft(), self._fill(self._held, self._quiet))
+            delivery = Delivery(prompts.popleft(), self._fill(self._held, self._quiet, with_prompt=True))
         elif not fresh:
             return None
         elif not prompts and (delay := self._delay(tasks_pending)) > 0:
@@ -120,13 +128,14 @@ class Inbox:
         more_coming = streaming or (tasks_pending and not self._urgent)
         return self.fresh[0].arrived + WINDOW - time.monotonic() if more_coming else 0
 
-    def _fill(self, *queues: deque[News]) -> list[News]:
+    def _fill(self, *queues: deque[News], with_prompt: bool = False) -> list[News]:
         taken: list[News] = []
-        room = self._budget
+        room, most = self._budget, math.inf
         for queue in queues:
-            while queue:
+            while queue and not (with_prompt and queue[0].company):
                 room -= 0 if queue[0].in_history else len(queue[0].envelope)
-                if room < 0 and taken:
+                most = min(most, queue[0].company or most)
+                if taken and (room < 0 or len(taken) >= most):
                     return taken
                 taken.append(queue.popleft())
         return taken

@@ -3,19 +3,24 @@
 from __future__ import annotations
 
 import asyncio
+import dataclasses
 from functools import partial
 from typing import TYPE_CHECKING
 
 from ..context import current_sink
 from ..invocation import history
 from ..models.names import model_label
+from ..prompts.memory import WITHHELD
 from .inbox import Delivery
 from .open_turn import OpenTurn, current_turn
 from .text_turn import TextTurn, prepare
 
 if TYPE_CHECKING:
     from strands import Agent
+    from strands.session import RepositorySessionManager
+    from strands.types.content import Message
 
+    from ..invocation.memory import Memory
     from .engine import Engine
     from .turn import TurnState
 
@@ -29,11 +34,13 @@ class TextDriver:
     has_stop_button = True
     obstacle = None
 
-    def __init__(self, engine: Engine, agent: Agent, *, can_retract: bool) -> None:
-        """`can_retract` is False where the session only appends, so that a message cannot be taken back."""
+    def __init__(
+        self, engine: Engine, agent: Agent, memory: Memory | None, log: RepositorySessionManager | None
+    ) -> None:
+        """`log` is the session, if it is one that only appends, so that a message cannot be taken back."""
         self.agent = agent
         self._engine = engine
-        self._can_retract = can_retract
+        self._memory, self._log = memory, log
         self._turn: TextTurn | None = None
         prepare(agent)
 
@@ -43,15 +50,15 @@ class TextDriver:
 
     def accept(self, prompt: TurnState) -> None:
         self._engine.enqueue(prompt)
-        if self._turn:
-            self._turn.prompted.set()
+        self._make_way()
 
     def advance(self) -> float | None:
         due = None if self._turn else self._engine.take()
         if not isinstance(due, Delivery):
             return due
         engine = self._engine
-        turn = self._turn = TextTurn(engine, engine.begin(due), due, self.agent)
+        turn = self._turn = TextTurn(engine, engine.begin(due), due, self.agent, self._memory)
+        self._make_way()
         context = turn.state.context.copy()
         context.run(current_sink.set, None)
         context.run(current_turn.set, turn)
@@ -64,7 +71,18 @@ class TextDriver:
             _tasks[turn].cancel()
 
     def forget(self) -> None:
-        self.agent.messages.clear()
+        agent = self.agent
+        agent.messages.clear()
+        blank = dataclasses.replace(agent.take_snapshot(include=["model_state"]), data={"model_state": {}})
+        agent.load_snapshot(blank)
+        if log := self._log:  # It keeps every message, and restores those past this count.
+            stored = log.session_repository.list_messages(log.session_id, agent.agent_id)
+            agent.conversation_manager.removed_message_count = len(stored)
+
+    def _make_way(self) -> None:
+        """A prompt does not wait for a woken turn's retries. It takes the news along if they fail."""
+        if self._turn and not self._turn.delivery.prompt and self._engine.queued:
+            self._turn.calls.hurry.set()
 
     def _end(self, turn: TextTurn, task: asyncio.Task[bool]) -> None:
         del _tasks[turn]
@@ -79,7 +97,15 @@ class TextDriver:
         """Count the turn's news as answered, or return it to the inbox; never both."""
         engine, entered, news = self._engine, turn.entered, turn.delivery.news
         replied = entered is not None and not history.awaits_reply(self.agent)
-        retracted = bool(error and entered and self._can_retract and history.retract(self.agent, entered))
+        refused = bool(error and turn.calls.failure and turn.calls.failure.is_about_content)
+        retracted = bool(error and entered and self._retract(entered, by_force=refused))
+        if error and turn.calls.replied:
+            turn.state.broke_off_at = self.agent.messages[-1] if self.agent.messages else None
+        if turn.calls.replied:
+            engine.pauses.note_reply()
+        for item in turn.withheld:
+            item.in_history = False
+        engine.pauses.suspect(turn.withheld, len(turn.withheld))
         for item in news:
             if entered and not retracted and not item.in_history:
                 item.in_history = True
@@ -92,7 +118,20 @@ class TextDriver:
                 item.asker.record.release(item.key)
             engine.inbox.give_back(unsent, held=True)
             engine.reports.answered([item for item in news if item.in_history])
+        elif refused and not turn.delivery.prompt:
+            engine.pauses.refused(news, error)
         elif turn.delivery.prompt or engine.queued:
             engine.inbox.give_back(news, held=not turn.delivery.prompt)
         else:
             engine.pauses.give_up(news, error)
+
+    def _retract(self, message: Message, *, by_force: bool) -> bool:
+        """Take a message back if nothing has followed it, so that sending it again does not repeat it."""
+        if not history.ends_with(self.agent, message) or (self._log and not by_force):
+            return False
+        if self._log:
+            message["content"] = [{"text": WITHHELD}]
+            self._log.redact_latest_message(message, self.agent)
+        else:
+            self.agent.messages.pop()
+        return True

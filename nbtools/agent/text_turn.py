@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import dataclasses
-from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 from weakref import WeakSet
 
@@ -15,17 +13,16 @@ from strands.hooks import (
     HookOrder,
     MessageAddedEvent,
 )
-from strands.types.exceptions import EventLoopException
 
-from ..events import Notice, Usage
+from ..events import Notice
 from ..invocation import history
 from ..invocation.agent_queue import exclusively
-from ..models.prices import cost
+from ..invocation.model_calls import ModelCalls
 from ..prompts.summary import summarise
 from ..tools.caller import CALLER, caller_in
 from ..transcript.approval import Approval
-from ..transcript.failures import describe
 from .approvals import interrupt_response
+from .inbox import Delivery
 from .open_turn import OpenTurn, current_turn
 from .task_tools import add_task_tools
 
@@ -35,13 +32,13 @@ if TYPE_CHECKING:
     from strands.interrupt import Interrupt
     from strands.types.content import Message
 
+    from ..invocation.memory import Memory
     from .engine import Engine
-    from .inbox import Delivery
+    from .inbox import News
     from .turn import TurnState
 
-#: Seconds between the five attempts at a woken turn.
-BACK_OFF = (0.5, 1.5, 3.0, 6.0)
 _ORDINARY_ENDS = ("end_turn", "stop_sequence", "tool_use", "interrupt", "cancelled")
+_WITHHELD = "The model failed until an earlier result was left out, so it has not seen that result."
 
 _prepared: WeakSet[Agent] = WeakSet()
 
@@ -67,33 +64,31 @@ class TextTurn(OpenTurn):
 
     delivery: Delivery
 
-    def __init__(self, engine: Engine, state: TurnState, delivery: Delivery, agent: Agent) -> None:
+    def __init__(
+        self, engine: Engine, state: TurnState, delivery: Delivery, agent: Agent, memory: Memory | None
+    ) -> None:
         super().__init__(engine, state, delivery)
         self.agent = agent
         #: The message that this turn put into the history, once it is there.
         self.entered: Message | None = None
-        #: Set when a prompt is queued behind this turn.
-        self.prompted = asyncio.Event()
+        #: The news that was taken out of the delivery, after which the model answered.
+        self.withheld: list[News] = []
+        self.calls = ModelCalls(agent, self, memory, unattended=delivery.prompt is None)
 
     async def run(self) -> bool:
         """Get the reply. False if Strands was cancelled."""
         self.announce()
         async with exclusively(self.agent):
-            for delay in () if self.delivery.prompt else BACK_OFF:
-                try:
-                    return await self._attempt()
-                except Exception as error:
-                    if self.engine.queued or (self.entered and not history.awaits_reply(self.agent)):
-                        raise
-                    self.restart()
-                    self.publish(Notice(f"{describe(error)}. Trying again in {delay:g} s."))
-                    # A prompt cuts the wait short, and takes the news along if the model is still down.
-                    with suppress(TimeoutError):
-                        await asyncio.wait_for(self.prompted.wait(), delay)
-            return await self._attempt()
-
-    def usage(self, counts: Any) -> Usage:
-        return dataclasses.replace(super().usage(counts), cost=cost(self.agent.model, counts))
+            try:
+                return await self._attempt()
+            except Exception:
+                failure = self.calls.failure
+                unanswered = (
+                    failure and failure.kind != "permanent" and self.entered and not self.calls.replied
+                )
+                if not unanswered or (outcome := await self._try_without_the_unanswered()) is None:
+                    raise
+                return outcome
 
     def on_hook(self, event: Any) -> None:
         match event:
@@ -114,29 +109,53 @@ class TextTurn(OpenTurn):
         """Get the reply, or go on from where the last attempt failed."""
         agent, content = self.agent, self.delivery.content()
         history.close_open_calls(agent)
-        resuming = self.entered is not None or (not content and history.awaits_reply(agent))
+        goes_on = not content or (not self.delivery.news and history.ends_with(agent, self.state.resumes))
+        resuming = self.entered is not None or (goes_on and history.awaits_reply(agent))
         try:
             result = await self._stream(
                 None if resuming else history.opening(agent, content or [{"text": "Go on."}])
             )
             while result.stop_reason == "interrupt":
                 result = await self._stream(await asyncio.gather(*map(self._decide, result.interrupts or ())))
-        except BaseException as error:
+        except BaseException:
             self.cancel_foreground()
             history.close_open_calls(agent)
-            if isinstance(error, EventLoopException):
-                raise error.original_exception from error.original_exception.__cause__
             raise
+        self.state.output = result.structured_output
         self._raise_listener_error()
         if result.stop_reason not in _ORDINARY_ENDS:
             self.publish(Notice(f"The reply ended early: {result.stop_reason.replace('_', ' ')}."))
         return result.stop_reason != "cancelled"
 
+    async def _try_without_the_unanswered(self) -> bool | None:
+        """Leave out what has failed before, since that may be the cause. None if it is not."""
+        assert self.entered is not None
+        restore, failure, delivery = history.save(self.agent), self.calls.failure, self.delivery
+        blanked = history.withhold_unanswered(self.agent.messages)
+        riders = [
+            one for one in delivery.news if (one.envelope in blanked if one.in_history else delivery.prompt)
+        ]
+        if not (blanked or riders):
+            return None
+        self.delivery = Delivery(delivery.prompt, [item for item in delivery.news if item not in riders])
+        self.entered["content"] = self.delivery.content() or [{"text": "Go on."}]
+        try:
+            return await self._attempt()
+        except Exception:
+            if self.calls.replied:
+                raise
+            self.calls.failure = failure
+            return None
+        finally:
+            if self.calls.replied:
+                self.withheld = riders
+                self.publish(Notice(_WITHHELD))
+            else:
+                self.delivery = delivery
+                restore()
+
     async def _stream(self, prompt: Any) -> AgentResult:
-        async for event in self.agent.stream_async(prompt, invocation_state={CALLER: (self.agent, self)}):
-            self.fold(event)
-        result: AgentResult = event["result"]
-        return result
+        return await self.calls.run(prompt, {CALLER: (self.agent, self)})
 
     def _raise_listener_error(self) -> None:
         if self.listener_error:

@@ -35,6 +35,11 @@ class TurnState:
     ended: Future[None] = field(default_factory=Future)
     error: BaseException | None = None
     value: Any = None
+    output: Any = None
+    #: If it failed after the model had acted: the history's last message then, from which Retry goes on.
+    broke_off_at: object = None
+    #: For a Retry: the failed turn's `broke_off_at`.
+    resumes: object = None
     tasks: list[Task] = field(default_factory=list)
     follow_ups: list[Turn] = field(default_factory=list)
 
@@ -82,6 +87,11 @@ class Turn:
         return self._state.value
 
     @property
+    def output(self) -> Any:
+        """The reply as an instance of the agent's `structured_output_model`; None if it has none."""
+        return self._state.output
+
+    @property
     def tasks(self) -> list[Task]:
         """The background tasks that it started."""
         return list(self._state.tasks)
@@ -93,7 +103,7 @@ class Turn:
 
     @property
     def usage(self) -> Usage:
-        """Its tokens, seconds and cost, without those of its follow-ups."""
+        """Its tokens, seconds and cost, with those of its sub-agents but not of its follow-ups."""
         return self._record.usage
 
     def view(self) -> Any:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from ..events import (
@@ -16,9 +16,13 @@ from ..events import (
     ToolStarted,
     Usage,
 )
+from ..models.prices import cost
+from ..models.thinking import ThinkingSplitter
+from ..models.usage import count_tokens
 from ..prompts.results import result_value
 
 if TYPE_CHECKING:
+    from strands.models import Model
     from strands.types.tools import ToolResult, ToolUse
 
     from ..transcript.call import Call
@@ -42,10 +46,13 @@ class Fold:
 
     def __init__(self, record: TurnRecord) -> None:
         self.record = record
+        #: The model whose prices apply.
+        self.model: Model | None = None
         #: The refs of the calls that the model has no answer to yet.
         self.open_calls: set[str] = set()
         #: The calls of nbtools' own tools, which fold their updates themselves.
         self._claimed: set[Call] = set()
+        self._splitter = ThinkingSplitter()
         self._spoke_before = False
         self._speaking = False
         self._mid_message = False
@@ -54,7 +61,7 @@ class Fold:
         # A delta also carries the invocation state, whose keys are the user's; so deltas come first.
         match event:
             case {"delta": {"text": str(text)}}:
-                self.write(text)
+                self._split(self._splitter.feed(text))
             case {"delta": {"reasoningContent": {"text": str(text)}}}:
                 self.reason(text)
             case {"delta": _}:
@@ -91,6 +98,8 @@ class Fold:
 
     def end_message(self, uses: list[ToolUse]) -> None:
         """The model's message is whole, and has these calls."""
+        self._split(self._splitter.finish())
+        self._splitter = ThinkingSplitter()
         self._spoke_before |= self._speaking
         self._speaking = self._mid_message = False
         for use in uses:
@@ -99,6 +108,7 @@ class Fold:
 
     def restart(self) -> None:
         """Void what a model call that broke off has said."""
+        self._splitter = ThinkingSplitter()
         if self._mid_message:
             self._speaking = self._mid_message = False
             self.publish(ReplyRestarted())
@@ -125,11 +135,21 @@ class Fold:
         call.arguments = _started(tool_use).arguments
         return call
 
-    def usage(self, counts: Mapping[str, Any]) -> Usage:
-        return Usage(counts.get("inputTokens", 0), counts.get("outputTokens", 0))
+    def usage(self, counts: Any) -> Usage:
+        return usage_of(counts, self.model)
 
     def publish(self, event: Event) -> None:
         self.record.apply(event)
+
+    def _split(self, pieces: Iterable[tuple[bool, str]]) -> None:
+        for is_reasoning, text in pieces:
+            (self.reason if is_reasoning else self.write)(text)
+
+
+def usage_of(counts: Any, model: Model | None) -> Usage:
+    """What one model call spent, from Strands' counts. Cached tokens are part of the input."""
+    tokens = count_tokens(counts)
+    return Usage(tokens.input, tokens.output, cost=cost(model, counts) if model else None)
 
 
 def _started(use: ToolUse) -> ToolStarted:

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+import copy
 import dataclasses
-from collections.abc import Iterator
+import itertools
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
+
+from ..prompts.memory import NO_REPLY, NOT_RUN, WITHHELD
 
 if TYPE_CHECKING:
     from strands import Agent
     from strands.types.content import ContentBlock, Message, Messages
-
-_NO_REPLY = "[No reply was given: the turn failed or was stopped.]"
-_NOT_RUN = "The turn was stopped before this call had a result."
 
 
 def texts(messages: Messages) -> Iterator[str]:
@@ -25,20 +26,49 @@ def awaits_reply(agent: Agent) -> bool:
     return bool(agent.messages) and agent.messages[-1]["role"] == "user"
 
 
+def ends_with(agent: Agent, message: object) -> bool:
+    return bool(agent.messages) and agent.messages[-1] is message
+
+
+def answers_calls(message: Message) -> bool:
+    return any("toolResult" in block for block in message["content"])
+
+
+def save(agent: Agent) -> Callable[[], None]:
+    """Returns what puts the history back as it is now, with the same message objects."""
+    messages, manager = list(agent.messages), agent.conversation_manager
+    contents, removed = copy.deepcopy([one["content"] for one in messages]), manager.removed_message_count
+
+    def restore() -> None:
+        for message, content in zip(messages, contents, strict=True):
+            message["content"] = content
+        agent.messages[:], manager.removed_message_count = messages, removed
+
+    return restore
+
+
+def withhold_unanswered(messages: Messages) -> list[str]:
+    """Blank whatever earlier turns sent and got no reply to, and return the texts that it held."""
+    withheld: list[str] = []
+    for message, reply in itertools.pairwise(messages):
+        if reply["content"] == [{"text": NO_REPLY}]:
+            blank = _blank(message)
+            if blank != message["content"]:
+                withheld += [block.get("text", "") for block in message["content"]]
+                message["content"] = blank
+    return withheld
+
+
+def _blank(message: Message) -> list[ContentBlock]:
+    results = [block["toolResult"] for block in message["content"] if "toolResult" in block]
+    blanks: list[ContentBlock] = [{"toolResult": {**one, "content": [{"text": WITHHELD}]}} for one in results]
+    return blanks or [{"text": WITHHELD}]
+
+
 def opening(agent: Agent, content: list[ContentBlock]) -> Messages:
     """The messages that begin a turn. Some providers insist that the two sides take turns."""
-    filler: Messages = (
-        [{"role": "assistant", "content": [{"text": _NO_REPLY}]}] if awaits_reply(agent) else []
-    )
+    filler: Messages = [{"role": "assistant", "content": [{"text": NO_REPLY}]}] if awaits_reply(agent) else []
     return [*filler, {"role": "user", "content": content}]
-
-
-def retract(agent: Agent, message: Message) -> bool:
-    """Take a message back if nothing has followed it, so that sending it again does not repeat it."""
-    if agent.messages and agent.messages[-1] is message:
-        agent.messages.pop()
-        return True
-    return False
 
 
 def close_open_calls(agent: Agent) -> None:
@@ -53,9 +83,7 @@ def close_open_calls(agent: Agent) -> None:
     last = agent.messages[-1]["content"] if agent.messages else []
     if refs := [block["toolUse"]["toolUseId"] for block in last if "toolUse" in block]:
         finished = state.get("pending_tool_execution", {}).get("completed_tool_results", [])
-        results = {
-            ref: {"toolUseId": ref, "status": "error", "content": [{"text": _NOT_RUN}]} for ref in refs
-        }
+        results = {ref: {"toolUseId": ref, "status": "error", "content": [{"text": NOT_RUN}]} for ref in refs}
         results.update({result["toolUseId"]: result for result in finished})
         content: list[ContentBlock] = [{"toolResult": results[ref]} for ref in refs]  # type: ignore[typeddict-item]
         agent.messages.append({"role": "user", "content": content})

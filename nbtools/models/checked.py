@@ -10,6 +10,7 @@ from typing import Any, cast
 
 from strands.models import Model
 from strands.types.content import Messages
+from strands.types.exceptions import ContextWindowOverflowException
 from strands.types.streaming import StreamEvent
 from strands.types.tools import ToolSpec
 
@@ -23,9 +24,11 @@ from .tool_specs import fit_tools
 #: The stop reasons that mean that the model or a filter declined.
 REFUSALS = frozenset({"refusal", "content_filtered", "guardrail_intervened"})
 
-_PAGE = (
-    "sent a web page or an empty response in place of a reply. "
-    "Check the server's address, and whether the network wants you to sign in."
+_PAGE = functools.partial(
+    BrokenReplyError,
+    "sent a web page or an empty response in place of a reply.",
+    "unknown",
+    "Check the server's address, and whether the network wants you to sign in.",
 )
 
 
@@ -74,6 +77,10 @@ async def _call(
     provider = identify(model)[0]
     if provider in ("ollama", "llamacpp"):
         await asyncio.to_thread(ask_server, model)
+    if provider == "ollama":  # It would drop the oldest messages in silence.
+        tokens, window = await model.count_tokens(messages, tools, system), model.context_window_limit
+        if window and tokens > window:
+            raise ContextWindowOverflowException(f"about {tokens:,} tokens, where it takes {window:,}")
     response, began, stopped = Response(), False, False
     try:
         async with watching(model, response) as sender:
@@ -89,7 +96,7 @@ async def _call(
                             yield ending
     except Exception as error:
         if response.page:
-            raise BrokenReplyError(_PAGE, "unknown") from error
+            raise _PAGE() from error
         raise
     cancelled = (signal := kwargs.get("cancel_signal")) is not None and signal.is_set()
     if not stopped and not cancelled:
@@ -110,9 +117,9 @@ def _ending(stop: StreamEvent, response: Response) -> Iterator[StreamEvent]:
 
 def _fault(response: Response, began: bool) -> BrokenReplyError:
     if response.page or not began:
-        return BrokenReplyError(_PAGE, "unknown")
+        return _PAGE()
     if response.broken_call:
-        return BrokenReplyError("wrote a tool call that cannot be read. Try again.")
+        return BrokenReplyError("wrote a tool call that cannot be read.")
     if response.error:
-        return BrokenReplyError(f"failed in mid-reply: {' '.join(response.error.split())[:300]} Try again.")
-    return BrokenReplyError("broke off before the end of its reply. Try again.")
+        return BrokenReplyError(f"failed in mid-reply: {' '.join(response.error.split())[:300]}")
+    return BrokenReplyError("broke off before the end of its reply.")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import json
 import math
 import re
@@ -19,6 +20,7 @@ from strands.types.exceptions import (
     ModelThrottledException,
 )
 
+from ..transcript.failures import EXPLANATION
 from .limits import local_address
 from .local import LocalModel
 from .names import model_label
@@ -27,7 +29,7 @@ from .providers import PROVIDERS, identify
 if TYPE_CHECKING:
     from strands.models import Model
 
-FailureKind = Literal["transient", "too_long", "no_images", "permanent", "unknown"]
+FailureKind = Literal["transient", "too_long", "no_images", "rejected", "no_reply", "permanent", "unknown"]
 
 _QUOTED_CHARACTERS = 300
 _SDKS = {"anthropic", "botocore", "google", "litellm", "ollama", "openai", "strands"}
@@ -71,23 +73,33 @@ _WAIT_IN_WORDS = re.compile(r"(?:retryDelay\W+|try again in |retry in )(?:(\d+)m
 
 @dataclass(frozen=True)
 class ModelFailure:
-    """Why a model call failed. `message` is one line, and `wait` the seconds that the provider asks for.
+    """Why a model call failed. `wait` is the seconds that the provider asks for.
 
-    A "transient" failure may pass by itself. "too_long" and "no_images" need another request, and
-    "permanent" needs the user.
+    A "transient" failure may pass by itself, and a "permanent" one needs the user. "too_long", "no_images",
+    "rejected" (a request) and "no_reply" (a refusal, or nothing) may be due to what was sent.
     """
 
     kind: FailureKind
-    message: str
+    happened: str
+    advice: str = ""
     wait: float | None = None
+    is_rate_limit: bool = False
+
+    @property
+    def message(self) -> str:
+        return f"{self.happened} {self.advice}".rstrip()
+
+    @property
+    def is_about_content(self) -> bool:
+        return self.kind in ("too_long", "no_images", "rejected", "no_reply")
 
 
 class BrokenReplyError(Exception):
-    """The provider answered with status 200, but not with a whole reply."""
+    """The model's server took the request, but gave no whole reply."""
 
-    def __init__(self, message: str, kind: FailureKind = "transient") -> None:
+    def __init__(self, message: str, kind: FailureKind = "transient", advice: str = "Try again.") -> None:
         super().__init__(message)
-        self.kind = kind
+        self.kind, self.advice = kind, advice
 
 
 def explain(error: BaseException, model: Model) -> ModelFailure:
@@ -96,14 +108,26 @@ def explain(error: BaseException, model: Model) -> ModelFailure:
     name = model_label(model)
     for one in chain:
         if isinstance(one, BrokenReplyError):
-            return ModelFailure(one.kind, f"{name} {one}")
+            return ModelFailure(one.kind, f"{name} {one}", one.advice)
         if isinstance(one, MaxTokensReachedException):
             advice = "Ask for less at once, or build the model with a higher max_tokens."
-            return ModelFailure("permanent", f"{name} reached its output limit in mid-reply. {advice}")
+            return ModelFailure("permanent", f"{name} reached its output limit in mid-reply.", advice)
     answer = _Answer.of(chain)
     kind, happened, advice = _diagnose(chain, answer, model)
-    message = " ".join(filter(None, [f"{name} {happened}: {_sentence(answer.words)}", advice]))
-    return ModelFailure(kind, message, answer.wait if kind == "transient" else None)
+    wait = answer.wait if kind == "transient" else None
+    if kind == "transient" and isinstance(model, LocalModel):
+        kind = "unknown"  # No provider is behind it, so a prompt fails at once.
+    return ModelFailure(
+        kind, f"{name} {happened}: {_sentence(answer.words)}", advice, wait, answer.status == 429
+    )
+
+
+def label(error: BaseException, failure: ModelFailure, model: Model) -> None:
+    """Have views and IPython show the failure's one line for a provider's error. Its type stays the same."""
+    if isinstance(error, BrokenReplyError) or not isinstance(model, LocalModel):
+        vars(error)[EXPLANATION] = failure.message
+        vars(error)["_render_traceback_"] = functools.partial(list, [failure.message])
+        error.add_note(failure.message)
 
 
 def _diagnose(chain: list[BaseException], answer: _Answer, model: Model) -> tuple[FailureKind, str, str]:
@@ -113,7 +137,7 @@ def _diagnose(chain: list[BaseException], answer: _Answer, model: Model) -> tupl
     status, text = answer.status, answer.text
     provider, model_id = identify(model)
     address = local_address(model)
-    shorten = "Send less, or clear the conversation."
+    shorten = "Send less at once."
     if status == 402 or _NO_CREDIT.search(text):
         return "permanent", "is out of quota or credit", "Check the account's plan, or use another model."
     if status == 413 or _TOO_LARGE.search(text):
@@ -142,7 +166,7 @@ def _diagnose(chain: list[BaseException], answer: _Answer, model: Model) -> tupl
     if status in (408, 409, 424) or status >= 500 or raised(ModelThrottledException):
         return "transient", "is failing or overloaded", "Try again shortly."
     if status >= 400:
-        return "permanent", "refused the request", ""
+        return "rejected", "refused the request", ""
     # An error in mid-stream has no status of its own.
     if _BUSY.search(text) or any(_package(one) == "ollama" for one in chain):
         return "transient", "failed in mid-reply", "Try again."

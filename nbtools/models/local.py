@@ -47,7 +47,7 @@ class LocalModel(Model):
 
     def __init__(self, label: str) -> None:
         self.label = label
-        self._config: dict[str, Any] = {"model_id": label, "context_window_limit": 10**9}
+        self._config: dict[str, Any] = {"model_id": label, "context_window_limit": 200_000}
 
     @abstractmethod
     async def _reply(self, messages: Messages, tools: list[ToolSpec]) -> Reply:

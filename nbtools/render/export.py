@@ -18,10 +18,10 @@ from .fragments import box
 from .html.assets import with_style
 from .html.renderer import Renderer
 from .html.templating import macro
-from .html.view_kinds import heading
+from .html.view_kinds import heading, with_resets
 from .quantities import counted, spending
 from .text import call_text
-from .turn_parts import Note, cause, turn_parts
+from .turn_parts import RESET, Note, cause, turn_parts
 
 _PARSER = MarkdownIt("commonmark").enable("table")
 _PARSER.validateLink = lambda url: True  # type: ignore[method-assign]
@@ -34,11 +34,13 @@ def export(conversation: Conversation, form: str) -> str:
     turns = list(conversation.turns)
     if form == "html":
         renderer = Renderer(live=False, prompts=True)
-        view = box("view", "nbt", [heading(conversation), *map(renderer.turn, turns)])
+        view = box("view", "nbt", [heading(conversation), *with_resets(renderer, conversation, turns)])
         return str(macro("export.document")(with_style(view.to_html())))
     if form == "markdown":
         facts = " · ".join([counted(len(turns), "turn"), *spending(conversation.usage)])
-        parts = ["# Conversation", facts, *(part for turn in turns for part in _markdown(turn) if part)]
+        parts = ["# Conversation", facts]
+        for count, turn in enumerate(turns, 1):
+            parts += filter(None, [*_markdown(turn), _quoted(RESET) if count in conversation.resets else ""])
         return "\n\n".join(parts).encode(errors="replace").decode() + "\n"
     raise ValueError(f"Cannot export as {form!r}. Use 'markdown' or 'html'.")
 

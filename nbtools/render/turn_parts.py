@@ -14,6 +14,8 @@ from .quantities import counted
 
 #: The most follow-ups in one cell's view; the newest are drawn.
 MAX_FOLLOW_UPS = 200
+#: Stands in a list of turns where the agent was reset.
+RESET = "The agent was reset: the model's memory begins here."
 
 
 @dataclass(frozen=True)

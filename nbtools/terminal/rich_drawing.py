@@ -84,7 +84,7 @@ class RichDrawing:
             return self._lines(_markdown(tail))[-height:]
         if any(call.task_id is None and not call.settled for call in list(cursor.turn.calls.values())):
             return []
-        return self._lines(_line(f"{_spinner()} Thinking", "dim"))
+        return self._lines(_line(f"{_spinner()} {cursor.turn.waiting.capitalize() or 'Thinking'}", "dim"))
 
     def _entry(self, entry: FeedEntry) -> RenderableType:
         match entry:

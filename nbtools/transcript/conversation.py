@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Callable
 
 from ..events import Usage
@@ -24,8 +25,17 @@ class Conversation(Watched):
         self.turns: list[TurnRecord] = []
         #: The calls of the background tasks, oldest first.
         self.tasks: list[Call] = []
-        #: The sum over the turns that have ended.
+        #: The sum over the turns that have ended, their sub-agents, and the calls of `ask`.
         self.usage = Usage()
+        #: For each reset, how many turns came before it.
+        self.resets: list[int] = []
+        self._lock = threading.Lock()
+
+    def spend(self, usage: Usage) -> None:
+        """Any thread may call it."""
+        with self._lock:
+            self.usage += usage
+        self.touch()
 
     def add(self, record: TurnRecord | Call) -> None:
         if isinstance(record, Call):

@@ -7,11 +7,15 @@ import traceback
 
 from ..imported import running_shell
 
+#: The attribute of an exception that holds a plain line to show in place of its type and message.
+EXPLANATION = "nbtools_explanation"
 _PLUMBING = {"nbtools", "strands", "asyncio", "concurrent", "threading", "contextlib", "IPython"}
 
 
 def describe(error: BaseException) -> str:
     """The type and the message, as in `KeyError: 'year'`."""
+    if explanation := vars(error).get(EXPLANATION):
+        return str(explanation)
     try:
         message = str(error)
     except KeyboardInterrupt:

@@ -73,6 +73,8 @@ class TurnRecord(Watched):
         self.usage = Usage()
         #: Says why results are held back; shown at the end of the view, beside Retry or Continue.
         self.hold = ""
+        #: What the running turn is waiting for, as in "trying again in 5 s".
+        self.waiting = ""
         self.follow_ups: list[TurnRecord] = []
         #: Ids of the results and notices that are still owed a follow-up. Any thread may add to it.
         self.owed: set[str] = set()
@@ -128,6 +130,11 @@ class TurnRecord(Watched):
         """That result or notice is no longer owed a follow-up."""
         self.owed.discard(key)
         self.touch()
+
+    def wait_for(self, what: str) -> None:
+        if what != self.waiting:
+            self.waiting = what
+            self.touch()
 
     def begin(self) -> None:
         self.status, self.started = "running", time.monotonic()

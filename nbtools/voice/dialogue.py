@@ -162,5 +162,5 @@ class Dialogue:
         if self._answering:
             self._answering.publish(usage)
         else:
-            self._engine.conversation.usage += usage
+            self._engine.conversation.spend(usage)
             self._engine.conversation.touch()

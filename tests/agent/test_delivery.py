@@ -7,13 +7,14 @@ import strands
 from conversing import PATIENCE, Gates, Stall, assert_acceptable, outputs, prompts, reports, told, until
 
 from nbtools import AsyncAgent, AsyncToolManager, ToolRunContext, tool_async
-from nbtools.agent import inbox, text_turn
+from nbtools.agent import inbox
+from nbtools.invocation import retries
 from nbtools.testing import ScriptedModel, call
 
 
 @pytest.fixture
 def quick_retries(monkeypatch):
-    monkeypatch.setattr(text_turn, "BACK_OFF", (0.001,) * len(text_turn.BACK_OFF))
+    monkeypatch.setattr(retries, "UNKNOWN", (0.001,) * len(retries.UNKNOWN))
 
 
 def test_a_result_wakes_the_agent_and_is_told_with_its_call_and_request(make_agent):
@@ -146,8 +147,8 @@ def test_a_woken_turn_is_retried_without_repeating_its_result(make_agent, quick_
 
 
 def test_the_five_attempts_fit_in_twenty_seconds():
-    assert len(text_turn.BACK_OFF) == 4
-    assert sum(text_turn.BACK_OFF) < 20
+    assert len(retries.UNKNOWN) == 4
+    assert sum(retries.UNKNOWN) < 20
 
 
 @pytest.mark.parametrize("way_on", ["prompt", "Retry"])
@@ -184,7 +185,7 @@ def test_a_woken_turn_that_fails_after_a_tool_call_goes_on_from_there(make_agent
 
 
 def test_a_prompt_does_not_wait_out_the_back_off(make_agent, monkeypatch):
-    monkeypatch.setattr(text_turn, "BACK_OFF", (10**6,) * 4)
+    monkeypatch.setattr(retries, "UNKNOWN", (10**6,) * 4)
     model = ScriptedModel(ConnectionError(), ConnectionError(), "ok")
     agent = make_agent(model)
     agent.manager.submit("one", lambda: 1)

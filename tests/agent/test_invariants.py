@@ -12,14 +12,15 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
 
 from nbtools import AsyncAgent, AsyncToolManager
-from nbtools.agent import inbox, text_turn
+from nbtools.agent import inbox
+from nbtools.invocation import retries
 from nbtools.models.local import LocalModel
 from nbtools.testing import ScriptedModel, call
 
 
 @pytest.fixture(autouse=True)
 def short_waits(monkeypatch):
-    monkeypatch.setattr(text_turn, "BACK_OFF", (0.001,) * 4)
+    monkeypatch.setattr(retries, "UNKNOWN", (0.001,) * 4)
     monkeypatch.setattr(inbox, "WINDOW", 0.005)
 
 

@@ -17,7 +17,7 @@ from providers import Error, Reply
 from providers.direct import collect
 
 KINDS = {
-    "invalid": ("permanent", "Scripted failure"),
+    "invalid": ("rejected", "Scripted failure"),
     "authentication": ("permanent", "did not accept the key"),
     "no_such_model": ("permanent", "was not found"),
     "quota": ("permanent", "out of quota or credit"),

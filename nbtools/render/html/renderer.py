@@ -119,6 +119,7 @@ class Renderer:
         state = _activity(turn) if status == "running" else _STATES.get(status, "")
         busy = status == "running" and state != _ASKING
         facts = spending(turn.usage, "replied in " if status == "done" else "")
+        facts = [turn.waiting, *facts] if turn.waiting else facts
         yield Fragment("footer", macro("turn.footer")(busy, state, facts, turn.usage))
         if not self.prompts:
             for other in [other for other in turn.follow_ups if other.home is not turn][-MAX_FOLLOW_UPS:]:
@@ -177,7 +178,7 @@ class _TextRenderer:
 
 def _activity(turn: TurnRecord) -> str:
     """What a running turn is waiting for."""
-    state = "Thinking…"
+    state = "Waiting…" if turn.waiting else "Thinking…"
     for segment in turn.segments[-MAX_CARDS:]:
         approval = segment.approval if isinstance(segment, Call) else segment
         if isinstance(approval, Approval) and approval.is_open:

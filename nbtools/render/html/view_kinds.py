@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from operator import attrgetter
@@ -16,6 +16,7 @@ from ..call_selection import choose_calls, tally
 from ..fragments import Fragment, box
 from ..quantities import counted, spending
 from ..text import board_text, record_text, turns_text
+from ..turn_parts import RESET
 from .cards import note_fragment
 from .renderer import Renderer
 from .templating import macro
@@ -55,9 +56,19 @@ def _board(renderer: Renderer, conversation: Conversation) -> Fragment:
     return box("view", "nbt", [box("board", "nbt-board", [title, *cards, note_fragment("more", omission)])])
 
 
+def with_resets(
+    renderer: Renderer, conversation: Conversation, turns: Sequence[TurnRecord], start: int = 0
+) -> Iterator[Fragment | None]:
+    """The turns from position `start` on, with a note wherever the model's memory begins anew."""
+    for count, turn in enumerate(turns, start + 1):
+        yield renderer.turn(turn)
+        if count in conversation.resets:
+            yield note_fragment(f"reset {count}", RESET)
+
+
 def _turns(renderer: Renderer, conversation: Conversation) -> list[Fragment | None]:
     def draw(start: int, group: Sequence[TurnRecord]) -> Fragment:
-        return box(str(start), "nbt-turns", map(renderer.turn, group))
+        return box(str(start), "nbt-turns", with_resets(renderer, conversation, group, start))
 
     count = len(conversation.turns)
     first = max(0, (count - MAX_TURNS) // _GROUP * _GROUP if renderer.live else count - MAX_SAVED_TURNS)
@@ -65,7 +76,7 @@ def _turns(renderer: Renderer, conversation: Conversation) -> list[Fragment | No
     parts = [note_fragment("more", omission if first else "")]
     for start in range(first, count, _GROUP):
         group = conversation.turns[start : start + _GROUP]
-        stamp = sum(map(attrgetter("version"), group))
+        stamp = sum(map(attrgetter("version"), group)) + len(conversation.resets)
         parts.append(renderer.cached(group[0], "group", stamp, partial(draw, start, group)))
     return parts
 

@@ -6,14 +6,14 @@ import asyncio
 import inspect
 import re
 from collections.abc import Callable
-from contextlib import aclosing
 from inspect import Parameter, Signature
 from typing import Annotated, Any
 
 from strands import Agent
-from strands.types.exceptions import EventLoopException
 
 from ...invocation import history
+from ...invocation.model_calls import ModelCalls
+from ...models.thinking import without_thinking
 from ...tasks.job import queues
 from ..caller import CALLER
 from .agent_makers import is_partial_agent
@@ -78,15 +78,9 @@ async def _reply(agent: Agent, prompt: str) -> Any:
         raise ValueError("The prompt is empty. Say what the agent should do.")
     async with nested_turn(agent) as turn:
         opening = history.opening(agent, [{"text": prompt}])
-        stream: Any = agent.stream_async(opening, invocation_state={CALLER: (agent, turn)})
-        try:
-            async with aclosing(stream):
-                async for event in stream:
-                    turn.fold(event)
-        except EventLoopException as error:
-            raise error.original_exception from error.original_exception.__cause__
-        result = event["result"]
+        result = await ModelCalls(agent, turn, unattended=False).run(opening, {CALLER: (agent, turn)})
         if result.stop_reason in ("interrupt", "cancelled"):
             why = "was cancelled" if result.stop_reason == "cancelled" else "stopped to ask the user"
             raise RuntimeError(f"The sub-agent {why}, so it has no reply.")
-        return str(result).strip() if result.structured_output is None else result.structured_output
+        output = result.structured_output
+        return without_thinking(str(result)).strip() if output is None else output

@@ -1,0 +1,226 @@
+"""The model calls of one turn: each is checked, watched, and made again if that can help."""
+
+from __future__ import annotations
+
+import asyncio
+import math
+import time
+from collections.abc import AsyncGenerator, Callable, Iterator
+from contextlib import aclosing, contextmanager, suppress
+from typing import TYPE_CHECKING, Any
+from weakref import WeakSet
+
+from strands.hooks import AfterModelCallEvent, BeforeModelCallEvent, BeforeToolCallEvent, HookOrder
+from strands.middleware import InvokeModelStage
+from strands.models import Model
+from strands.types.exceptions import ContextWindowOverflowException, EventLoopException
+
+from ..events import Notice
+from ..models.errors import ModelFailure, explain, label
+from ..models.local import LocalModel
+from ..models.mending import UNREADABLE, mended
+from ..models.thinking import without_thinking
+from ..patches.model_logs import quiet_model_logs
+from ..prompts.memory import LEFT_OUT, SUMMARY_INSTRUCTIONS, UNREADABLE_CALL
+from . import history
+from .fold import Fold
+from .memory import Memory
+from .retries import Retries
+
+if TYPE_CHECKING:
+    from strands import Agent
+    from strands.agent import AgentResult
+
+#: The seconds of silence after which the view says how long it has waited.
+NOTICEABLE_SILENCE = 10
+_MOST_OVERFLOWS = 6
+_KEY = "nbtools_model_calls"
+
+_prepared: WeakSet[Agent] = WeakSet()
+
+
+class ModelCalls:
+    """It belongs to the loop that runs the turn."""
+
+    def __init__(self, agent: Agent, fold: Fold, memory: Memory | None = None, *, unattended: bool) -> None:
+        """With no `memory`, the agent's own context management is all that there is."""
+        self.agent = agent
+        #: Why the last call failed, if it did.
+        self.failure: ModelFailure | None = None
+        #: Whether any call has had a reply.
+        self.replied = False
+        #: While it is set, a failed call is not waited for.
+        self.hurry = asyncio.Event()
+        self._fold, self._memory = fold, memory
+        self._retries = Retries(unattended=unattended)
+        self._overflows = 0
+        self._tokens = 0
+        self._heard = 0.0
+        self._said = ""
+        #: Brings back the history as it was before room was made in it, until a call succeeds.
+        self._restore: Callable[[], None] | None = None
+        self._changes: dict[str, None] = {}
+        fold.model = agent.model
+        _prepare(agent)
+
+    async def run(self, prompt: Any, state: dict[str, Any]) -> AgentResult:
+        """Invoke the agent once, and fold its events."""
+        stream: Any = self.agent.stream_async(prompt, invocation_state={**state, _KEY: self})
+        try:
+            with quiet_model_logs():
+                async with aclosing(stream):
+                    async for event in stream:
+                        self._fold.fold(event)
+        except Exception as error:
+            while isinstance(error, EventLoopException):
+                error = error.original_exception
+            if self.failure:
+                label(error, self.failure, self.agent.model)
+                if self._restore and self.failure.kind == "too_long":
+                    self._restore()
+                    self._changes.clear()
+            raise error from error.__cause__
+        finally:
+            self._settle_history()
+        result: AgentResult = event["result"]
+        return result
+
+    async def on_hook(self, event: Any) -> None:
+        match event:
+            case BeforeModelCallEvent(projected_input_tokens=tokens):
+                self._tokens = tokens or 0
+                if self._memory and self._memory.is_crowded(self._tokens):
+                    await self._make_room(self._memory, overflowed=False)
+            case AfterModelCallEvent(exception=None):
+                if self._memory and self._overflows:
+                    self._memory.confirm_window()
+                self.replied, self.failure, self._overflows, self._retries.failures = True, None, 0, 0
+                self._settle_history()
+            case AfterModelCallEvent(exception=Exception() as error, retry=False):
+                event.retry = await self._recover(error)
+            case BeforeToolCallEvent(tool_use={"input": dict(given)}) if UNREADABLE in given:
+                event.cancel_tool = UNREADABLE_CALL
+
+    async def around_call(self, context: Any, call: Callable[[Any], Any]) -> AsyncGenerator[Any, None]:
+        self.failure = None
+        try:
+            with self._watching_silence():
+                async for event in call(context.replace(model=mended(context.model))):
+                    self._heard = time.monotonic()
+                    yield event
+        except ContextWindowOverflowException:
+            # Strands' own management may drop every message in the attempt to make a prompt fit.
+            self._restore = self._restore or history.save(self.agent)
+            raise
+
+    async def _recover(self, error: Exception) -> bool:
+        """Whether to make the call again."""
+        self.failure = failure = explain(error, self.agent.model)
+        self._fold.restart()
+        if failure.kind != "too_long" or self._memory is None:
+            return await self._wait_after(failure)
+        self._overflows += 1
+        if self._overflows <= _MOST_OVERFLOWS and await self._make_room(self._memory, overflowed=True):
+            return True
+        # Under this wrapper, Strands does not try to make room as well.
+        raise EventLoopException(error) from error
+
+    async def _wait_after(self, failure: ModelFailure) -> bool:
+        if self.hurry.is_set() or (delay := self._retries.delay_after(failure)) is None:
+            return False
+        if failure.happened != self._said:
+            self._said = failure.happened
+            self._fold.publish(Notice(f"{failure.happened} Trying again in {math.ceil(delay):,} s."))
+        until = time.monotonic() + delay
+        try:
+            while (left := until - time.monotonic()) > 0 and not self.hurry.is_set():
+                self._fold.record.wait_for(f"trying again in {math.ceil(left):,} s")
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(left % 1 or 1):
+                        await self.hurry.wait()
+        finally:
+            self._fold.record.wait_for("")
+        return True
+
+    @contextmanager
+    def _watching_silence(self) -> Iterator[None]:
+        def look() -> None:
+            nonlocal timer
+            silence = time.monotonic() - self._heard
+            noticeable = silence >= NOTICEABLE_SILENCE
+            self._fold.record.wait_for(f"no word from the model for {silence:,.0f} s" if noticeable else "")
+            timer = loop.call_later(1, look)
+
+        self._heard, loop = time.monotonic(), asyncio.get_running_loop()
+        timer = loop.call_later(1, look)
+        try:
+            yield
+        finally:
+            timer.cancel()
+            self._fold.record.wait_for("")
+
+    async def _make_room(self, memory: Memory, *, overflowed: bool) -> bool:
+        self._restore = self._restore or history.save(self.agent)
+        changed = False
+        async for change in memory.make_room(self._tokens, self._summarise, overflowed=overflowed):
+            self._changes[change], changed = None, True
+        return changed
+
+    async def _summarise(self, text: str) -> str:
+        """It raises if the provider is out of reach, since the text can be summarised later."""
+        model = self.agent.model
+        while not isinstance(model, LocalModel):
+            self._fold.record.wait_for("summarising the earlier conversation")
+            try:
+                # Not the provider's own method, whose result may stand only for the messages as they were.
+                result = await Model.summarize(
+                    mended(model),
+                    [{"role": "user", "content": [{"text": text}]}],
+                    instructions=SUMMARY_INSTRUCTIONS,
+                )
+            except Exception as error:
+                failure = explain(error, model)
+                if await self._wait_after(failure):
+                    continue
+                if failure.is_about_content and failure.kind != "too_long":
+                    break
+                self.failure = failure
+                raise
+            finally:
+                self._fold.record.wait_for("")
+            self._retries.failures = 0
+            self._fold.publish(self._fold.usage(result.usage or {}))
+            summary = "".join(block["summary"].get("text") or "" for block in result.content)
+            return without_thinking(summary) or LEFT_OUT
+        return LEFT_OUT
+
+    def _settle_history(self) -> None:
+        for change in self._changes:
+            self._fold.publish(Notice(change))
+        self._restore, self._changes = None, {}
+
+
+def _prepare(agent: Agent) -> None:
+    if agent not in _prepared:
+        _prepared.add(agent)
+        agent.add_middleware(InvokeModelStage, _middleware)
+        for kind in (BeforeModelCallEvent, AfterModelCallEvent, BeforeToolCallEvent):
+            agent.add_hook(_hook, kind, order=HookOrder.SDK_LAST)
+
+
+def _calls_of(event: Any) -> ModelCalls | None:
+    """None if the agent was invoked directly. A sub-agent may be handed its parent's state."""
+    calls: ModelCalls | None = event.invocation_state.get(_KEY)
+    return calls if calls and calls.agent is event.agent else None
+
+
+async def _hook(event: Any) -> None:
+    if calls := _calls_of(event):
+        await calls.on_hook(event)
+
+
+async def _middleware(context: Any, call: Callable[[Any], Any]) -> AsyncGenerator[Any, None]:
+    calls = _calls_of(context)
+    async with aclosing(calls.around_call(context, call) if calls else call(context)) as events:
+        async for event in events:
+            yield event

@@ -1,0 +1,111 @@
+"""Odd replies from any model: mended where that is safe, and otherwise raised as errors."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import json
+from collections.abc import AsyncGenerator, Iterator
+from typing import Any, cast
+
+from strands.models import Model
+from strands.types.content import Messages
+
+from .checked import REFUSALS, checked
+from .errors import BrokenReplyError
+from .limits import silence_limit
+from .local import new_ref
+from .thinking import without_thinking
+
+#: Arguments that are not a JSON object reach the tool's call as text under this key, and it is not run.
+UNREADABLE = "unreadable_arguments"
+
+
+def mended(model: Model) -> Model:
+    """A stand-in whose calls have ids of their own, and which raises on silence, refusal and emptiness."""
+    return cast(Model, _Mended(checked(model)))
+
+
+class _Mended:
+    def __init__(self, model: Model) -> None:
+        self._model = model
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._model, name)
+
+    async def stream(self, messages: Messages, *args: Any, **kwargs: Any) -> AsyncGenerator[Any, None]:
+        reply, limit = _Reply(messages), silence_limit(self._model)
+        chunks: Any = self._model.stream(messages, *args, **kwargs)
+        async with contextlib.aclosing(chunks) if hasattr(chunks, "aclose") else contextlib.nullcontext():
+            while True:
+                try:
+                    async with asyncio.timeout(limit) as clock:
+                        chunk = await anext(chunks, None)
+                except TimeoutError:
+                    if clock.expired():
+                        raise BrokenReplyError(f"sent nothing for {limit:g} s.", "unknown") from None
+                    raise
+                if chunk is None:
+                    break
+                for piece in reply.mend(chunk):
+                    yield piece
+        if not ((signal := kwargs.get("cancel_signal")) and signal.is_set()):
+            reply.check()
+
+
+class _Reply:
+    def __init__(self, messages: Messages) -> None:
+        self._messages = messages
+        self._refs: set[str] = set()
+        self._arguments: list[str] | None = None
+        self._text: list[str] = []
+        self._stop_reason = ""
+
+    def mend(self, chunk: Any) -> Iterator[Any]:
+        match chunk:
+            case {"contentBlockStart": {"start": {"toolUse": dict(use)}}} if use:
+                self._arguments = []
+                chunk = {"contentBlockStart": {"start": {"toolUse": use | {"toolUseId": self._ref(use)}}}}
+            case {"contentBlockDelta": {"delta": {"toolUse": use}}} if self._arguments is not None:
+                # Strands reads broken JSON as no arguments, so it gets them only once they are whole.
+                self._arguments.append(use.get("input") or "")
+                chunk = _input("")
+            case {"contentBlockDelta": {"delta": {"toolUse": use}}}:
+                self._refs.add(use.get("toolUseId", ""))
+            case {"contentBlockDelta": {"delta": {"text": str(text)}}}:
+                self._text.append(text)
+            case {"contentBlockStop": _} if self._arguments is not None:
+                yield _input(_readable("".join(self._arguments)))
+                self._arguments = None
+            case {"messageStop": {"stopReason": reason}}:
+                self._stop_reason = reason
+        yield chunk
+
+    def check(self) -> None:
+        text = " ".join(without_thinking("".join(self._text)).split())
+        if self._stop_reason in REFUSALS:
+            words = f": {text[:300]}" if text else "."
+            raise BrokenReplyError(f"declined to answer{words}", "no_reply", "Try other words.")
+        # A model may have said all that it has to say before its call.
+        after_call = any("toolResult" in block for last in self._messages[-1:] for block in last["content"])
+        if not (text or self._refs or after_call) and self._stop_reason in ("", "end_turn", "stop_sequence"):
+            raise BrokenReplyError("sent an empty reply.", "no_reply")
+
+    def _ref(self, use: dict[str, Any]) -> str:
+        if not self._refs:
+            blocks = (block for message in self._messages for block in message["content"])
+            self._refs = {block["toolUse"]["toolUseId"] for block in blocks if "toolUse" in block}
+        given: str = use.get("toolUseId", "")
+        self._refs.add(ref := given if given and given not in self._refs else new_ref())
+        return ref
+
+
+def _readable(arguments: str) -> str:
+    with contextlib.suppress(ValueError, RecursionError):
+        if isinstance(value := json.loads(arguments.strip() or "null"), dict | None):
+            return arguments if value else "{}"
+    return json.dumps({UNREADABLE: arguments})
+
+
+def _input(text: str) -> Any:
+    return {"contentBlockDelta": {"delta": {"toolUse": {"input": text}}}}

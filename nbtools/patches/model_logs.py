@@ -1,0 +1,42 @@
+"""Strands logs a failed model call as well as raising it, and with no logging set up, Python prints that.
+
+During a turn the view says the same in one line. Handlers that the user has set up still get every record.
+LiteLLM also prints links to its help with every error.
+"""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from types import ModuleType
+
+from .after_import import after_import
+from .registry import insert, patch, replace, require
+
+_SOURCES = ("strands.models", "strands.event_loop")
+_quiet: ContextVar[bool] = ContextVar("nbtools_quiet_model_logs", default=False)
+
+
+@contextmanager
+def quiet_model_logs() -> Iterator[None]:
+    filter_the_fallback_log()
+    after_import("litellm", silence_litellm)
+    token = _quiet.set(True)
+    try:
+        yield
+    finally:
+        _quiet.reset(token)
+
+
+@patch
+def silence_litellm(litellm: ModuleType) -> None:
+    replace(litellm, "suppress_debug_info", lambda _: True)
+
+
+@patch
+def filter_the_fallback_log() -> None:
+    if handler := logging.lastResort:
+        require(handler, "filters")
+        insert(handler.filters, lambda record: not (_quiet.get() and record.name.startswith(_SOURCES)))

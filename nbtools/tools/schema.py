@@ -17,7 +17,7 @@ from pydantic.json_schema import GenerateJsonSchema
 from ..imported import imported
 from ..tasks.parameters import is_context
 
-_REFERENCE = (
+TABLE_REFERENCE = (
     "DataFrame reference: the name of an attached variable, or the id of a task that returned a table."
 )
 
@@ -104,7 +104,7 @@ class Schema:
             text = next((note for note in notes if isinstance(note, str)), text)
         if _is_table(kind):
             self._tables.add(parameter.name)
-            annotation, text = str, f"{_REFERENCE} {text or ''}".strip()
+            annotation, text = str, f"{TABLE_REFERENCE} {text or ''}".strip()
             if default is not Parameter.empty:
                 annotation, default = str | None, None
         if isinstance(default, FieldInfo):

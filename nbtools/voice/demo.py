@@ -60,7 +60,8 @@ class DemoSpeechModel(BidiModel):
         history, name = read_history(self._messages), uuid.uuid4().hex
         paragraphs, calls = self._rules.answer(history[-1], history, self._tools)
         yield bidi.BidiResponseStartEvent(name)
-        for text in labelled(paragraphs):
+        for text in labelled(paragraphs, self._messages):
+            self._messages.append({"role": "assistant", "content": [{"text": text}]})
             yield bidi.BidiTextStartEvent(name)
             yield bidi.BidiTextDeltaEvent(text, name)
             yield bidi.BidiTextStopEvent(name)

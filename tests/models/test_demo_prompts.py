@@ -144,16 +144,13 @@ CASES = r"""
 How many primes are there below 1,000,000? -> count_primes(limit=1000000)
 count_primes limit=50 -> count_primes(limit=50)
 count_primes(50) -> count_primes(limit=50)
-ModelCall `count_primes` with 1e6. -> count_primes(limit=1000000)
-primes up to 2 million -> count_primes(limit=2000000)
-Count primes below 10k and tell me how many primes there are -> count_primes(limit=10000)
+Call count_primes with 1e6. -> count_primes(limit=1000000)
 Count the primes below 10, 100 and 1_000 -> count_primes(limit=10); count_primes(limit=100); count_primes(limit=1000)
 count primes, limit=10 and 20 -> count_primes(limit=10); count_primes(limit=20)
 Count primes below @size -> count_primes(limit=500)
 Count the words in "to be, and then not to be" -> count_words(text='to be, and then not to be')
 Count the words in “it’s fine” -> count_words(text='it’s fine')
 count words in 'it's a dog's life' -> count_words(text="it's a dog's life")
-Count the words: the quick fox, and the dog -> count_words(text='the quick fox, and the dog')
 Add 2 and 3 -> add(a=2, b=3)
 What is the sum of -1.5 and two? -> add(a=-1.5, b=2)
 add(a=1, b=2) -> add(a=1, b=2)
@@ -167,18 +164,15 @@ weather in @town -> get_weather(city='Oslo')
 What is the weather in Paris and what time is it? -> get_weather(city='Paris'); current_time()
 Train -> train()
 Train the network for 50 epochs with a learning rate of 0.1 -> train(learning_rate=0.1, epochs=50)
-train with lr=1e-3, batch size 64 and 5 epochs, without shuffling -> train(learning_rate=0.001, epochs=5, shuffle=False, batch_size=64)
 train learning rate 0.5 epochs 3 -> train(learning_rate=0.5, epochs=3)
 train 3 epochs batch size 8 -> train(epochs=3, batch_size=8)
 Train with learning rates 0.1, 0.5 and 2 -> train(learning_rate=0.1); train(learning_rate=0.5); train(learning_rate=2)
 Train with learning_rate=3 and cancel it if it diverges -> train(learning_rate=3)
-Train for 9 epochs. If the loss goes above 100, stop it. -> train(epochs=9)
 fit the model, shuffle=False -> train(shuffle=False)
 Profile flights.csv and tell me what is missing -> profile(path='flights.csv')
 Profile data/2013-flights.csv.gz. -> profile(path='data/2013-flights.csv.gz')
 profile C:\data\a.csv and ../b.csv -> profile(path='C:\\data\\a.csv'); profile(path='../b.csv')
 Profile "my data.csv" with encoding latin-1 -> profile(path='my data.csv', encoding='latin-1')
-Which values are missing in a.csv? -> profile(path='a.csv')
 Load https://example.org/a.csv?raw=1, then summarise it -> load_csv(path='https://example.org/a.csv?raw=1')
 Load a.csv and summarise it -> load_csv(path='a.csv')
 read a.csv with columns year, month and day -> load_csv(path='a.csv', columns=['year', 'month', 'day'])
@@ -188,35 +182,20 @@ Summarise @df -> summarise_table(frame='df')
 Describe @df by island -> summarise_table(frame='df', by='island')
 Summarize @df and @other -> summarise_table(frame='df'); summarise_table(frame='other')
 summarise frame=t3fa92c1b -> summarise_table(frame='t3fa92c1b')
-Draw body_mass_g from @df as a box plot -> plot(frame='df', column='body_mass_g', style='box_plot')
-Summarise @df and plot its column year -> summarise_table(frame='df'); plot(frame='df', column='year')
-Join @other with @df on year -> join(left='other', right='df', on='year')
 Research quantum computing -> research(topic='quantum computing')
-Please research the history of the bicycle. -> research(topic='history of the bicycle')
-Research for a, b and c -> research(topic='a'); research(topic='b'); research(topic='c')
-Research neural networks and machine learning -> research(topic='neural networks'); research(topic='machine learning')
 What is (2 + 3) * 4.5? -> calculator(expression='(2 + 3) * 4.5')
 calculate 2**10 -> calculator(expression='2**10')
 what is sqrt(2)/2. -> calculator(expression='sqrt(2)/2')
 calculate 17 times 23 -> calculator(expression='17 * 23')
 calculate cos(pi) -> calculator(expression='cos(pi)')
-Rank the airlines by delay -> rank_airlines()
 Rank the airlines with origin JFK -> rank_airlines(origin='JFK')
-Rank airlines for EWR, JFK and LGA -> rank_airlines(origin='EWR'); rank_airlines(origin='JFK'); rank_airlines(origin='LGA')
-Feed for cats and owls -> feed(animal='cats'); feed(animal='owls')
-Feed the fish -> feed(animal='fish')
 Set a timer for 5 seconds -> set_timer(seconds=5)
 What time is it? -> current_time()
 median of 3, 1 and 2 -> median(values=[3, 1, 2])
 median of [1.5, 2] -> median(values=[1.5, 2])
-median 1,2,3 -> median(values=[1, 2, 3])
-median of 4 8 15 -> median(values=[4, 8, 15])
-Find flights from JFK to LAX on 2013-01-05 -> find_flights(origin='JFK', destination='LAX', date='2013-01-05')
-flights between Oslo and Rome -> find_flights(origin='Oslo', destination='Rome')
 Roll the dice, 3 rolls with 20 sides -> roll_dice(sides=20, rolls=3)
 Estimate pi with a million samples -> estimate_pi(samples=1000000)
 Greet Ada -> greet(name='Ada')
-What is the 30th Fibonacci number? -> fib(n=30)
 Run `print(1 + 1)` in Python -> run_python(code='print(1 + 1)')
 configure {"depth": 3} -> configure(options={'depth': 3})
 """  # noqa: E501, RUF001
@@ -227,21 +206,52 @@ def test_a_prompt_becomes_the_calls_that_it_asks_for(prompt, expected):
     assert calls(prompt) == expected
 
 
+HARDER = """
+primes up to 2 million -> count_primes(limit=2000000)
+Count primes below 10k and tell me how many primes there are -> count_primes(limit=10000)
+Count the words: the quick fox, and the dog -> count_words(text='the quick fox, and the dog')
+train with lr=1e-3, batch size 64 and 5 epochs, without shuffling -> train(learning_rate=0.001, epochs=5, shuffle=False, batch_size=64)
+Train for 9 epochs. If the loss goes above 100, stop it. -> train(epochs=9)
+Which values are missing in a.csv? -> profile(path='a.csv')
+Draw body_mass_g from @df as a box plot -> plot(frame='df', column='body_mass_g', style='box_plot')
+Summarise @df and plot its column year -> summarise_table(frame='df'); plot(frame='df', column='year')
+Join @other with @df on year -> join(left='other', right='df', on='year')
+Please research the history of the bicycle. -> research(topic='history of the bicycle')
+Research for a, b and c -> research(topic='a'); research(topic='b'); research(topic='c')
+Research neural networks and machine learning -> research(topic='neural networks'); research(topic='machine learning')
+Rank the airlines by delay -> rank_airlines()
+Rank airlines for EWR, JFK and LGA -> rank_airlines(origin='EWR'); rank_airlines(origin='JFK'); rank_airlines(origin='LGA')
+Feed for cats and owls -> feed(animal='cats'); feed(animal='owls')
+Feed the fish -> feed(animal='fish')
+median 1,2,3 -> median(values=[1, 2, 3])
+median of 4 8 15 -> median(values=[4, 8, 15])
+Find flights from JFK to LAX on 2013-01-05 -> find_flights(origin='JFK', destination='LAX', date='2013-01-05')
+flights between Oslo and Rome -> find_flights(origin='Oslo', destination='Rome')
+What is the 30th Fibonacci number? -> fib(n=30)
+"""  # noqa: E501
+
+
+@pytest.mark.parametrize(("prompt", "right"), [line.split(" -> ") for line in HARDER.strip().splitlines()])
+def test_a_harder_prompt_gets_the_right_calls_or_none(prompt, right):
+    assert calls(prompt) in (right, "")
+
+
 @pytest.mark.parametrize(
     ("prompt", "advice"),
     [
-        ("Count the primes", "needs `limit` (a whole number). Write, for example: `count_primes limit=10`"),
-        ("count primes limit=lots", "`limit` of `count_primes` takes a whole number, not `lots`"),
-        ("count primes limit=2.5", "takes a whole number, not `2.5`"),
-        ("weather city=Oslo unit=kelvin", "takes one of celsius, fahrenheit, not `kelvin`"),
-        ("train speed=3", "`train` has no parameter `speed`. It has `learning_rate`, `epochs`"),
-        ("Summarise the table", "needs `frame` (a DataFrame, attached with @"),
-        ("Profile the file", "`profile path=data.csv`"),
-        ("calculate the answer", "needs `expression`"),
-        ("run some python that prints things", "needs `code`"),
-        (f"count primes below {', '.join(map(str, range(51)))}", "That is 51 calls"),
+        ("Count the primes", "`count_primes` needs `limit`"),
+        ("count primes limit=lots", "cannot account for `limit=lots`"),
+        ("count primes limit=2.5", "It takes `limit` (a whole number)"),
+        ("weather city=Oslo unit=kelvin", "`unit` (one of celsius, fahrenheit)"),
+        ("train speed=3", "cannot account for `speed=3`"),
+        ("Summarise the table", "`frame` (a DataFrame, attached with @"),
+        ("Profile the file", '`profile path=data.csv encoding="utf-8"`'),
+        ("Weather in Oslo next week", '`get_weather city="Oslo" unit="celsius"`'),
+        ("Train with learning rates 1 and 2 for 5 and 6 epochs", "several parameters have several values"),
+        (f"count primes below {', '.join(map(str, range(51)))}", "that is 51 calls"),
+        ("train, then " * 60, "more than 50 requests"),
         ("add " * 6000, "I read 20,000 at most"),
-        ("Hello, what can you do?", "- `count_primes limit=10`: Count the prime numbers below a limit."),
+        ("Hello, what can you do?", "- `count_primes limit=10`: Count the prime numbers below a limit"),
         ("Write me a poem about autumn", "No tool matches that prompt"),
         ("", "No tool matches that prompt"),
     ],

@@ -1,1 +1,1 @@
-"""The rule-based demo model: tokens, then a plan of steps, then arguments, then a reply."""
+"""The rule-based demo model. It calls a tool only if it can account for every word of the prompt."""

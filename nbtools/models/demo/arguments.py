@@ -1,213 +1,264 @@
-"""A tool's arguments, read from the clause that asks for it."""
+"""One clause read as a call of one tool: each token is used up by an argument, or is left over."""
 
 from __future__ import annotations
 
-import itertools
-import math
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
-from .free_text import TextReading
-from .plan import Clause
-from .quoting import code
-from .reading import Context
 from .signatures import Parameter, Signature
-from .tokens import literal, tokenize
-from .words import FILLER, parts, shared, stem, stems, wordset
+from .tokens import FILE, Token, literal, number, sentence
+from .words import ARTICLES, EMPTY, LINKS, NOT_NAMES, PRONOUNS, RELATIONS, stem, wordset
 
-MAX_CALLS = 50
+#: The value of a parameter that takes the result before it.
+EARLIER = object()
 
-_NEGATIONS = wordset("no not without don't never disable skip")
-_DATES = wordset("date day time start end since until when")
-_VALUES = ("number", "quoted", "file", "date", "sum", "brackets")
-
-
-class Unclear(Exception):
-    """The prompt does not say how to call the tool. The message, in Markdown, says what to write."""
-
-
-def read_arguments(tool: Signature, clause: Clause, context: Context) -> list[dict[str, Any]]:
-    """The arguments of each call: "for 1, 2 and 3" gives three. Raises `Unclear`."""
-    found = _ArgumentRules(tool, clause, context).read()
-    if missing := [one for one in tool.parameters if one.required and one.name not in found]:
-        needs = " and ".join(f"{code(one.name)} ({one.expects})" for one in missing)
-        raise Unclear(f"{code(tool.name)} needs {needs}. Write, for example: {code(tool.example)}")
-    names = [one.name for one in tool.parameters if one.name in found]
-    columns = [found[name] for name in names]
-    paired = len({len(column) for column in columns} - {1}) == 1
-    count = max(map(len, columns)) if paired else math.prod(map(len, columns))
-    if count > MAX_CALLS:
-        raise Unclear(f"That is {count:,} calls of {code(tool.name)}; I make at most {MAX_CALLS} at once.")
-    repeated = (column * (count // len(column)) for column in columns)
-    rows = zip(*repeated, strict=True) if paired else itertools.product(*columns)
-    return [dict(zip(names, row, strict=True)) for row in rows]
+_ANY_NUMBER = wordset("a b n x y num number numbers value values")
+_PHRASES = wordset("topic subject query")
+_PARTICLES = wordset("da de del la van von")
+_NEVER_BARE = wordset("code expression")
+_DATA = frozenset(map(stem, wordset("file table data dataframe frame")))
+_FUNCTION_WORDS = EMPTY | RELATIONS | PRONOUNS | NOT_NAMES
 
 
-class _ArgumentRules(TextReading):
-    """The rules, surest first."""
+class Reading:
+    """`found` has each parameter's values, one for each call. `left` has what nothing accounts for."""
 
-    def read(self) -> dict[str, list[Any]]:
-        self._named()
-        self._frames()
-        self._after_colon()
-        self._choices()
-        self._flags()
-        self._labelled()
-        self._by_type()
-        self._earlier_result()
-        self._loose_words()
-        return self.found
+    def __init__(self, tool: Signature, tokens: list[Token], variables: Mapping[str, str]) -> None:
+        self.tool = tool
+        self.found: dict[str, list[Any]] = {}
+        self._variables = variables
+        self._labels = {label for one in tool.parameters for label in one.labels}
+        self._tokens = self._with_values(tokens)
+        self._free = set(range(len(self._tokens)))
+        for rule in (self._named, self._flag, self._labelled, self._pointed, self._by_type, self._pronoun):
+            for at in range(len(self._tokens)):
+                if at in self._free:
+                    rule(at)
+        self.left = [self._tokens[at] for at in sorted(self._free) if not self._is_accounted_for(at)]
+        self.missing = [one for one in tool.required if one.name not in self.found]
+        #: The stems of its words; and of those that are neither function words nor labels.
+        self.said = {stem(token.word) for token in self._tokens if token.kind == "word"}
+        self.spare = {stem(word) for at in self._free if (word := self._word(at)) not in _FUNCTION_WORDS}
+        self.spare &= self.said
+        #: What its values stand for: "Load a.csv" speaks of a file, and of CSV.
+        self.implied = {stem(one.text.rpartition(".")[2]) for one in self._tokens if one.kind == "file"}
+        self.implied |= _DATA if self._has_data() else set()
 
-    def _named(self) -> None:
-        """`name=value`."""
-        for index, token in enumerate(self.tokens):
-            if token.kind != "named":
-                continue
-            parameter = self.tool.parameter(token.name)
-            if parameter is None:
-                known = ", ".join(code(one.name) for one in self.tool.parameters) or "none"
-                raise Unclear(f"{code(self.tool.name)} has no parameter {code(token.name)}. It has {known}.")
-            earlier = self.found.get(parameter.name, [])
-            self.free.discard(index)
-            if token.text in ("None", "null") and not parameter.required:
-                self.found[parameter.name] = [None]
-            elif parameter.kind == "any" and token.value != token.text:
-                self.found[parameter.name] = [token.value]
-            elif not self._give_named(parameter, index):
-                raise Unclear(
-                    f"{code(parameter.name)} of {code(self.tool.name)} takes {parameter.expects}, "
-                    f"not {code(token.text)}. Write, for example: {code(parameter.example)}"
-                )
-            self.found[parameter.name][:0] = earlier
+    def _with_values(self, tokens: list[Token]) -> list[Token]:
+        """The tokens, with words that may be values as the kinds "choice", "name" and "bare"."""
+        texts = [choice for one in self.tool.parameters for choice in one.choices if isinstance(choice, str)]
+        choices = {form: text for text in texts for form in (text.lower(), text.lower().replace("_", " "))}
+        result, at = tokens[:1], 1
+        while at < len(tokens):
+            token, word = tokens[at], tokens[at].word
+            ahead = (sentence(tokens[at : at + length])[:-1] for length in (3, 2, 1))
+            if spelled := next((one for one in ahead if one in choices and one not in EMPTY), None):
+                token = Token("choice", choices[spelled], choices[spelled])
+                at += spelled.count(" ")
+            elif token.kind == "word" and not self._is_known(word):
+                is_name = not token.text.islower() or not token.text.replace("-", "").isalpha()
+                goes_on = word in _PARTICLES and result[-1].kind == "name"
+                token = replace(token, kind="name" if is_name or goes_on else "bare")
+            if token.kind in ("name", "bare") and result[-1].kind == token.kind:
+                text = f"{result.pop().text} {token.text}"
+                token = Token(token.kind, text, text)
+            result.append(token)
+            at += 1
+        return result
 
-    def _give_named(self, parameter: Parameter, index: int) -> bool:
-        token = self.tokens[index]
-        numeric = parameter.kind in ("integer", "number")
-        if token.value == token.text and "," in token.text and parameter.many:
-            return self._give(parameter, token.text.split(","), [])
-        series = self._series(
-            index, lambda at: numeric and self.tokens[at].kind == "number" and not self._label(at)
+    def _is_known(self, word: str) -> bool:
+        return word in _FUNCTION_WORDS or stem(word) in self.tool.words | self._labels | _DATA
+
+    def _word(self, at: int) -> str:
+        return self._tokens[at].word if at in self._free else ""
+
+    def _open(self) -> list[Parameter]:
+        return [one for one in self.tool.parameters if one.name not in self.found]
+
+    def _has_data(self) -> bool:
+        return any(
+            one.name in self.found for one in self.tool.parameters if one.takes_file or one.kind == "frame"
         )
-        return self._give_tokens(parameter, series) or self._give(parameter, token.text.split(","), [])
 
-    def _frames(self) -> None:
-        """DataFrames that are named, or else the latest ones."""
-        known = self.context.frames
-        named = [
-            index
-            for index in sorted(self.free)
-            if self.tokens[index].kind == "variable" or self.tokens[index].value in known
-        ]
-        parameters = self._open("frame")
-        if not parameters:
-            return
-        # A bare word may be the name of a variable by chance, so it counts only where no @name does.
-        named = [index for index in named if self.tokens[index].kind == "variable"] or named
-        self.free -= set(named)
-        frames = [self.tokens[index].value for index in named]
-        if len(parameters) == 1:
-            frames = frames or self.context.fresh_frames or known[-1:]
-            if frames:
-                self._give(parameters[0], frames, [])
-            return
-        lacking = max(sum(one.required for one in parameters) - len(frames), 0)
-        frames = [frame for frame in known if frame not in frames][-lacking:][:lacking] + frames
-        for parameter, frame in zip(parameters, frames, strict=False):
-            self._give(parameter, [frame], [])
+    def _value(self, parameter: Parameter, token: Token) -> Any:
+        """What a token means to a parameter, or ValueError."""
+        if token.text.startswith("@") and parameter.kind != "frame":
+            # A summary of more than one line is not the value itself.
+            text = self._variables.get(token.text[1:], "\n")
+            if "\n" in text:
+                raise ValueError(token.text)
+            token = Token("named", text, literal(text))
+        if token.kind == "named" and token.text in ("None", "null") and not parameter.required:
+            return None
+        if token.kind == "named" and token.text == token.value and parameter.kind == "any":
+            amount = number(token.text)
+            truth = {"true": True, "false": False}.get(token.text.lower(), token.text)
+            return parameter.convert(truth if amount is None else amount)
+        as_typed = token.kind == "number" and parameter.kind == "string"
+        return parameter.convert(token.text if as_typed else token.value)
 
-    def _choices(self) -> None:
-        """The members of a Literal or an Enum, wherever they stand."""
-        for parameter in self._open():
-            hits = sorted(
-                (at, str(choice), length)
-                for choice in parameter.choices
-                if isinstance(choice, str)
-                for at in self.free
-                if (length := self._spells(at, choice))
+    def _give(self, parameter: Parameter, series: list[int], *used: int) -> bool:
+        try:
+            values = [self._value(parameter, self._tokens[at]) for at in series]
+        except ValueError:
+            return False
+        if parameter.many and len(values) > 1:
+            values = [[item for value in values for item in value or ()]]
+        elif len(values) > 1 and self._tokens[series[0]].kind == "bare":
+            return False
+        self.found[parameter.name] = values
+        self._free -= {*range(series[0], series[-1] + 1), *used}
+        return True
+
+    def _series(self, first: int, kind: str = "") -> list[int]:
+        """The items of "1, 2 and 3". Names need the "and", since "Paris, France" is one place."""
+        series, kind, at = [first], kind or self._tokens[first].kind, first + 1
+        while self._word(at) in (",", "and"):
+            at += 1
+            if at in self._free and self._tokens[at].kind == kind:
+                series.append(at)
+                at += 1
+        return series[:1] if kind in ("name", "bare") and self._word(series[-1] - 1) != "and" else series
+
+    def _label(self, at: int, step: int) -> tuple[Parameter | None, list[int]]:
+        """The parameter that the words from `at` on, or back, name; and those words."""
+        named, used = self._open(), list[int]()
+        while at and (word := self._word(at)) and word not in ARTICLES:
+            if not (narrowed := [one for one in named if stem(word) in one.labels]):
+                break
+            named, used, at = narrowed, [*used, at], at + step
+        return (named[0], used) if used and len(named) == 1 else (None, [])
+
+    def _before(self, at: int) -> int:
+        """The place of the word that leads to `at`, past an article."""
+        return at - 1 - (self._word(at - 1) in ARTICLES)
+
+    def _named(self, at: int) -> None:
+        """`name=value`."""
+        parameter = next((one for one in self._open() if one.name == self._tokens[at].name), None)
+        if parameter:
+            series = self._series(at, "number" if parameter.kind in ("integer", "number") else "none")
+            self._give(parameter, series[:-1] if series[1:] and self._label(series[-1] + 1, 1)[0] else series)
+
+    def _flag(self, at: int) -> None:
+        """ "With shuffling", or "without"."""
+        parameter, used = self._label(at, 1)
+        lead = self._word(at - 1)
+        if parameter and parameter.kind == "boolean" and lead in ("with", "without", "no", "not"):
+            self.found[parameter.name] = [lead == "with"]
+            self._free -= {at - 1, *used}
+
+    def _labelled(self, at: int) -> None:
+        """A value beside its parameter's name: "a rate of 0.1", "50 epochs"."""
+        kind, series = self._tokens[at].kind, self._series(at)
+        if kind in ("word", "mark", "named"):
+            return
+        parameter, used = self._label(at - 1, -1)
+        if not parameter and kind == "number" and self._word(at - 1) in ("of", "is"):
+            parameter, used = self._label(at - 2, -1)
+        is_unit = kind == "number" and self._word(series[-1] + 1) not in _FUNCTION_WORDS
+        following, words = self._label(series[-1] + 1, 1) if is_unit else (None, [])
+        if parameter and parameter.kind != "frame":
+            # In "the column names", the second word is no value.
+            introduced = parameter.name in RELATIONS | LINKS or self._word(used[-1] - 1) in LINKS | {"and"}
+            if kind != "bare" or (introduced and " " not in self._tokens[at].text):
+                self._give(parameter, series[:-1] if following and series[1:] else series, *used)
+        elif following and following.kind in ("integer", "number", "any"):
+            points = self._word(at - 1) in following.pointers | {"from"}
+            self._give(following, series, *words, *[at - 1] * points)
+
+    def _pointed(self, at: int) -> None:
+        """A value after a preposition that the tool has for one parameter: "below 100", "to LAX"."""
+        lead, token = self._word(self._before(at)), self._tokens[at]
+        pointed = [one for one in self._takers(at) if lead in one.pointers]
+        if token.kind == "number" and lead in LINKS - {"of"}:  # "In 2013" is no month.
+            return
+        if token.kind == "bare":
+            pointed = [one for one in pointed if one.required and self._before(at) == at - 1]
+        if len(pointed) == 1:
+            self._give(pointed[0], self._series(at), self._before(at))
+
+    def _by_type(self, at: int) -> None:
+        """A value that only one parameter can take; or "2 and 3" for two that need one each."""
+        token, series, before = self._tokens[at], self._series(at), self._before(at)
+        lead, takers = self._word(before), self._takers(at)
+        plain = token.kind in ("choice", "file", "variable", "brackets") or lead == "between"
+        takers = [one for one in takers if one.required] or (takers if plain else [])
+        if token.kind == "quoted":
+            is_file = bool(FILE.fullmatch(token.value))
+            takers = [one for one in takers if one.takes_file == is_file] or takers
+        elif token.kind == "number" and lead in LINKS and self._word(0) != self.tool.name.lower():
+            takers = [one for one in takers if one.name in _ANY_NUMBER or one.many or len(series) > 1]
+        elif token.kind in ("name", "bare"):
+            # Only the object of the tool's name: "Greet Ada".
+            is_object = before == at - 1 and stem(lead) == stem(self.tool.name_words[-1])
+            takers = takers if is_object and self._word(series[-1] + 1) in ("", *LINKS, ".", "?", "!") else []
+        takes_data = token.kind in ("file", "variable") and lead in ("to", "from")
+        if lead in RELATIONS and not takes_data and (lead, len(takers)) != ("between", 2):
+            return
+        if len(takers) == 1:
+            self._give(takers[0], series, *[before] * takes_data)
+        elif len(takers) == len(series) and all(
+            self._give(one, [item]) for one, item in zip(takers, series, strict=True)
+        ):
+            self._free -= {*range(at - (lead == "between"), series[-1])}
+
+    def _takers(self, at: int) -> list[Parameter]:
+        """The parameters that could take a value which has no label."""
+        token, after = self._tokens[at], self._word(self._series(at)[-1] + 1)
+        # The 3 of "the 3 worst months" counts something.
+        if (
+            token.kind == "number"
+            and after.isalpha()
+            and after not in _FUNCTION_WORDS
+            and self._word(0) != "is"
+        ):
+            return []
+        return [one for one in self._open() if _can_take(one, token)]
+
+    def _pronoun(self, at: int) -> None:
+        takers = [one for one in self._open() if one.required or one.kind == "frame"]
+        if self._word(at) in PRONOUNS and len(takers) == 1:
+            self.found[takers[0].name] = [EARLIER]
+            self._free.remove(at)
+
+    def _is_accounted_for(self, at: int) -> bool:
+        token, word = self._tokens[at], self._word(at)
+        if token.kind == "mark" or word in EMPTY or (at == 0 and word == self.tool.name.lower()):
+            return True
+        if word in PRONOUNS:
+            return at == 1 or self._word(at - 1) == "is"
+        if word in RELATIONS:
+            ahead = next(
+                later for later in range(at + 1, len(self._tokens) + 1) if self._word(later) not in EMPTY
             )
-            if not hits:
-                continue
-            siblings = [one for one in self._open() if one.choices == parameter.choices]
-            if len(siblings) > 1:
-                hits = hits[:1]
-            used = [at + offset for at, _, length in hits for offset in range(length)]
-            self._give(parameter, list(dict.fromkeys(choice for _, choice, _ in hits)), used)
+            joins = word == "and" and (ahead not in self._free or self._word(ahead) in RELATIONS)
+            return joins or (word, stem(self._word(ahead))) in self.tool.pairs
+        if any(stem(word) in one.labels for one in self._open()):
+            return at == 0 or stem(word) in map(stem, self.tool.name_words)
+        return stem(word) in self.tool.words | self._labels or (stem(word) in _DATA and self._has_data())
 
-    def _spells(self, index: int, choice: str) -> int:
-        """How many tokens from `index` spell `choice`."""
-        token, words = self.tokens[index], parts(choice)
-        if token.value == choice or (token.word == choice.lower() and token.word not in FILLER):
-            return 1
-        said = [self._word(index + offset) for offset in range(len(words))]
-        spelled = choice.replace("_", " ").replace(" ", "").isalpha() and said[0] not in FILLER
-        return len(words) if spelled and list(map(stem, said)) == list(map(stem, words)) else 0
 
-    def _flags(self) -> None:
-        """A boolean is true where it is mentioned, and false after "no" or "without"."""
-        for parameter in self._open("boolean"):
-            labels = parameter.labels - self.tool.name_stems
-            for at in sorted(self.free):
-                if self._word(at) not in FILLER and shared(labels, stems(self._word(at))):
-                    denied = _NEGATIONS & {self._word(at - 1), self._word(at - 2)}
-                    off = self._word(at + 1) in ("off", "false")
-                    self._give(parameter, [not (denied or off)], [at])
-                    break
-
-    def _values(self) -> list[list[int]]:
-        found: list[list[int]] = []
-        for at in sorted(self.free):
-            is_value = self.tokens[at].kind in _VALUES and self.tokens[at].value != self.tool.name
-            if is_value and not (found and at <= found[-1][-1]):
-                found.append(self._value_series(at))
-        return found
-
-    def _labelled(self) -> None:
-        """A value beside its parameter's name."""
-        for series in self._values():
-            if parameter := self._label(series[0]) or self._label(series[-1]):
-                self._give_tokens(parameter, series)
-
-    def _by_type(self) -> None:
-        """Other values go to the parameters of their type, in order."""
-        for series in self._values():
-            candidates = self._candidates(series)
-            spread = [one for one in candidates if one.required or self._word(series[0] - 1) == "between"]
-            spread = [
-                one for one in spread if one.kind == spread[0].kind or one.kind in ("integer", "number")
-            ]
-            if 1 < len(series) <= len(spread) and not spread[0].many:
-                for parameter, at in zip(spread, series, strict=False):
-                    self._give_tokens(parameter, [at])
-            else:
-                any(self._give_tokens(parameter, series) for parameter in candidates)
-
-    def _candidates(self, series: list[int]) -> list[Parameter]:
-        token = self.tokens[series[0]]
-        if token.kind == "number":
-            # Of several numbers with defaults, the one whose description has the word beside this value.
-            near = stems(f"{self._word(series[0] - 1)} {self._word(series[-1] + 1)}")
-            numeric = self._open("integer", "number", "any")
-            numeric.sort(key=lambda one: not shared(near, stems(one.description)))
-            if (
-                self._word(series[0] - 1) == "to"
-                and len(numeric) > 1
-                and not any(one.required for one in numeric)
-            ):
-                numeric.sort(key=lambda one: one.name in ("start", "low", "first", "begin"))
-            return numeric
-        if token.kind == "brackets":
-            whole = [one for one in self._open() if one.many or one.kind in ("object", "any")]
-            return whole or self._open("integer", "number", "string")
-        texts = self._open("string", "any")
-        if token.kind == "date":
-            return sorted(texts, key=lambda one: _DATES.isdisjoint(parts(one.name)))
-        if [one.kind for one in tokenize(token.value)][-1:] == ["file"]:
-            return sorted(texts, key=lambda one: not one.takes_file)
-        return sorted(texts, key=lambda one: (not one.required, one.takes_file))
-
-    def _earlier_result(self) -> None:
-        """In "double it", the latest result is the argument."""
-        required = [one for one in self._open() if one.required and one.kind != "frame"]
-        if required and self.clause.refers_back and self.context.last_results:
-            if required[0].kind == "string" and len(self._phrases()) >= len(required):
-                return
-            self._give(required[0], [literal(text) for text in self.context.last_results], [])
+def _can_take(parameter: Parameter, token: Token) -> bool:
+    kind, text = parameter.kind, parameter.kind in ("string", "any") and not parameter.choices
+    match token.kind:
+        case "number":
+            return kind in ("integer", "number", "any")
+        case "choice":
+            return token.value in parameter.choices
+        case "file":
+            return text and (parameter.takes_file or parameter.words[-1] in ("source", "destination", "data"))
+        case "quoted":
+            return text or token.value in parameter.choices
+        case "brackets":
+            return parameter.many or kind in ("object", "any")
+        case "sum":
+            return text and parameter.name == "expression"
+        case "variable":
+            return kind == "frame" or parameter.required
+        case "name" | "bare":
+            loose = token.kind == "bare" and (" " in token.text or token.text.endswith(("ly", "ed", "ing")))
+            named = parameter.name not in _NEVER_BARE | _ANY_NUMBER and not parameter.takes_file
+            return text and named and (not loose or parameter.name in _PHRASES)
+    return False

@@ -2,58 +2,69 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from typing import Any
 
 from strands.types.content import Messages
 from strands.types.tools import ToolSpec
 
-from ...prompts.envelopes import Report
 from ...prompts.summary import call_text
-from ..history import CallAnswer, Incoming, read_history
+from ..history import TASK_ID, CallAnswer, Incoming, read_history
 from ..local import LocalModel, ModelCall, Reply, new_ref
-from .arguments import MAX_CALLS, Unclear, read_arguments
-from .failed_cell import about_failed_cell
-from .plan import Clause, make_plan
-from .quoting import LABEL, code, frame_reference, is_frame, prose, quote
-from .reading import Context
-from .signatures import Signature, read_signature
-from .supervision import TASK_TOOLS, running_tasks, should_cancel, task_calls
+from .arguments import EARLIER
+from .plan import MAX_CALLS, NoTool, Plan, PlannedCall, Unclear, make_plan
+from .quoting import LABEL, code, listed, prose, quote
+from .signatures import Signature
+from .supervision import TASK_TOOLS, running_tasks, task_calls
+from .tokens import literal, number, tokenize
+from .words import parts, stem
 
 MAX_PROMPT = 20_000
 
-_ENDINGS = {
-    "timed out": "ran out of time and was stopped.",
-    "cancelled": "was cancelled.",
-    "lost": "was lost when Python restarted.",
-}
+_BUILT_IN = TASK_TOOLS | {"run_many"}
 _LEADS = {
     "done": "has finished. It returned",
     "failed": "failed with",
     "running": "is still running, and says",
+    "timed out": "ran out of time and was stopped.",
+    "cancelled": "was cancelled.",
+    "lost": "was lost when Python restarted.",
 }
+_NO_CODE = (
+    "I follow rules, so I cannot read or fix code. A language model can: pick one with "
+    "`%agent model PROVIDER:MODEL`, and ask again."
+)
+
+
+@dataclass(frozen=True)
+class _Output:
+    """What a call returned. Text that names a task is a summary, and only stands for that task's value."""
+
+    text: str
+    task_id: str | None = None
 
 
 @dataclass
 class _Step:
-    """Calls under way, and the steps that wait for them. `outputs` is by tool-use id; None is a failure."""
+    """Calls under way, and the rest of their plan. `outputs` is by tool-use id; None is a failure."""
 
-    refs: list[str]
-    later: list[list[Clause]]
-    outputs: dict[str, str | None] = field(default_factory=dict)
+    calls: dict[str, ModelCall]
+    rest: Plan
+    outputs: dict[str, _Output | None] = field(default_factory=dict)
 
 
 class DemoModel(LocalModel):
-    """A rule-based model that matches a prompt to tools and reports what they return."""
+    """A rule-based model that makes the calls which a prompt plainly asks for, and quotes the results."""
 
     def __init__(self) -> None:
         super().__init__("demo (rule-based)")
         # Kept here, since a slow task outlasts the window of messages. Keys are tool-use ids and task ids.
-        self._waiting: dict[str, tuple[_Step, str]] = {}
+        self._under_way: dict[str, tuple[_Step, str]] = {}
 
     async def _reply(self, messages: Messages, tools: list[ToolSpec]) -> Reply:
         history = read_history(messages)
         paragraphs, calls = self.answer(history[-1], history, tools)
-        return [*labelled(paragraphs), *calls]
+        return [*labelled(paragraphs, messages), *calls]
 
     def answer(
         self, incoming: Incoming, history: list[Incoming], tools: list[ToolSpec]
@@ -61,21 +72,27 @@ class DemoModel(LocalModel):
         """The paragraphs and calls that answer `incoming`, which is all or part of the last message."""
         draft = _Draft(history, tools)
         if started := [result for result in incoming.results if result.task_id]:
-            draft.paragraphs.append(_started(started))
+            draft.say(_started(started), *(result.call for result in started))
         for result in incoming.results:
             if not result.task_id:
-                draft.paragraphs.append(_result(result))
-                self._settle(result.call.ref, None if result.failed else result.text, draft)
-            elif result.call.ref in self._waiting:
-                self._waiting[result.task_id] = self._waiting.pop(result.call.ref)
+                lead = f"{_written(result.call)} {'failed with' if result.failed else 'returned'}"
+                draft.say(quote(lead, result.text), result.call)
+                self._settle(result.call.ref, None if result.failed else _Output(result.text), draft)
+            elif result.call.ref in self._under_way:
+                self._under_way[result.task_id] = self._under_way.pop(result.call.ref)
         running = running_tasks(history)
         for report in incoming.reports:
-            draft.paragraphs.append(_report(report))
+            step, ref = self._under_way.get(report.task_id, (_Step({}, Plan([])), ""))
+            lead = f"{code(report.call)} {_LEADS[report.outcome]}"
+            draft.say(
+                lead if lead.endswith(".") else quote(lead, report.output),
+                *filter(None, [step.calls.get(ref)]),
+            )
             if report.outcome != "running":
-                self._settle(report.task_id, report.output if report.outcome == "done" else None, draft)
-            elif draft.supervises and report.task_id in running and should_cancel(report):
-                del running[report.task_id]
-                draft.paragraphs.append("You asked me to stop it if that happened, so I am cancelling it.")
+                output = _Output(report.output, report.task_id) if report.outcome == "done" else None
+                self._settle(report.task_id, output, draft)
+            elif _tells_of(step.rest.stop_on, report.output) and running.pop(report.task_id, None):
+                draft.say("You asked me to stop it if that happened, so I am cancelling it.")
                 draft.calls.append(ModelCall("cancel_task", {"task_id": report.task_id}, new_ref()))
         if incoming.prompt is not None or not draft.paragraphs:
             self._prompt(incoming.prompt or "", incoming, draft)
@@ -83,84 +100,61 @@ class DemoModel(LocalModel):
 
     def _prompt(self, prompt: str, incoming: Incoming, draft: _Draft) -> None:
         if len(prompt) > MAX_PROMPT:
-            draft.paragraphs.append(
-                f"That prompt has {len(prompt):,} characters; I read {MAX_PROMPT:,} at most."
-            )
+            draft.say(f"That prompt has {len(prompt):,} characters; I read {MAX_PROMPT:,} at most.")
             return
-        if paragraphs := about_failed_cell(prompt):
-            draft.paragraphs += paragraphs
-            return
-        plan = make_plan(prompt, draft.tools)
-        matched = any(clause.tool for step in plan.steps for clause in step)
-        about_tasks = draft.supervises and not (matched and plan.stop_if is not None)
-        calls = task_calls(prompt, draft.history, matched) if about_tasks else None
-        if calls is not None and plan.stop_if is not None:
-            draft.paragraphs.append(
-                "I can follow such a rule only when it is in the prompt that starts the task."
-            )
-        elif calls is not None:
-            draft.calls += [replace(call, ref=new_ref()) for call in calls]
-            draft.paragraphs += (
-                [] if calls else ["I know of no running task that fits, so I cancelled nothing."]
-            )
-        elif matched:
-            self._start(plan.steps, _context(draft.history), draft)
-        elif incoming.variables:
-            draft.paragraphs += [quote(f"{code(name)} is", text) for name, text in incoming.variables.items()]
-            draft.paragraphs.append(_abilities(draft.tools))
-        else:
-            draft.paragraphs.append(_abilities(draft.tools))
-
-    def _start(self, steps: list[list[Clause]], context: Context, draft: _Draft) -> None:
-        """Make the calls of the first step that has any."""
-        calls: list[ModelCall] = []
-        while steps and not calls:
-            (clauses, *steps), unclear = steps, False
-            for clause in clauses:
-                if clause.tool is None:
-                    draft.paragraphs.append(f"No tool matches {code(clause.text[:80])}, so I skipped that.")
-                    continue
-                if clause.wish != "call":
-                    draft.paragraphs.append(_without_calling(clause, clause.tool))
-                    continue
-                try:
-                    rows = read_arguments(clause.tool, clause, context)
-                except Unclear as problem:
-                    rows = []
-                    # "Count primes to 100 and say how many primes there are" asks for one call.
-                    if all(call.name != clause.tool.name for call in calls):
-                        draft.paragraphs.append(str(problem))
-                        unclear = True
-                repeats = any(call.name == clause.tool.name for call in calls)
-                calls += [ModelCall(clause.tool.name, row, new_ref()) for row in rows if row or not repeats]
-            if len(calls) > MAX_CALLS:
-                draft.paragraphs.append(f"That is {len(calls):,} calls; I make at most {MAX_CALLS} at once.")
+        tokens, calls = tokenize(prompt.strip()), None
+        # A built-in tool is matched only by its name.
+        tools = [one for one in draft.tools.values() if one.name not in _BUILT_IN or one.name in prompt]
+        try:
+            if draft.tools.keys() >= TASK_TOOLS and (calls := task_calls(tokens, draft.history)):
+                draft.calls += [ModelCall(call.name, call.arguments, new_ref()) for call in calls]
                 return
-            if unclear and steps:
-                draft.paragraphs.append(_dropped(steps))
-                steps = []
-        draft.calls += calls
-        if steps:
-            step = _Step([call.ref for call in calls], steps)
-            self._waiting |= {ref: (step, ref) for ref in step.refs}
+            variables = {name: text for one in draft.history for name, text in one.variables.items()}
+            self._start(make_plan(tokens, tools, variables), _latest(draft.history), draft)
+        except Unclear as problem:
+            if prompt.rstrip().endswith("\n```") or prompt.rstrip().endswith("````"):
+                last_line = prompt.rstrip().rstrip("`").rstrip().rpartition("\n")[2]
+                draft.say(f"{_NO_CODE} What you sent ends with {code(last_line[:200])}.")
+            elif calls is not None:
+                draft.say("I know of no running task or unread result that fits, so I made no call.")
+            elif isinstance(problem, NoTool):
+                draft.paragraphs += [
+                    quote(f"{code(name)} is", text) for name, text in incoming.variables.items()
+                ]
+                draft.say(_abilities(tools))
+            else:
+                draft.say(f"I made no call: {problem}")
 
-    def _settle(self, key: str, output: str | None, draft: _Draft) -> None:
+    def _start(self, plan: Plan, earlier: list[_Output], draft: _Draft) -> None:
+        """Make the calls of the first step."""
+        calls = [
+            ModelCall(planned.tool.name, arguments, new_ref())
+            for planned in plan.steps[0]
+            for arguments in _arguments(planned, earlier)
+        ]
+        if len(calls) > MAX_CALLS:
+            raise Unclear(f"that is {len(calls):,} calls, and I make at most {MAX_CALLS} at once.")
+        step = _Step({call.ref: call for call in calls}, Plan(plan.steps[1:], plan.stop_on))
+        self._under_way |= {ref: (step, ref) for ref in step.calls}
+        draft.calls += calls
+
+    def _settle(self, key: str, output: _Output | None, draft: _Draft) -> None:
         """Note how a call ended, and go on to the next step once all the calls of this one have."""
-        if key not in self._waiting:
+        if key not in self._under_way:
             return
-        step, ref = self._waiting.pop(key)
+        step, ref = self._under_way.pop(key)
         step.outputs[ref] = output
-        if len(step.outputs) < len(step.refs):
+        if len(step.outputs) < len(step.calls) or not step.rest.steps:
             return
-        outputs = [text for ref in step.refs if (text := step.outputs[ref]) is not None]
-        if len(outputs) < len(step.refs):
-            draft.paragraphs.append(_dropped(step.later))
-            return
-        fresh = [reference for text in outputs if (reference := frame_reference(text))]
-        short = list(filter(_is_whole_value, outputs))
-        self._start(
-            step.later, replace(_context(draft.history), fresh_frames=fresh, last_results=short), draft
-        )
+        outputs = [output for ref in step.calls if (output := step.outputs[ref])]
+        following = code(step.rest.steps[0][0].tool.name)
+        try:
+            if len(outputs) < len(step.calls):
+                draft.say(f"So I did not go on to {following}.")
+            else:
+                self._start(step.rest, outputs, draft)
+        except Unclear as problem:
+            draft.say(f"I did not go on to {following}: {problem}")
 
 
 class _Draft:
@@ -168,35 +162,75 @@ class _Draft:
 
     def __init__(self, history: list[Incoming], specs: list[ToolSpec]) -> None:
         self.history = history
-        self.tools = [read_signature(spec) for spec in specs if spec["name"] not in TASK_TOOLS]
-        self.supervises = set(TASK_TOOLS) <= {spec["name"] for spec in specs}
+        self.tools = {spec["name"]: Signature(spec) for spec in specs}
         self.paragraphs: list[str] = []
         self.calls: list[ModelCall] = []
 
-
-def labelled(paragraphs: list[str]) -> list[str]:
-    """The reply's text block, if it has any text."""
-    return [f"{LABEL} " + "\n\n".join(paragraphs)] if paragraphs else []
-
-
-def _context(history: list[Incoming]) -> Context:
-    frames: list[str] = []
-    values: dict[str, str] = {}
-    last_results: list[str] = []
-    for incoming in history:
-        answers = [one for one in incoming.results if not (one.failed or one.task_id)]
-        outputs = [one.text for one in answers if one.call.name not in TASK_TOOLS]
-        outputs += [report.output for report in incoming.reports if report.outcome == "done"]
-        frames += [reference for text in outputs if (reference := frame_reference(text))]
-        frames += [name for name, summary in incoming.variables.items() if is_frame(summary)]
-        values |= {name: text for name, text in incoming.variables.items() if _is_whole_value(text)}
-        last_results = list(filter(_is_whole_value, outputs[-1:])) if outputs else last_results
-    return Context(list(dict.fromkeys(frames[::-1]))[::-1], [], values, last_results)
+    def say(self, text: str, *about: ModelCall) -> None:
+        """Add a paragraph, which names the defaults of the calls that it is about."""
+        defaults = dict.fromkeys(
+            f"no {code(one.name)}" if one.default is None else code(f"{one.name}={one.default!r}")
+            for call in about
+            if call.name in self.tools
+            for one in self.tools[call.name].parameters
+            if not one.required and one.name not in call.arguments
+        )
+        gap = "\n\n" if "\n" in text else " "
+        self.paragraphs.append(f"{text}{gap}Defaults used: {listed(list(defaults))}." if defaults else text)
 
 
-def _is_whole_value(text: str) -> bool:
-    """Whether a text is the value itself, and so can be passed on. A summary or a beginning is not."""
-    return not is_frame(text) and "\n[Cut short." not in text and text != "It returned no value."
+def labelled(paragraphs: list[str], messages: Messages) -> list[str]:
+    """The reply's text block, if it has any text. It has the label unless this turn has had it."""
+    label = f"{LABEL} "
+    for message in reversed(messages):
+        if message["role"] == "user" and not any("toolResult" in block for block in message["content"]):
+            break
+        if message["role"] == "assistant" and any(
+            LABEL in block.get("text", "") for block in message["content"]
+        ):
+            label = ""
+    return [label + "\n\n".join(paragraphs)] if paragraphs else []
+
+
+def _latest(history: list[Incoming]) -> list[_Output]:
+    """What "it" means at the start of a prompt: the last result, if it came alone and nothing came since."""
+    for incoming in reversed(history):
+        results = [one for one in incoming.results if one.call.name not in TASK_TOOLS]
+        ended = [one for one in incoming.reports if one.outcome != "running"]
+        outputs = [_Output(one.text) for one in results if not (one.failed or one.task_id)]
+        outputs += [_Output(one.output, one.task_id) for one in ended if one.outcome == "done"]
+        if results or ended or incoming.variables:
+            return outputs if len(results) + len(ended) == 1 and not incoming.variables else []
+    return []
+
+
+def _arguments(planned: PlannedCall, earlier: list[_Output]) -> list[dict[str, Any]]:
+    """The arguments of a call; of one for each earlier result, if it takes that."""
+    taker = next((one for one in planned.tool.parameters if planned.arguments.get(one.name) is EARLIER), None)
+    if taker is None:
+        return [planned.arguments]
+    rows = []
+    for output in earlier:
+        named = TASK_ID.search(output.text)
+        if taker.kind == "frame":
+            # A table's summary has several lines.
+            value = (output.task_id or (named and named[0])) if "\n" in output.text else None
+        elif taker.kind == "string":
+            value = output.text if not named and taker.words[-1] in ("text", "message", "prompt") else None
+        else:
+            value = literal(output.text) if taker.many else number(output.text)
+        try:
+            rows += [] if value is None else [planned.arguments | {taker.name: taker.convert(value)}]
+        except ValueError:
+            break
+    if not rows or len(rows) < len(earlier):
+        form = code(planned.tool.form())
+        raise Unclear(f"I have no one result that {code(taker.name)} could take. Write: {form}")
+    return rows
+
+
+def _tells_of(event: str | None, notice: str) -> bool:
+    return event is not None and any(stem(word).startswith(event) for word in parts(notice) or [""])
 
 
 def _written(call: ModelCall) -> str:
@@ -210,38 +244,11 @@ def _started(results: list[CallAnswer]) -> str:
     return f"I started {len(results)} tasks in the background, and will report as they end:\n\n{lines}"
 
 
-def _result(result: CallAnswer) -> str:
-    return quote(f"{_written(result.call)} {'failed with' if result.failed else 'returned'}", result.text)
-
-
-def _report(report: Report) -> str:
-    if report.outcome in _ENDINGS:
-        return f"{code(report.call)} {_ENDINGS[report.outcome]}"
-    return quote(f"{code(report.call)} {_LEADS[report.outcome]}", report.output)
-
-
-def _without_calling(clause: Clause, tool: Signature) -> str:
-    if clause.wish == "refrain":
-        return f"You wrote {code(clause.text[:80])}, so I made no call for that."
-    about = (
-        f": {prose(tool.summary[:200].rstrip('.'))}." if tool.summary != tool.name else " has no description."
-    )
-    takes = ", ".join(f"{code(one.name)} ({one.expects})" for one in tool.parameters) or "no arguments"
-    return f"{code(tool.name)}{about} It takes {takes}. To call it, write: {code(tool.example)}"
-
-
-def _dropped(steps: list[list[Clause]]) -> str:
-    return f"So I did not go on to {code(steps[0][0].text[:80])}."
-
-
 def _abilities(tools: list[Signature]) -> str:
     if not tools:
         return (
             "I only match prompts to tools, and this agent has none. Decorate a function with `@tool` or "
             "`@tool_async`, give it to the agent, and ask for it by name."
         )
-    lines = "\n".join(
-        f"- {code(tool.example)}" + (f": {prose(tool.summary[:200])}" if tool.summary != tool.name else "")
-        for tool in tools
-    )
-    return f"No tool matches that prompt, and calling tools is all I can do. Try one of these:\n\n{lines}"
+    lines = "\n".join(f"- {code(one.form())}{': ' * bool(one.summary)}{prose(one.summary)}" for one in tools)
+    return f"No tool matches that prompt as a whole, so I made no call. Try one of these:\n\n{lines}"

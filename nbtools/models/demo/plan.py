@@ -1,217 +1,179 @@
-"""Which tools a prompt asks for, and in what order."""
+"""A whole prompt as steps of calls, or the reason why it cannot be read as any."""
 
 from __future__ import annotations
 
+import json
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any
 
+from .arguments import EARLIER, Reading
+from .quoting import code, listed, prose
 from .signatures import Signature
-from .sums import reworded
-from .tokens import Token, sentence, tokenize
-from .words import FILLER, PRONOUNS, VAGUE_STEMS, parts, shared, stem, stems, with_synonyms, wordset
+from .sums import sum_calls
+from .tokens import Token, sentence, split
+from .words import ARTICLES, EMPTY, RELATIONS, stem, wordset
 
-_JOINS = {*wordset(", ; . ? ! & and but"), "\n"}
-_THEN = re.compile(
-    r"(?:then|afterwards?|finally|after that|(?:when|once) (?:it|that|they)(?:'s|'re| is| are| has| have)? "
-    r"(?:done|finished|finishes|finish|ready)) "
+MAX_CALLS = 50
+MAX_CLAUSES = 50
+
+POLITE = r"(?:(?:[,.!\n]|hello|hi|hey|ok|okay|please|now|just|also|(?:can|could|would) you|let's) )*"
+_JOIN = r"(?:(?:[,;.?!\n]|and) )+"
+_THEN = rf"{_JOIN}(?:after that|(?:when|once) (?:it is|it's) (?:done|finished)) (?:, )?|(?:{_JOIN})?then "
+# These ask for the reply that comes anyway.
+_REMARK = rf"{_JOIN}(?:tell me|let me know) (?:what [a-z]+|the result|when it is done) (?=[_.!]|$)"
+_EVENT = r"(?:it|the \w+) (?:starts )?([a-z]+)|(?:anything|something) goes wrong"
+_STOP = "(?:cancel|stop) (?:it|the run|the task)"
+_STOP_RULE = rf"{_JOIN}(?:{_STOP} if (?:{_EVENT})|if (?:{_EVENT}) , {_STOP}) (?:\. )?$"
+_LAUNCH = r"(?:(?:run|start|call|use) (?:the |a )?|(?:tell|show|give) me |get |find |check )"
+#: A question is never put to a tool that does something else than answer.
+_ANSWERING = ARTICLES | wordset(
+    """add average calculate check compute convert count estimate find get give is list look measure
+    rank return show sum summarise summarize tell work"""
 )
-_REMARK = re.compile(r"(?:please )?(?:tell|let me|let us|report|explain|say|keep me|thanks?|what|which|how) ")
-_REFUSAL = re.compile(
-    r"(?:(?:please|now|ok|okay|actually|just|no|so|i|you|we|let's) )*"
-    r"(?:don't|dont|do not|never|not|no need to|shouldn't|should not|must not) (?!forget )"
-)
-_QUESTION = re.compile(
-    r"(?:(?:please|so|can you|tell me|explain) )*"
-    r"(?:what (?:does|do|would|will|can) .*(?:do|mean|take|need|expect) $|what .*does $"
-    r"|how .*works? $|how (?:do i|can i|to) (?:use|call) |(?:what|which) (?:parameters|arguments) "
-    r"|(?:what is|what's|describe|about|help) .*(?:tool|function) (?:for )?$|(?:explain|help) (?:\w+ ){1,3}$"
-    r"|why did .*fail|(?:did|have) you )"
-)
-_LOOK = re.compile(r"(?:what's in|what is in|show(?: me)?) (?:the )?_ ")
-_STOPS = wordset("cancel stop abort kill halt")
-_CONDITIONS = wordset("if when once should whenever")
-_NAMED = 2.0  # The score from which a piece of the prompt is taken to name a tool.
-
-Wish = Literal["call", "refrain", "describe"]
 
 
-@dataclass
-class Clause:
-    """A stretch of the prompt, the tool that it speaks of, if any, and what it wants done with that tool."""
+class Unclear(Exception):
+    """The prompt cannot be read as calls. The message, in Markdown, says why and what to write."""
 
-    tool: Signature | None
-    tokens: list[Token]
-    prompt: str
-    wish: Wish = "call"
 
-    @property
-    def text(self) -> str:
-        return self.prompt[self.tokens[0].start : self.tokens[-1].end].strip(" ,;.\n")
+class NoTool(Unclear):
+    """No word of the prompt points at a tool."""
 
-    @property
-    def refers_back(self) -> bool:
-        # The "it" of "what time is it" stands for nothing.
-        return not PRONOUNS.isdisjoint(sentence(self.tokens).removesuffix("is it ").split())
+
+@dataclass(frozen=True)
+class PlannedCall:
+    """An argument may be `EARLIER`."""
+
+    tool: Signature
+    arguments: dict[str, Any]
 
 
 @dataclass(frozen=True)
 class Plan:
-    """The clauses of one step run together. `stop_if` holds the stems of a "cancel it if …"."""
+    """The calls of a step run together. With `stop_on`, a notice that has that text cancels its task."""
 
-    steps: list[list[Clause]]
-    stop_if: set[str] | None
-
-
-def make_plan(prompt: str, tools: list[Signature]) -> Plan:
-    pieces, stop_if = _without_stop_rule(_pieces(tokenize(prompt)))
-    groups: list[list[list[Token]]] = [[]]
-    for piece in pieces:
-        if length := _then_length(piece[_lead(piece) :]):
-            groups.append([])
-            piece = piece[_lead(piece) + length :]
-        if _lead(piece) < len(piece):
-            groups[-1].append(reworded(piece, tools, prompt))
-    steps = [step for group in groups if group for step in _steps(group, prompt, tools)]
-    return Plan(
-        steps[:1] + [step for step in steps[1:] if step[0].tool or not _is_remark(step[0].tokens)], stop_if
-    )
+    steps: list[list[PlannedCall]]
+    stop_on: str | None = None
 
 
-def _lead(piece: list[Token]) -> int:
-    """How many commas and "and"s a piece starts with."""
-    return next((index for index, token in enumerate(piece) if token.word not in _JOINS), len(piece))
+def make_plan(tokens: list[Token], tools: list[Signature], variables: Mapping[str, str]) -> Plan:
+    """Raises `Unclear` unless every clause of every step can be read."""
+    rule = re.search(rf"(?<= ){_STOP_RULE}", sentence(tokens))
+    tokens = [token for piece in split(split(tokens, _STOP_RULE)[0], _REMARK) for token in piece]
+    openers = {word for tool in tools for word in (tool.name.lower(), tool.verb, *tool.name_words)}
+    opener = "|".join(map(re.escape, sorted(openers - EMPTY - RELATIONS | {"what", "which", "count"})))
+    groups = [split(group, rf"{_JOIN}(?={POLITE}(?:{opener}) )") for group in split(tokens, _THEN)]
+    if sum(map(len, groups)) > MAX_CLAUSES:
+        raise Unclear(f"that is more than {MAX_CLAUSES} requests in one prompt.")
+    steps: list[list[PlannedCall]] = []
+    for group in groups:
+        steps.append([])
+        for clause in group:
+            if re.fullmatch(POLITE, sentence(clause)) and not any(
+                one.name == sentence(clause)[:-1] for one in tools
+            ):
+                continue
+            calls = _calls(clause, tools, variables, follows=len(steps) > 1 or bool(steps[0]))
+            if steps[-1] and EARLIER in calls[0].arguments.values():
+                if any(one.kind == "frame" for one in steps[-1][-1].tool.parameters):
+                    raise Unclear('"it" could be the table or the result. Write "then" for the result.')
+                steps.append([])
+            steps[-1] += calls
+    if not any(steps):
+        raise NoTool("no tool matches it.")
+    return Plan([step for step in steps if step], stem(rule[1] or rule[2] or "") if rule else None)
 
 
-def _then_length(tokens: list[Token]) -> int:
-    match = _THEN.match(sentence(tokens[:6]))
-    return len(match[0].split()) if match else 0
+def _calls(
+    clause: list[Token], tools: list[Signature], variables: Mapping[str, str], follows: bool
+) -> list[PlannedCall]:
+    names = {tool.name.lower(): tool for tool in tools}
+    if clause[0].word not in names or not (clause[1:] and (clause[1].name or clause[1].word == "(")):
+        clause = split(clause, f"^{POLITE}")[-1] or clause
+    if len(sums := sum_calls(clause, tools)) == 1:
+        return [PlannedCall(*sums[0])]
+    launched = split(clause, f"^{_LAUNCH}")[-1]
+    readings, fitting = [], []
+    for tool in [names[clause[0].word]] if "_" in clause[0].word and clause[0].word in names else tools:
+        tokens = clause if clause[0].word in (tool.name_words[0], tool.verb) or not launched else launched
+        readings.append(reading := Reading(tool, tokens, variables))
+        frames = [one for one in reading.missing if one.kind == "frame"]
+        if follows and frames == reading.missing and len(frames) == 1:
+            reading.found[reading.missing.pop().name] = [EARLIER]
+        asks = (
+            tokens is launched and clause[0].word not in ("run", "start", "call", "use") and tokens != clause
+        )
+        if not (reading.left or reading.missing) and _is_meant(reading, tokens, asks, tokens != clause):
+            fitting.append(reading)
+    fitting = [one for one in fitting if one.tool.name_words[0] == clause[0].word] or fitting
+    fitting = [one for one in fitting if one.tool.name.lower() == clause[0].word] or fitting
+    if len(fitting) > 1:
+        forms = " or ".join(code(_form(one)) for one in fitting)
+        raise Unclear(f"it fits more than one tool. Write {forms}.")
+    if not fitting:
+        raise _refusal(clause, readings)
+    found = fitting[0].found
+    if sum(len(values) > 1 for values in found.values()) > 1:
+        raise Unclear(f"several parameters have several values. Write each call: {code(_form(fitting[0]))}")
+    count = max(map(len, found.values()), default=1)
+    given = [one.name for one in fitting[0].tool.parameters if one.name in found]
+    rows = ({name: found[name][at % len(found[name])] for name in given} for at in range(count))
+    return [PlannedCall(fitting[0].tool, row) for row in rows]
 
 
-def _is_remark(piece: list[Token]) -> bool:
-    return bool(_REMARK.match(sentence(piece[_lead(piece) :][:3])))
-
-
-def _pieces(tokens: list[Token]) -> list[list[Token]]:
-    """The prompt cut before each comma, full stop, "and" and "then"."""
-    pieces: list[list[Token]] = [[]]
-    for index, token in enumerate(tokens):
-        starts = token.word in _JOINS or (token.kind == "word" and _then_length(tokens[index : index + 6]))
-        if starts and pieces[-1] and pieces[-1][-1].word not in _JOINS:
-            pieces.append([])
-        pieces[-1].append(token)
-    return pieces
-
-
-def _without_stop_rule(pieces: list[list[Token]]) -> tuple[list[list[Token]], set[str] | None]:
-    """Take out "cancel it if it diverges" or "if it diverges, stop it"."""
-    for index, piece in enumerate(pieces):
-        words = [token.word for token in piece]
-        verb = next((at for at, word in enumerate(words) if word in _STOPS), None)
-        if verb is None or {"not", "don't", "never"} & set(words[:verb]):
-            continue
-        before = pieces[index - 1] if index else []
-        condition = next((at for at, word in enumerate(words) if word in _CONDITIONS), None)
-        if condition is not None:
-            rule, kept = piece[condition:], [*pieces[:index], piece[: min(verb, condition)]]
-        elif any(token.word in _CONDITIONS for token in before[_lead(before) :][:1]):
-            rule, kept = before, pieces[: index - 1]
-        else:
-            continue
-        return kept + pieces[index + 1 :], stems(sentence(rule)) - {stem(word) for word in _STOPS}
-    return pieces, None
-
-
-def _steps(pieces: list[list[Token]], prompt: str, tools: list[Signature]) -> list[list[Clause]]:
-    """Join the pieces between two "then"s into clauses: a new one starts where another tool is named."""
-    runs: list[list[Token]] = [[]]
-    wishes: dict[int, Wish] = {}
-    named: Signature | None = None
-    for piece in pieces:
-        tool, score = _best(piece, tools)
-        wish = _wish(piece, tool)
-        turns = wish != wishes.get(len(runs) - 1, "call")
-        if tool and score >= _NAMED and (not named or turns or _starts_anew(piece, tool, named)):
-            runs += [[]] if named else []
-            named, wishes[len(runs) - 1] = tool, wish
-        elif tool and not named and len(runs) - 1 not in wishes:
-            wishes[len(runs) - 1] = wish
-        elif runs[-1] and _is_remark(piece) and (named or _best(runs[-1][:50], tools)[0]):
-            runs[-1] += [token for token in piece if token.kind == "named"]
-            continue
-        runs[-1] += piece
-    steps: list[list[Clause]] = [[]]
-    for index, run in enumerate(runs):
-        clause = Clause(_best(run, tools)[0], run[_lead(run) :], prompt, wishes.get(index, "call"))
-        if steps[-1] and _needs_result(clause, steps[-1][-1]):
-            steps.append([])
-        steps[-1].append(clause)
-    return steps
-
-
-def _wish(piece: list[Token], tool: Signature | None) -> Wish:
-    words = piece[_lead(piece) :][:30]
-    if _REFUSAL.match(sentence(words)):
-        return "refrain"
-    is_its_verb = tool and words and shared(stems(words[0].word), with_synonyms(tool.name_stems))
-    has_values = any(token.kind not in ("word", "mark") and token.text[0] != "`" for token in words)
-    return "describe" if _QUESTION.match(sentence(words)) and not (is_its_verb or has_values) else "call"
-
-
-def _starts_anew(piece: list[Token], tool: Signature, current: Signature) -> bool:
-    """Whether a piece that names `tool` asks for a call, and does not just give `current` an argument."""
-    first = next((token for token in piece[_lead(piece) :] if token.word not in FILLER), piece[0])
-    opening = stems(sentence(piece[piece.index(first) :][: 2 if first.word == "say" else 1]))
-    if shared(with_synonyms(opening), tool.name_stems):
+def _is_meant(reading: Reading, tokens: list[Token], asks: bool, launched: bool) -> bool:
+    """Whether a clause asks for the tool. Having only its words is not enough: "Is the model training?"."""
+    tool, opener = reading.tool, tokens[0].word
+    if opener == tool.name.lower() and not asks:
         return True
-    names = {stem(token.name or token.word) for token in piece}
-    return tool is not current and not any(one.labels & names for one in current.parameters)
+    first, *others = tool.name_words
+    is_order = not asks and (launched or not opener.endswith(("ing", "s")))
+    by_name, by_verb = (is_order and stem(opener) == stem(verb) for verb in (first, tool.verb))
+    nouns = others if by_name or first == tool.verb or first in _ANSWERING else tool.name_words
+    subject = {stem(word) for word in nouns if word not in EMPTY | RELATIONS}
+    subject |= {"count"} & {first, tool.verb}
+    labels = {label for one in tool.parameters for label in one.labels}
+    in_full = len(tool.described) > 1 and tool.described - labels <= reading.said
+    if by_name or by_verb:
+        alone = reading.spare <= {stem(opener)} and (by_name or not (others or tool.verb in _ANSWERING))
+        return subject <= reading.said | reading.implied or in_full or alone
+    answers = tool.verb in _ANSWERING or (not tool.summary and bool(tool.required))
+    defines = sentence(tokens).startswith(("what a ", "what an "))
+    return answers and not defines and (subject or {stem(first)}) <= reading.said
 
 
-def _needs_result(clause: Clause, previous: Clause) -> bool:
-    """Whether "and" means "then", as in "load a.csv and summarise it"."""
-    if not clause.tool or not previous.tool or clause.tool is previous.tool:
-        return False
-    if previous.tool.takes_frame or previous.refers_back or previous.wish != "call":
-        return False
-    attached = any(token.kind == "variable" for token in clause.tokens)
-    needs = any(one.required for one in clause.tool.parameters)
-    return (needs and clause.refers_back) or (clause.tool.takes_frame and not attached)
+def _refusal(clause: list[Token], readings: list[Reading]) -> Unclear:
+    said = {stem(str(token.value)) for token in clause if token.word not in EMPTY | RELATIONS}
+    said |= {token.word for token in clause} - EMPTY - RELATIONS
+
+    def closeness(reading: Reading) -> tuple[int, int, int]:
+        tool = reading.tool
+        name = {stem(word) for word in (tool.name, *tool.name_words)}
+        return len(said & name) + (stem(tool.verb) in said), -len(reading.left), len(said & tool.words)
+
+    best = max(readings, key=closeness, default=None)
+    if best is None or not closeness(best)[0]:
+        return NoTool(f"no tool matches {code(' '.join(map(str, clause))[:80])}.")
+    tool = best.tool
+    if best.left:
+        why = f"I cannot account for {listed([code(str(token)[:40]) for token in best.left[:8]])}"
+    elif best.missing:
+        why = f"{code(tool.name)} needs {listed([code(one.name) for one in best.missing])}"
+    else:
+        why = f"I cannot tell whether that asks for {code(tool.name)}"
+    takes = listed([f"{code(one.name)} ({prose(one.expects)})" for one in tool.parameters]) or "no arguments"
+    about = f"{code(tool.name)}: {prose(tool.summary)}. It" if tool.summary else code(tool.name)
+    return Unclear(f"{why}.\n\n{about} takes {takes}. To call it, write: {code(_form(best))}")
 
 
-def _best(tokens: list[Token], tools: list[Signature]) -> tuple[Signature | None, float]:
-    said = stems(sentence(tokens))
-    if any(token.kind == "file" for token in tokens) and _LOOK.fullmatch(sentence(tokens)):
-        said |= stems("read")
-    has_sum = any(token.kind == "sum" for token in tokens)
-    scores = [_score(tool, tokens, said) + 3 * (has_sum and tool.takes_expression) for tool in tools]
-    top = max(scores, default=0.0)
-    return (tools[scores.index(top)] if top >= 1 else None), top
-
-
-def _score(tool: Signature, tokens: list[Token], said: set[str]) -> float:
-    """A word of the name counts 3, its synonym 2, and a word of the description 1; the rest breaks ties."""
-    name = tool.name_stems - VAGUE_STEMS or tool.name_stems
-    hits = shared(name, said)
-    alike = shared(name - hits, with_synonyms(said))
-    described = shared(tool.description_stems - VAGUE_STEMS - name, with_synonyms(said))
-    score = 3.0 * len(hits) + 2 * len(alike) + min(len(described), 1) + 0.3 * min(len(described), 3)
-    score += 2 * any(token.kind == "named" and tool.parameter(token.name) for token in tokens)
-    if len(hits) == len(name) and any(str(token.value).lower() == tool.name.lower() for token in tokens):
-        score += 2
-    elif any(token.value == tool.name and token.text.startswith("`") for token in tokens):
-        score += 5
-    if not score:
-        return 0
-    verb = next((words for token in tokens if (words := stems(token.word) - VAGUE_STEMS)), set())
-    score += 2.5 * bool(shared(name, with_synonyms(verb))) - 0.1 * min(len(name - hits - alike), 2)
-    # Only the order tells `miles_to_km` from `km_to_miles`.
-    spoken = [stem(token.word) for token in tokens if stem(token.word) in hits]
-    score += 0.05 * (
-        len(hits) > 1 and spoken == [word for word in map(stem, parts(tool.name)) if word in hits]
+def _form(reading: Reading) -> str:
+    frames = {one.name for one in reading.tool.parameters if one.kind == "frame"}
+    return reading.tool.form(
+        {
+            name: f"@{values[0]}" if name in frames else json.dumps(values[0], ensure_ascii=False)
+            for name, values in reading.found.items()
+            if values[0] is not EARLIER
+        }
     )
-    kinds = {token.kind for token in tokens}
-    fits = ("file" in kinds and any(one.takes_file for one in tool.parameters)) or (
-        "variable" in kinds and tool.takes_frame
-    )
-    return score + 0.5 * fits * (score >= _NAMED)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from itertools import pairwise
 
 from ...prompts.code_blocks import backticks, fenced
 
@@ -12,7 +11,8 @@ MAX_LINES = 20
 MAX_CHARACTERS = 2_000
 
 _ACTIVE = re.compile(r"[\\`*\[\]<>&$~|]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|^[#+=-](?!\d)")
-_FRAME = re.compile(r'DataFrame of ([\d,]+) rows? and ([\d,]+) columns?(?:, reference "(\w+)")?\.')
+_TABLE = re.compile(r"^\|.*\|\n\|[-:| ]+\|(?:\n\|.*\|)+$", re.MULTILINE)
+_NUMBER = re.compile(r" *(?:-?[\d.]+(?:e[-+]?\d+)?|nan) *")
 _CELL_EDGE = re.compile(r"(?<!\\)\|")
 _WHOLE_TABLE = 12
 
@@ -30,23 +30,17 @@ def prose(text: str) -> str:
     return re.sub(r"^(\d+)([.)] )", r"\1\\\2", escaped)  # It would start a numbered list.
 
 
-def is_frame(text: str) -> bool:
-    return bool(_FRAME.match(text))
-
-
-def frame_reference(text: str) -> str | None:
-    match = _FRAME.match(text)
-    return match[3] if match else None
+def listed(items: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
 
 
 def quote(lead: str, output: str) -> str:
     """A sentence that begins with `lead`, such as "`load()` returned", and goes on with the output."""
     output = output.strip("\n")
-    if output.startswith(LABEL):
-        # A demo sub-agent's reply. Any tool could begin like this, so it too stays text, without its marks.
-        output = LABEL.strip("*") + output.removeprefix(LABEL).replace("`", "")
-    if table := _table(lead, output):
-        return table
+    if output.startswith(LABEL):  # A demo sub-agent's reply, which this reply's label covers.
+        output = output.removeprefix(LABEL).replace("`", "").strip()
+    if table := _TABLE.search(output):
+        return _with_table(lead, output[: table.start()], table[0].splitlines())
     lines = output[:MAX_CHARACTERS].splitlines()[:MAX_LINES]
     shown = "\n".join(lines)
     cut = len(output) > MAX_CHARACTERS or len(output.splitlines()) > MAX_LINES
@@ -60,29 +54,15 @@ def quote(lead: str, output: str) -> str:
     return f"{lead}:\n\n{fenced(shown, 'text')}{ending}"
 
 
-def _table(lead: str, output: str) -> str | None:
-    """A DataFrame's summary as its shape and one table: a small one's rows, or a large one's statistics."""
-    shape = _FRAME.match(output)
-    if not shape:
-        return None
-    rows, columns = (f"{n} {unit}{'s' * (n != '1')}" for n, unit in ((shape[1], "row"), (shape[2], "column")))
-    sentence = f"{lead} a table of {rows} and {columns}"
-    sections = output.split("\n\n")
-    under = dict(pairwise(sections))
-    lines = (under.get("All rows:") or under.get("Columns:") or "").splitlines()
-    if len(lines) < 3 or shape[1] == "0":
-        return f"{sentence}."
-    partial = "Only the first" in sections[1]
-    if "All rows:" not in under:
-        sentence += ". Its first columns" if partial else ". Its columns"
-    elif len(lines) - 2 > _WHOLE_TABLE or partial:
-        sentence, lines = f"{sentence}. It begins", lines[:7]
-    header, _, *body = ([cell.replace("\\|", "|") for cell in _CELL_EDGE.split(line)[1:-1]] for line in lines)
-    numeric = [all(_is_number(row[at]) for row in body if at < len(row)) for at in range(len(header))]
+def _with_table(lead: str, before: str, lines: list[str]) -> str:
+    """The output's first line, and the start of its first Markdown table."""
+    whole = len(lines) <= 2 + _WHOLE_TABLE
+    header, _, *body = (_CELL_EDGE.split(line)[1:-1] for line in (lines if whole else lines[:7]))
+    numeric = [all(_NUMBER.fullmatch(row[at]) for row in body if row[at:]) for at in range(len(header))]
     rule = f"|{'|'.join('--:' if right else '---' for right in numeric)}|"
-    top, *rest = (f"| {' | '.join(map(prose, row))} |" for row in [header, *body])
-    return "\n".join([f"{sentence}:\n", top, rule, *rest])
-
-
-def _is_number(cell: str) -> bool:
-    return bool(re.fullmatch(r"-?[\d.]+(e[-+]?\d+)?|nan", cell.strip()))
+    rows = ([prose(cell.replace("\\|", "|")) for cell in row] for row in [header, *body])
+    top, *rest = (f"| {' | '.join(row)} |" for row in rows)
+    title = [f"> {prose(line[:200])}\n" for line in before.strip().splitlines()[:1]]
+    return "\n".join(
+        [f"{lead}:\n", *title, top, rule, *rest, *([] if whole else ["\nThose are its first rows."])]
+    )

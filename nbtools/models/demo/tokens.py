@@ -1,104 +1,104 @@
-"""A prompt cut into words, marks and the values that it spells out."""
+"""A prompt cut into words, marks and the values that it spells out. No character is dropped."""
 
 from __future__ import annotations
 
 import ast
 import json
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import Any
 
 _QUOTED = r"""```(?s:.+?)```|`[^`\n]+`|"[^"]*"|\u201c[^\u201c\u201d]*\u201d|\u2018[^\u2018\u2019]*\u2019
-    |(?<!\w)'(?:[^'\n]|(?<=\w)'(?=\w)){0,500}'(?!\w)"""
+    |'(?:[^'\n]|(?<=\w)'(?=\w)){0,500}'(?!\w)"""
 _BRACKETS = r"\[(?:[^\[\]]|\[[^\[\]]*\])*\]|\{(?:[^{}]|\{[^{}]*\})*\}"
-_SCALES = {"k": 10**3, "thousand": 10**3, "million": 10**6, "billion": 10**9}
-_COUNTS = "zero one two three four five six seven eight nine ten eleven twelve"
-_SPELLED = {word: value for value, word in enumerate(_COUNTS.split()) if word != "one"} | {"twenty": 20}
-_NUMBER = re.compile(
-    r"""[$€£]?(?P<digits>[-+]?(?:\d{1,3}(?:,\d{3}){1,6}(?!,?\d)|\d[\d_]{0,99}|(?=\.\d))(?:\.\d{1,99})?
-    (?:e[-+]?\d{1,2})?|(?:a|one)(?=\s(?:thousand|million|billion)))
-    (?:\s?(?P<scale>k|thousand|million|billion)|st|nd|rd|th|%|°[cf]?|s|x|km|kg|cm)?(?!\w|[.:/-]\d|\.[a-z])""",
-    re.VERBOSE | re.IGNORECASE,
-)
+# Up to the next space, less the punctuation that ends a phrase.
+_CHUNK = r"\.{0,2}[^\s;().,?!:]+(?:(?!,\w+=)[.,?!:]+[^\s;().,?!:]+)*"
+_COUNTS = ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"]
+_SCALES = {"k": 10**3, "hundred": 100, "thousand": 10**3, "million": 10**6, "billion": 10**9}
+_NUMBER = rf"""(?P<digits>[-+]?(?:\d{{1,3}}(?:,\d{{3}}){{1,6}}|\d[\d_]{{0,99}}|(?=\.\d))(?:\.\d{{1,99}})?
+    (?:e[-+]?\d{{1,2}})?|{"|".join(_COUNTS)}|a(?=\ [a-z]{{7}}))(?:\ ?(?P<scale>{"|".join(_SCALES)}))?(?<!a)"""
 _FUNCTION = r"(?:sqrt|exp|log(?:2|10)?|ln|a?sin|a?cos|a?tan|abs|round|floor|ceil)\("
-_OPERAND = (
-    rf"(?:[(\s-]|{_FUNCTION}){{0,9}}(?:\d{{1,99}}(?:\.\d{{1,99}})?(?:e-?\d+)?|pi\b|e\b)(?:\s?\)){{0,9}}"
-)
+_OPERAND = rf"(?:[(\ -]|{_FUNCTION}){{0,9}}(?:\d{{1,99}}(?:\.\d{{1,99}})?|pi\b)(?:\ ?\)){{0,9}}"
 _OPERATION = rf"\ ?(?:\*\*|//|[-+*/^%])\ ?{_OPERAND}"
+_END = r"(?=[.,?!:]*(?:[\s;)]|$))"
+_PHRASES = {
+    **dict.fromkeys(("how many", "number of"), "count"),
+    **dict.fromkeys(("up to", "under", "less than"), "below"),
+    **dict.fromkeys(("over", "more than"), "above"),
+    **dict.fromkeys(("what's", "what is"), "what"),
+    **dict.fromkeys(("don't", "do not"), "not"),
+    "right now": "now",
+    "like in": "in",
+    "&": "and",
+}
 _TOKEN = re.compile(
-    rf"""(?P<named>(?P<name>[^\W\d]\w{{0,63}})\ ?=\ ?
-        (?P<given>{_QUOTED}|{_BRACKETS}|[^\s;()]*[^\s;().,?!:]))
+    rf"""(?P<named>(?P<name>[^\W\d]\w{{0,63}})\ ?=\ ?(?P<given>{_QUOTED}|{_BRACKETS}|{_CHUNK}))
     |(?P<quoted>{_QUOTED})
     |(?P<brackets>{_BRACKETS})
-    |(?P<variable>@\w+)
-    |(?P<date>\d{{4}}-\d\d(?:-\d\d)?(?:T[\d:]+)?|\d\d?/\d\d?/\d{{4}}|\d\d?:\d\d(?::\d\d)?)(?![\w-]|\.\w)
-    |(?P<sum>(?!\s)(?:(?={_FUNCTION}){_OPERAND}|{_OPERAND}{_OPERATION})(?:{_OPERATION})*)(?!\w|\.\w)
-    |(?P<number>{_NUMBER.pattern})
-    |(?P<file>https?://[^\s,;]*[^\s,;.?!)]
-        |(?:[a-z]:\\|[~.]{{0,2}}/)?[\w@+-][\w@+/\\.-]{{0,255}}\.[a-z][a-z0-9]{{1,7}}(?![\w/])
-        |(?:[a-z]:\\|[~.]{{0,2}}/)[\w/\\.-]*[\w/])
-    |(?P<word>\w+(?:['\u2019/.-]\w+)*)
-    |(?P<mark>[,;:.?!\n&])""",
+    |(?P<variable>@\w+){_END}
+    |(?P<sum>(?!\ |\d{{4}}-\d\d|\d+/\d+/\d{{4}})
+        (?:(?={_FUNCTION}){_OPERAND}|{_OPERAND}{_OPERATION})(?:{_OPERATION}){{0,99}}){_END}
+    |(?P<number>{_NUMBER}){_END}
+    |(?P<word>(?:{"|".join(map(re.escape, _PHRASES))}){_END}|{_CHUNK})
+    |(?P<mark>[\S\n])""",
     re.VERBOSE | re.IGNORECASE,
 )
+FILE = re.compile(r"https?://.+|.+\.[a-z][a-z0-9]{1,7}|(?:[a-z]:\\|[~.]{0,2}/).+|.+/", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class Token:
-    """A stretch of the prompt. `kind` is a group's name in `_TOKEN`; `name` is that in `name=value`."""
+    """`kind` is "file" or a group of `_TOKEN`. `name` is that in `name=value`; `text` is then the value's."""
 
     kind: str
     text: str
     value: Any
-    start: int
-    end: int
     name: str = ""
 
     @property
     def word(self) -> str:
-        """A word or a mark in lower case; nothing for a value, whose text is not part of the sentence."""
-        return self.text.lower().replace("\u2019", "'") if self.kind in ("word", "mark") else ""
+        """A word or a mark in its plainest form; nothing for a value, which is no part of the sentence."""
+        text = self.text.lower().replace("\u2019", "'")
+        return _PHRASES.get(text, text) if self.kind in ("word", "mark") else ""
+
+    def __str__(self) -> str:
+        return f"{self.name}={self.text}" if self.name else self.text
 
 
 def tokenize(prompt: str) -> list[Token]:
     tokens = []
     for match in _TOKEN.finditer(prompt):
         kind, text = match.lastgroup or "word", match["given"] or match[0]
-        value: Any = text
-        if kind == "word" and text.lower() in _SPELLED:
-            kind, value = "number", _SPELLED[text.lower()]
-        elif kind == "number":
-            value = number(text)
-        elif kind == "variable":
-            value = text[1:]
-        elif kind in ("quoted", "brackets", "named"):
-            value = literal(text)
-        tokens.append(Token(kind, text, value, match.start(), match.end(), match["name"] or ""))
-    return [
-        replace(token, kind="number", value=1) if _is_one(tokens, at) else token
-        for at, token in enumerate(tokens)
-    ]
+        token = Token(kind, text, number(text) if kind == "number" else literal(text), match["name"] or "")
+        tokens.append(replace(token, kind="file") if kind == "word" and FILE.fullmatch(text) else token)
+    return tokens
 
 
-def _is_one(tokens: list[Token], at: int) -> bool:
-    """Whether a word is the number of "one and two", and not the "one" of "which one"."""
-    near = tokens[max(at - 2, 0) : at + 3]
-    return tokens[at].word == "one" and any(token.kind == "number" for token in near)
+def sentence(tokens: Sequence[Token]) -> str:
+    """For matching phrases: each token's word, or `_` for a value, and a space."""
+    return "".join(f"{token.word or '_'} " for token in tokens)
 
 
-def sentence(tokens: list[Token]) -> str:
-    """The words alone, each followed by a space, for matching phrases."""
-    return "".join(f"{token.word or '_'} " for token in tokens if token.kind != "mark")
+def split(tokens: list[Token], pattern: str) -> list[list[Token]]:
+    """The stretches between the matches of `pattern` in the tokens' sentence."""
+    said, pieces, start = sentence(tokens), [], 0
+    for match in re.finditer(rf"(?<![^ ])(?:{pattern})", said):
+        pieces.append(tokens[start : said.count(" ", 0, match.start())])
+        start = said.count(" ", 0, match.end())
+    return [*pieces, tokens[start:]]
 
 
 def number(text: str) -> int | float | None:
-    """The number that `text` spells, such as 1,000 or 1e-3 or 2 million."""
-    match = _NUMBER.fullmatch(text.strip())
-    if not match or not match["digits"]:
+    """The number that `text` spells, such as 1,000 or 1e-3 or ten thousand."""
+    match = re.fullmatch(_NUMBER, text.strip().lower(), re.VERBOSE)
+    if not match or not (digits := match["digits"]):
         return None
-    digits = "1" if match["digits"].isalpha() else re.sub("[,_]", "", match["digits"])
-    value = Decimal(digits) * _SCALES[match["scale"].lower()] if match["scale"] else Decimal(digits)
+    amount = (
+        _COUNTS.index(digits) if digits in _COUNTS else 1 if digits == "a" else re.sub("[,_]", "", digits)
+    )
+    value = Decimal(amount) * _SCALES[match["scale"]] if match["scale"] else Decimal(amount)
     return int(value) if value == int(value) else float(value)
 
 
@@ -108,11 +108,9 @@ def literal(text: str) -> Any:
         return re.sub(r"\A\w*\n", "", text[3:-3]).strip("\n")
     if len(text) > 1 and text[0] + text[-1] in ('""', "''", "``", "\u201c\u201d", "\u2018\u2019"):
         return text[1:-1]
-    if text[:1] + text[-1:] not in ("[]", "{}"):
-        return text
-    for parse in (json.loads, ast.literal_eval):
+    for parse in (json.loads, ast.literal_eval) if text[:1] + text[-1:] in ("[]", "{}") else ():
         try:
             return json.loads(json.dumps(parse(text)))
         except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
             continue
-    return [item.strip(" '\"") for item in text[1:-1].split(",")] if text[0] == "[" else text
+    return [item.strip(" '\"") for item in text[1:-1].split(",")] if text[:1] + text[-1:] == "[]" else text

@@ -52,7 +52,7 @@ class ReplayModel(LocalModel):
         left = [(given, source) for given, source in heard if given.key not in answered]
         parts = [part for index in ready for part in self._play(self._entries[index])]
         if left or not ready:
-            parts += self._stand_in(left, history, tools)
+            parts += self._stand_in(left, messages, history, tools)
         text = "\n\n".join(part for part in parts if isinstance(part, str))
         thoughts = [part for part in parts if isinstance(part, Reasoning)]
         return [
@@ -109,6 +109,7 @@ class ReplayModel(LocalModel):
     def _stand_in(
         self,
         left: list[tuple[ModelInput, CallAnswer | Report | None]],
+        messages: Messages,
         history: list[Incoming],
         tools: list[ToolSpec],
     ) -> Reply:
@@ -121,7 +122,7 @@ class ReplayModel(LocalModel):
             history[-1].prompt if None in sources else None,
         )
         paragraphs, calls = self._demo.answer(incoming, history, tools)
-        return [*notes, *labelled(paragraphs), *([] if list(notes) == [_EARLY] else calls)]
+        return [*notes, *labelled(paragraphs, messages), *([] if list(notes) == [_EARLY] else calls)]
 
     def _why(self, given: ModelInput, source: CallAnswer | Report | None) -> str | None:
         """Why the demo model speaks; nothing where it only follows up a call of its own."""

@@ -170,35 +170,39 @@ class Reading:
 
     def _pointed(self, at: int) -> None:
         """A value after a preposition that the tool has for one parameter: "below 100", "to LAX"."""
-        lead, token = self._word(self._before(at)), self._tokens[at]
+        lead, kind = self._word(self._before(at)), self._tokens[at].kind
         pointed = [one for one in self._takers(at) if lead in one.pointers]
-        if token.kind == "number" and lead in LINKS - {"of"}:  # "In 2013" is no month.
-            return
-        if token.kind == "bare":
-            pointed = [one for one in pointed if one.required and self._before(at) == at - 1]
-        if len(pointed) == 1:
+        if kind == "bare":  # "In paris" for a city, but not "of gold" for a stock.
+            pointed = [one for one in pointed if one.required and self._word(at - 1) in one.own_pointers]
+        # "In 2013" is no month.
+        if len(pointed) == 1 and not (kind == "number" and lead in LINKS - {"of"}):
             self._give(pointed[0], self._series(at), self._before(at))
 
     def _by_type(self, at: int) -> None:
         """A value that only one parameter can take; or "2 and 3" for two that need one each."""
         token, series, before = self._tokens[at], self._series(at), self._before(at)
-        lead, takers = self._word(before), self._takers(at)
+        lead, takers, name = self._word(before), self._takers(at), self.tool.name_words
         plain = token.kind in ("choice", "file", "variable", "brackets") or lead == "between"
         takers = [one for one in takers if one.required] or (takers if plain else [])
+        by_name = any(one.word == self.tool.name.lower() for one in self._tokens[:at])
         if token.kind == "quoted":
             is_file = bool(FILE.fullmatch(token.value))
             takers = [one for one in takers if one.takes_file == is_file] or takers
-        elif token.kind == "number" and lead in LINKS and self._word(0) != self.tool.name.lower():
-            takers = [one for one in takers if one.name in _ANY_NUMBER or one.many or len(series) > 1]
+        elif token.kind == "number" and lead != "between" and (lead in LINKS or takers[1:]) and not by_name:
+            takers = [one for one in takers if one.name in _ANY_NUMBER or one.many]
         elif token.kind in ("name", "bare"):
-            # Only the object of the tool's name: "Greet Ada".
-            is_object = before == at - 1 and stem(lead) == stem(self.tool.name_words[-1])
-            takers = takers if is_object and self._word(series[-1] + 1) in ("", *LINKS, ".", "?", "!") else []
-        takes_data = token.kind in ("file", "variable") and lead in ("to", "from")
-        if lead in RELATIONS and not takes_data and (lead, len(takers)) != ("between", 2):
+            # Only the object of the tool's name: "Greet Ada", or "the weather for Oslo" if that is a noun.
+            is_noun = token.kind == "name" and (name[0] == "get" or name[0] != self.tool.verb)
+            noun = self._word(at - 1 - (is_noun and lead in ("of", "for")))
+            ends = self._word(series[-1] + 1) in ("", *LINKS, ".", "?", "!")
+            takers = takers if ends and stem(noun) == stem(name[-1]) else []
+        # As in "add the weather to @flights", but not "delete from a.csv".
+        acts_on = before > 1 and stem(self._word(before - 1)) in self.tool.words - _DATA
+        is_data = token.kind in ("file", "variable") and lead in ("to", "from") and acts_on
+        if lead in RELATIONS and not is_data and (lead, len(takers)) != ("between", 2):
             return
         if len(takers) == 1:
-            self._give(takers[0], series, *[before] * takes_data)
+            self._give(takers[0], series, *[before] * is_data)
         elif len(takers) == len(series) and all(
             self._give(one, [item]) for one, item in zip(takers, series, strict=True)
         ):

@@ -27,10 +27,14 @@ _EVENT = r"(?:it|the \w+) (?:starts )?([a-z]+)|(?:anything|something) goes wrong
 _STOP = "(?:cancel|stop) (?:it|the run|the task)"
 _STOP_RULE = rf"{_JOIN}(?:{_STOP} if (?:{_EVENT})|if (?:{_EVENT}) , {_STOP}) (?:\. )?$"
 _LAUNCH = r"(?:(?:run|start|call|use) (?:the |a )?|(?:tell|show|give) me |get |find |check )"
+_VAGUE = wordset("find get give list look return show tell work")
 #: A question is never put to a tool that does something else than answer.
-_ANSWERING = ARTICLES | wordset(
-    """add average calculate check compute convert count estimate find get give is list look measure
-    rank return show sum summarise summarize tell work"""
+_ANSWERING = (
+    _VAGUE
+    | ARTICLES
+    | wordset(
+        "add average calculate check compute convert count estimate is measure rank sum summarise summarize"
+    )
 )
 
 
@@ -135,13 +139,14 @@ def _is_meant(reading: Reading, tokens: list[Token], asks: bool, launched: bool)
     subject = {stem(word) for word in nouns if word not in EMPTY | RELATIONS}
     subject |= {"count"} & {first, tool.verb}
     labels = {label for one in tool.parameters for label in one.labels}
-    in_full = len(tool.described) > 1 and tool.described - labels <= reading.said
+    gist = tool.described - labels - set(map(stem, _VAGUE))
+    in_full = len(gist) > 1 and gist <= reading.said
     if by_name or by_verb:
-        alone = reading.spare <= {stem(opener)} and (by_name or not (others or tool.verb in _ANSWERING))
+        alone = reading.spare <= {stem(opener)} and (by_name or not (others or tool.verb in _VAGUE))
         return subject <= reading.said | reading.implied or in_full or alone
     answers = tool.verb in _ANSWERING or (not tool.summary and bool(tool.required))
     defines = sentence(tokens).startswith(("what a ", "what an "))
-    return answers and not defines and (subject or {stem(first)}) <= reading.said
+    return answers and not defines and ((subject or {stem(first)}) <= reading.said or in_full)
 
 
 def _refusal(clause: list[Token], readings: list[Reading]) -> Unclear:

@@ -18,7 +18,7 @@ _LISTS = wordset("numbers nums values items xs scores words names")
 _TEXTS = _FILES | wordset("name city topic word text sentence message code expression")
 #: The parameters that a preposition points at, whatever the description says.
 _POINTERS = {
-    "about": wordset("topic subject"),
+    "about": wordset("topic subject query"),
     "below": wordset("limit"),
     "from": wordset("from origin source start low"),
     "in": wordset("city country location place folder directory"),
@@ -57,7 +57,9 @@ class Parameter:
             self.kind, self.many = "string" if self.words[-1] in _TEXTS else "any", self.words[-1] in _LISTS
         self.takes_file = self.words[-1] in _FILES
         self.labels = {stem(name), *map(stem, self.words)}
-        self.pointers = {word for word, names in _POINTERS.items() if names & set(self.words)}
+        self.own_pointers = {word for word, names in _POINTERS.items() if names & set(self.words)}
+        #: The prepositions that lead to its value. Its tool's description adds some.
+        self.pointers = set(self.own_pointers)
 
     @property
     def expects(self) -> str:

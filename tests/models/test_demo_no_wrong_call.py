@@ -1,4 +1,4 @@
-"""Prompts that the rules were not made for: each gets the right calls, or none.
+"""Varied prompts, many of them traps: each gets the right calls, or none.
 
 The prompts and their right calls are model-labelled. "-" says that no call of these tools is right.
 """
@@ -100,7 +100,7 @@ SPECS = {
     for name, one in list(globals().items())
     if getattr(one, "__module__", None) == __name__
 }
-LINES = Path(__file__).with_name("demo_unseen_prompts.txt").read_text(encoding="utf-8").splitlines()
+LINES = Path(__file__).with_name("demo_varied_prompts.txt").read_text(encoding="utf-8").splitlines()
 CASES = [line.split(" -> ") for line in LINES if line and not line.startswith("#")]
 
 

@@ -161,7 +161,10 @@ class Reading:
         following, words = self._label(series[-1] + 1, 1) if is_unit else (None, [])
         if parameter and parameter.kind != "frame":
             # In "the column names", the second word is no value.
-            introduced = parameter.name in RELATIONS | LINKS or self._word(used[-1] - 1) in LINKS | {"and"}
+            introduced = parameter.name in RELATIONS | LINKS or self._word(used[-1] - 1) in LINKS | {
+                "and",
+                ",",
+            }
             if kind != "bare" or (introduced and " " not in self._tokens[at].text):
                 self._give(parameter, series[:-1] if following and series[1:] else series, *used)
         elif following and following.kind in ("integer", "number", "any"):
@@ -196,10 +199,10 @@ class Reading:
             noun = self._word(at - 1 - (is_noun and lead in ("of", "for")))
             ends = self._word(series[-1] + 1) in ("", *LINKS, ".", "?", "!")
             takers = takers if ends and stem(noun) == stem(name[-1]) else []
-        # As in "add the weather to @flights", but not "delete from a.csv".
+        # "Add the weather to @flights" names what is added; "delete from a.csv" does not.
         acts_on = before > 1 and stem(self._word(before - 1)) in self.tool.words - _DATA
-        is_data = token.kind in ("file", "variable") and lead in ("to", "from") and acts_on
-        if lead in RELATIONS and not is_data and (lead, len(takers)) != ("between", 2):
+        is_data = token.kind in ("file", "variable") and lead in ("to", "from", "in")
+        if not acts_on if is_data else lead in RELATIONS and (lead, len(takers)) != ("between", 2):
             return
         if len(takers) == 1:
             self._give(takers[0], series, *[before] * is_data)
@@ -237,11 +240,15 @@ class Reading:
             ahead = next(
                 later for later in range(at + 1, len(self._tokens) + 1) if self._word(later) not in EMPTY
             )
-            joins = word == "and" and (ahead not in self._free or self._word(ahead) in RELATIONS)
+            follows = self._tokens[ahead].word if self._tokens[ahead:] else ""
+            joins = ahead not in self._free and (word == "and" or (word == "but" and follows in RELATIONS))
+            joins |= word == "and" and follows in RELATIONS
             return joins or (word, stem(self._word(ahead))) in self.tool.pairs
         if any(stem(word) in one.labels for one in self._open()):
             return at == 0 or stem(word) in map(stem, self.tool.name_words)
-        return stem(word) in self.tool.words | self._labels or (stem(word) in _DATA and self._has_data())
+        # "The file a.csv", but not "the table in a.csv".
+        names_value = stem(word) in _DATA and at + 1 not in self._free and self._has_data()
+        return names_value or stem(word) in self.tool.words | self._labels
 
 
 def _can_take(parameter: Parameter, token: Token) -> bool:

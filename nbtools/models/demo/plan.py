@@ -139,7 +139,7 @@ def _is_meant(reading: Reading, tokens: list[Token], asks: bool, launched: bool)
     subject = {stem(word) for word in nouns if word not in EMPTY | RELATIONS}
     subject |= {"count"} & {first, tool.verb}
     labels = {label for one in tool.parameters for label in one.labels}
-    gist = tool.described - labels - set(map(stem, _VAGUE))
+    gist = tool.described - labels - {"number", *map(stem, _VAGUE)}
     in_full = len(gist) > 1 and gist <= reading.said
     if by_name or by_verb:
         alone = reading.spare <= {stem(opener)} and (by_name or not (others or tool.verb in _VAGUE))

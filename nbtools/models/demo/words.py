@@ -15,12 +15,10 @@ PRONOUNS = wordset("it them that")
 #: Prepositions that only attach a value.
 LINKS = wordset("of for with using at on in as")
 #: Words that change nothing about a request.
-EMPTY = (
-    ARTICLES | LINKS | wordset("all also again are but current is me now please thanks there were what which")
-)
+EMPTY = ARTICLES | LINKS | wordset("all also again are current is me now please thanks there were what which")
 #: Words whose meaning depends on the next one.
 RELATIONS = wordset(
-    "about above after and before below between by from into least most no not per to without"
+    "about above after and before below between but by from into least most no not per to without"
 )
 #: Words that tell when, how or how much, and so name nothing.
 NOT_NAMES = wordset(

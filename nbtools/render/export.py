@@ -64,7 +64,7 @@ def _markdown(turn: TurnRecord) -> Iterator[str]:
                 yield _quoted(text)
     stopped = "Stopped." if turn.status == "cancelled" else ""
     yield from (_quoted(text) for text in (turn.error, stopped, turn.hold) if text)
-    yield _inert(" · ".join(fact for fact in (turn.model, *spending(turn.usage)) if fact))
+    yield _inert(" · ".join(fact for fact in (turn.credit, *spending(turn.usage)) if fact))
 
 
 def _quoted(text: str) -> str:

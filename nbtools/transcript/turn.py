@@ -24,6 +24,8 @@ from .call import Call
 from .failures import describe, user_traceback
 from .watched import ENDED, Status, Watched
 
+DEMO_MODEL = "demo (rule-based)"
+
 
 @dataclass(eq=False)
 class ReplyText:
@@ -79,6 +81,11 @@ class TurnRecord(Watched):
         #: Ids of the results and notices that are still owed a follow-up. Any thread may add to it.
         self.owed: set[str] = set()
         self._home: weakref.ref[TurnRecord] | None = None
+
+    @property
+    def credit(self) -> str:
+        """The model to name beside the reply. The demo model names itself, in its words."""
+        return "" if self.model == DEMO_MODEL else self.model
 
     @property
     def text(self) -> str:

@@ -206,10 +206,12 @@ def test_a_demo_sub_agents_reply_is_quoted_as_text_without_a_second_label():
     assert quoted == "It returned `read(path='a.txt') returned [a](b).`"
 
 
-def test_a_turn_has_the_label_once_however_many_steps_it_takes():
+def test_a_turn_has_the_label_once_however_many_steps_it_takes(tmp_path):
     with demo(*map(tool, [load, first_rows, measure])) as agent:
         turns = [agent.send("Load a.csv, then keep the first 7 rows, then measure it") for _ in range(2)]
+        pages = [agent.export(tmp_path / name).read_text() for name in ("chat.html", "chat.md")]
     assert [turn.text.count("rule-based") for turn in turns] == [1, 1]
+    assert [page.count("rule-based") for page in pages] == [2, 2]
 
 
 @pytest.mark.parametrize("decorate", [tool, tool_async])

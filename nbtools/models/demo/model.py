@@ -9,6 +9,7 @@ from strands.types.content import Messages
 from strands.types.tools import ToolSpec
 
 from ...prompts.summary import call_text
+from ...transcript.turn import DEMO_MODEL
 from ..history import TASK_ID, CallAnswer, Incoming, read_history
 from ..local import LocalModel, ModelCall, Reply, new_ref
 from .arguments import EARLIER
@@ -57,7 +58,7 @@ class DemoModel(LocalModel):
     """A rule-based model that makes the calls which a prompt plainly asks for, and quotes the results."""
 
     def __init__(self) -> None:
-        super().__init__("demo (rule-based)")
+        super().__init__(DEMO_MODEL)
         # Kept here, since a slow task outlasts the window of messages. Keys are tool-use ids and task ids.
         self._under_way: dict[str, tuple[_Step, str]] = {}
 

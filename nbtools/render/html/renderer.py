@@ -109,8 +109,8 @@ class Renderer:
             yield Fragment("prompt", macro("turn.prompt")(turn.prompt))
         stop = self.buttons(turn, [name for name in actions if name == "Stop"])
         woken = cause(turn) if turn.prompt is None and turn.answers else ""
-        if woken or turn.model or stop:
-            yield Fragment("byline", macro("turn.byline")(woken, turn.model, stop))
+        if woken or turn.credit or stop:
+            yield Fragment("byline", macro("turn.byline")(woken, turn.credit, stop))
         if turn.attachments:
             yield self.cached(turn, "sent", len(turn.attachments), lambda: _attachments(turn))
         yield from self._reply(turn)

@@ -10,6 +10,15 @@ for name in ("NBTOOLS_MODEL", "STRANDS_MODEL"):
 
 
 @pytest.fixture
+def quick_retries(monkeypatch):
+    """The same number of attempts after a failed model call, with no time between them."""
+    from nbtools.invocation import retries
+
+    for name in ("TRANSIENT", "UNKNOWN"):
+        monkeypatch.setattr(retries, name, (0.001,) * len(getattr(retries, name)))
+
+
+@pytest.fixture
 def make_agent():
     """Makes quiet AsyncAgents, and closes them after the test."""
     from nbtools import AsyncAgent

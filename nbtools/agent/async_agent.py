@@ -27,6 +27,7 @@ from ..tasks.relay import Relay
 from ..tasks.task import Task, Tasks, run_of
 from ..waiting import Bell
 from . import recent, waits
+from .ask import Asker
 from .engine import Engine, HasEngine
 from .journal import Journal, attach_session
 from .resume import resume
@@ -123,6 +124,7 @@ class AsyncAgent(HasEngine):
 
         self._owns_manager = manager is None
         self._agent = agent
+        self._asker = Asker(agent, engine.conversation, engine.budget)
         log = session_manager if isinstance(session_manager, RepositorySessionManager) else None
         journal = None if session_manager is None else Journal(agent, session_manager)
         unanswered = journal.restore(can_retract=log is None) if journal else {}
@@ -198,6 +200,18 @@ class AsyncAgent(HasEngine):
         finally:
             listening = False
         turn.outcome()
+
+    def ask(self, prompt: str, *, output: Any = None) -> Any:
+        """One model call outside the conversation: its text, or an instance of the type `output`.
+
+        It sends the system prompt but no history or tools, and `@name` stays as it is. Any thread or
+        in-kernel task may call it, many at once. It counts in `usage` and in the budgets.
+        """
+        return self._asker.ask(prompt, output)
+
+    async def ask_async(self, prompt: str, *, output: Any = None) -> Any:
+        """`ask`, awaited."""
+        return await self._asker.ask_async(prompt, output)
 
     def subscribe(self, listener: Callable[[Event], object]) -> Callable[[], None]:
         """Call `listener` with every event, of woken turns and tasks too. Returns what unsubscribes it."""

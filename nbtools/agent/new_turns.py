@@ -10,13 +10,17 @@ MAX_PROMPT = 2_000_000
 
 
 def typed(prompt: str) -> TurnState:
+    check_prompt(prompt)
+    return TurnState(TurnRecord(prompt), request=prompt)
+
+
+def check_prompt(prompt: str) -> None:
     if not isinstance(prompt, str):
         raise TypeError(f"A prompt is a str, not {type(prompt).__name__}. Attach a variable with @name.")
     if not prompt.strip():
         raise ValueError("The prompt is empty.")
     if len(prompt) > MAX_PROMPT:
         raise ValueError(f"The prompt has {len(prompt):,} characters; the limit is {MAX_PROMPT:,}.")
-    return TurnState(TurnRecord(prompt), request=prompt)
 
 
 def stand_in() -> TurnState:

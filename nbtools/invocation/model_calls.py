@@ -152,7 +152,7 @@ class ModelCalls:
             timer = loop.call_later(1, look)
 
         self._heard, loop = time.monotonic(), asyncio.get_running_loop()
-        timer = loop.call_later(1, look)
+        timer: asyncio.TimerHandle = loop.call_later(1, look)
         try:
             yield
         finally:

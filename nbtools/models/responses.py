@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import copy
 import json
+import os
 import socket
 from collections.abc import AsyncIterator
 from contextvars import ContextVar
@@ -13,10 +14,16 @@ from typing import Any
 
 from strands.models import Model
 
+from ..patches.litellm_streams import notice_cut_streams, on_cut_stream
 from .limits import ollama_options
 from .providers import identify
 
 _BROKEN_CALLS = ("MALFORMED_FUNCTION_CALL", "UNEXPECTED_TOOL_CALL", "TOO_MANY_TOOL_CALLS")
+#: httpx reads these when a client is made.
+_NETWORK_SETTINGS = ("SSL_CERT_FILE", "SSL_CERT_DIR", "HTTPS_PROXY", "https_proxy", "NO_PROXY", "no_proxy")
+
+#: They belong to the client loop.
+_clients: dict[tuple[object, ...], Any] = {}
 
 
 @dataclass
@@ -61,6 +68,9 @@ class Response:
             case {"error": {"message": str(message)}}:
                 self.error = message
 
+    def note_cut(self) -> None:
+        self.read, self.finished = True, False
+
     def hang_up(self) -> None:
         """End the read that Bedrock's thread is blocked in. Strands looks for a stop only between chunks."""
         self.closed = True
@@ -86,15 +96,15 @@ async def watching(model: Any, response: Response) -> AsyncIterator[Model]:
             case "openai" | "openai-responses" if "http_client" not in own:
                 from openai import DefaultAsyncHttpxClient
 
-                client = await stack.enter_async_context(DefaultAsyncHttpxClient(event_hooks=hooks))
-                sender = _with_arguments(model, stack, own | {"http_client": client})
+                sender = _with_arguments(
+                    model, stack, own | {"http_client": _shared(DefaultAsyncHttpxClient)}
+                )
             case "gemini":
                 import httpx
 
                 options = {key: value for key, value in dict(own.get("http_options") or {}).items() if value}
                 if not any("client" in key.lower() for key in options):
-                    plain = httpx.AsyncClient(event_hooks=hooks, follow_redirects=True, timeout=None)
-                    options["httpx_async_client"] = await stack.enter_async_context(plain)
+                    options["httpx_async_client"] = _shared(httpx.AsyncClient, timeout=None)
                     sender = _with_arguments(model, stack, own | {"http_options": options})
             case "ollama":
                 # Strands never closes this client, so it must keep no connection.
@@ -104,11 +114,31 @@ async def watching(model: Any, response: Response) -> AsyncIterator[Model]:
                 sender.config = {**model.config, "options": ollama_options(model)}
             case "llamacpp" if _on_httpx_response not in model.client.event_hooks["response"]:
                 model.client.event_hooks["response"].append(_on_httpx_response)
+            case "litellm":
+                import litellm
+
+                notice_cut_streams(litellm.CustomStreamWrapper)
+                stack.callback(on_cut_stream.reset, on_cut_stream.set(response.note_cut))
             case "bedrock":
                 event = "after-call.bedrock-runtime.ConverseStream"
                 model.client.meta.events.register(event, _on_bedrock_response, unique_id=__name__)
                 stack.callback(response.hang_up)
         yield sender
+
+
+def _shared(kind: type, **options: Any) -> Any:
+    """A client that stays open. Strands makes one for each call, and loading its certificates takes 20 ms."""
+    key = (kind, os.getpid(), *map(os.environ.get, _NETWORK_SETTINGS))
+    if key not in _clients:
+
+        async def stay_open(_: object) -> None:
+            pass
+
+        lasting = type(kind.__name__, (kind,), {"aclose": stay_open})
+        _clients[key] = lasting(
+            event_hooks={"response": [_on_httpx_response]}, follow_redirects=True, **options
+        )
+    return _clients[key]
 
 
 def _with_arguments(model: Any, stack: contextlib.AsyncExitStack, client_args: dict[str, Any]) -> Any:

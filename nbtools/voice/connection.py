@@ -95,7 +95,8 @@ class Connection:
 
     def _build(self, model: BidiModel) -> BidiAgent:
         rate = _input_rate(model)
-        options = self._options | {"system_prompt": joined(VOICE_PROMPT, self._options.get("system_prompt"))}
+        options = dict(self._options)
+        options["system_prompt"] = joined(VOICE_PROMPT, options.get("system_prompt"))
         agent = BidiAgent(model=model, tools=self._tools, **options)
         add_task_tools(agent)
         agent.add_hook(self._before_tool, BeforeToolCallEvent, order=HookOrder.SDK_LAST)

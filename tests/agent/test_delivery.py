@@ -12,11 +12,6 @@ from nbtools.invocation import retries
 from nbtools.testing import ScriptedModel, call
 
 
-@pytest.fixture
-def quick_retries(monkeypatch):
-    monkeypatch.setattr(retries, "UNKNOWN", (0.001,) * len(retries.UNKNOWN))
-
-
 def test_a_result_wakes_the_agent_and_is_told_with_its_call_and_request(make_agent):
     gates, replies, kinds = Gates(), [], []
     model = ScriptedModel(call("work", key="a"), "Started.", "Finished.")

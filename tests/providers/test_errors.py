@@ -68,8 +68,6 @@ def test_a_wrong_key_and_a_wrong_name_say_what_to_change(provider):
 
 @pytest.mark.parametrize("end", ["dropped", "overloaded"])
 def test_a_failure_in_mid_reply_is_transient(provider, end):
-    if (provider.name, end) == ("litellm", "dropped"):
-        pytest.skip("LiteLLM reports a cut stream as a finished one")
     provider.script.append(Reply(["Well"], end))
     assert failure_of(resolve_model(provider.model)).kind == "transient"
     assert len(provider.requests) == 1

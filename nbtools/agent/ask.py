@@ -1,0 +1,158 @@
+"""`agent.ask`: model calls outside the conversation, any number at once."""
+
+from __future__ import annotations
+
+import asyncio
+import concurrent.futures
+import time
+from typing import TYPE_CHECKING, Any
+from weakref import WeakSet
+
+from ..host import current_host
+from ..invocation.fold import usage_of
+from ..invocation.retries import Retries
+from ..models.client_loop import start_on_client_loop
+from ..models.errors import BrokenReplyError, explain, label
+from ..models.mending import mended
+from ..models.thinking import without_thinking
+from ..patches.model_logs import quiet_model_logs
+from ..prompts.answers import Form, InvalidAnswer, correction, form_of
+from ..tasks.run import Run, acting_run
+from ..tasks.tool_context import TaskCancelled
+from ..waiting import until_done
+from .budget import Budget
+from .new_turns import check_prompt
+
+if TYPE_CHECKING:
+    from strands import Agent
+    from strands.types.content import Messages
+
+    from ..transcript.conversation import Conversation
+
+#: How many replies a model gets to give one of the right form.
+ATTEMPTS = 3
+#: Each rate limit doubles the seconds between two calls' starts, within these bounds. Each reply cuts them.
+_FIRST_GAP, _LONGEST_GAP, _NO_GAP, _SPEED_UP = 0.01, 10.0, 0.001, 0.97
+
+
+class Asker:
+    """Any thread may ask. The calls run on the providers' loop, which owns this object's state."""
+
+    def __init__(self, agent: Agent, conversation: Conversation, budget: Budget) -> None:
+        self._agent, self._conversation, self._budget = agent, conversation, budget
+        #: After a rate limit no call starts before this time, and then they start `_gap` seconds apart.
+        self._next_start = 0.0
+        self._gap = self._slowed = 0.0
+        self._successes = 0
+        self._continued: WeakSet[object] = WeakSet()
+
+    def ask(self, prompt: str, output: Any) -> Any:
+        answer, run = self._start(prompt, output)
+        try:
+            current_host().wait(answer, None, needs_loop=False)
+            return _result(answer, run)
+        finally:
+            answer.cancel()
+
+    async def ask_async(self, prompt: str, output: Any) -> Any:
+        answer, run = self._start(prompt, output)
+        try:
+            await until_done(answer, None)
+            return _result(answer, run)
+        finally:
+            answer.cancel()
+
+    def _start(self, prompt: str, output: Any) -> tuple[concurrent.futures.Future[Any], Run | None]:
+        if not isinstance(prompt, str):
+            raise TypeError(f"ask() takes a str, not {type(prompt).__name__}.")
+        check_prompt(prompt)
+        form, run = None if output in (None, str) else form_of(output), acting_run()
+        answer = start_on_client_loop(self._answer(prompt, form, run))
+        if run:
+            run.on_cancel(answer.cancel)
+        return answer, run
+
+    async def _answer(self, prompt: str, form: Form | None, run: Run | None) -> Any:
+        messages: Messages = [{"role": "user", "content": [{"text": prompt}]}]
+        system = "\n\n".join(filter(None, [self._agent.system_prompt, form and form.instruction])) or None
+        while True:
+            text = await self._reply(messages, system, run)
+            try:
+                return form.read(text) if form else text
+            except InvalidAnswer as error:
+                if len(messages) // 2 + 1 == ATTEMPTS:
+                    raise
+                messages.append({"role": "assistant", "content": [{"text": text}]})
+                messages.append({"role": "user", "content": [{"text": correction(error)}]})
+
+    async def _reply(self, messages: Messages, system: str | None, run: Run | None) -> str:
+        model, retries, successes = self._agent.model, Retries(unattended=False), self._successes
+        while True:
+            await self._within_budget(run)
+            await self._take_turn()
+            began = time.monotonic()
+            try:
+                text = await self._call(messages, system, run)
+            except Exception as error:
+                failure = explain(error, model)
+                if failure.is_rate_limit and successes != self._successes:
+                    # Other calls get through, so this one has only been unlucky.
+                    retries.failures, successes = 0, self._successes
+                if (delay := retries.delay_after(failure)) is None:
+                    label(error, failure, model)
+                    raise
+                if failure.is_rate_limit:
+                    self._slow_down(delay, began)
+                else:
+                    await asyncio.sleep(delay)
+            else:
+                self._successes += 1
+                self._gap *= _SPEED_UP
+                return text
+
+    async def _call(self, messages: Messages, system: str | None, run: Run | None) -> str:
+        model, pieces, is_cut = self._agent.model, [], False
+        with quiet_model_logs():
+            async for chunk in mended(model).stream(messages, None, system):
+                match chunk:
+                    case {"contentBlockDelta": {"delta": {"text": str(text)}}}:
+                        pieces.append(text)
+                    case {"messageStop": {"stopReason": "max_tokens"}}:
+                        is_cut = True
+                    case {"metadata": {"usage": counts}}:
+                        self._conversation.spend(usage := usage_of(counts, model))
+                        if run:
+                            run.spend(usage)
+        if is_cut:
+            raise BrokenReplyError(
+                "reached its output limit in mid-reply.", "permanent", "Ask for less at once."
+            )
+        return without_thinking("".join(pieces)).strip()
+
+    async def _within_budget(self, run: Run | None) -> None:
+        """Like a woken turn, a task's call waits for Continue. Like a prompt, the user's own does not."""
+        while run and (spent := self._budget.overspent()):
+            pause = run.pause(f"The budget of {spent} is spent.")
+            await until_done(pause.over, None)
+            if run.error or pause.denial.result() is not None:
+                raise asyncio.CancelledError
+            if pause not in self._continued:
+                self._continued.add(pause)
+                self._budget.renew()
+
+    async def _take_turn(self) -> None:
+        while (wait := self._next_start - time.monotonic()) > 0:
+            await asyncio.sleep(wait)
+        self._next_start = time.monotonic() + self._gap if self._gap > _NO_GAP else 0.0
+
+    def _slow_down(self, delay: float, began: float) -> None:
+        now = time.monotonic()
+        if began >= self._slowed:  # The calls that were in flight together count as one.
+            self._slowed, self._gap = now, min(max(2 * self._gap, _FIRST_GAP), _LONGEST_GAP)
+        self._next_start = max(self._next_start, now + delay)
+
+
+def _result(answer: concurrent.futures.Future[Any], run: Run | None) -> Any:
+    if answer.cancelled():
+        raise (run and run.error) or TaskCancelled
+    return answer.result()

@@ -1,0 +1,74 @@
+"""A long conversation in which everything goes wrong, for tests here and in a kernel."""
+
+import random
+import re
+from collections import Counter
+
+from nbtools import tool_async
+from nbtools.events import Notice
+
+from .request import Call, Reasoning
+from .steps import EMPTY, HTML_PAGE, REFUSAL, Error, Reply, call
+
+INSTRUCTION = "All amounts are in EUR."
+
+
+def notices(*turns):
+    return [part.text for turn in turns for part in turn._record.segments if isinstance(part, Notice)]
+
+
+def is_summary(request):
+    return "Summarise it for your own later use" in request.latest
+
+
+@tool_async
+def fetch(number: int):
+    """Fetch one amount."""
+    return f"amount-{number} " + "x" * (3000 if number % 10 == 0 else 50)
+
+
+class UnreliableModel:
+    """A server's `respond`. It counts the results in the requests to which it gave a real reply."""
+
+    def __init__(self):
+        self.heard = Counter()
+        self.forgot = self.summaries = 0
+        self._chance = random.Random(7)
+
+    def __call__(self, request):
+        asked = re.fullmatch(r"Fetch (\d+)", request.latest)
+        if self._chance.random() < 0.15:
+            faults = [
+                503,
+                500,
+                Error("rate_limit", wait=0.001),
+                Reply(["So"], "dropped"),
+                Reply([], "unfinished"),
+            ]
+            is_report = "amount-" in request.latest and not is_summary(request)
+            return self._chance.choice(faults + [EMPTY, REFUSAL, HTML_PAGE] * is_report)
+        if is_summary(request):
+            self.summaries += 1
+            return "The user fetched amounts."
+        self.forgot += INSTRUCTION not in request.text
+        self.heard.update(map(int, re.findall(r"amount-(\d+)", request.latest)))
+        if asked:
+            number = int(asked[1])
+            odd = Call("fetch", {"number": number}, id=self._chance.choice(["same", ""]))
+            return odd if number % 7 == 0 else [Reasoning("A fetch."), call("fetch", number=number)]
+        return "<think>Short.</think>Noted."
+
+    def check(self, requests):
+        assert self.heard == Counter(range(requests))
+        assert not self.forgot
+        assert self.summaries
+
+
+def spend_a_day(agent, requests):
+    agent.send(INSTRUCTION)
+    for number in range(requests):
+        agent.send(f"Fetch {number}")
+        if number % 3 == 0:
+            agent.wait(60)
+    agent.wait(60)
+    assert agent.send("hello").text == "Noted."

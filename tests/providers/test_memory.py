@@ -1,0 +1,219 @@
+"""What the model remembers, and what happens when a request does not fit or is refused."""
+
+import copy
+import re
+
+import pytest
+import strands
+from conversing import PATIENCE, outputs
+from strands.session import FileSessionManager
+
+from nbtools import tool
+from nbtools.agent import inbox
+from nbtools.invocation import memory
+from nbtools.models.names import resolve_model
+from nbtools.render.export import export
+from nbtools.render.turn_parts import RESET
+
+from . import REFUSAL, Error, call
+from .days import INSTRUCTION, UnreliableModel, fetch, is_summary, notices, spend_a_day
+
+pytestmark = pytest.mark.usefixtures("quick_retries")
+on_two = pytest.mark.parametrize("provider", ["anthropic", "openai"], indirect=True)
+
+
+def deliver(agent, *results):
+    """Have these results arrive together."""
+    gate = agent.manager.submit  # A held loop lets no turn begin between them.
+    agent._engine.post(lambda: [agent.tasks[gate("work", lambda one=one: one)].result() for one in results])
+    agent._engine.when_idle().result(PATIENCE)
+
+
+def test_a_day_of_200_requests_tells_each_result_once_and_keeps_the_first_instruction(
+    provider, make_agent, monkeypatch
+):
+    monkeypatch.setattr(inbox, "WINDOW", 0.001)
+    provider.respond, provider.window = (model := UnreliableModel()), 4000
+    agent = make_agent(provider.model, [fetch])
+    spend_a_day(agent, 200)
+    model.check(200)
+    assert {memory.SHORTENED, memory.SUMMARISED} <= set(notices(*agent.turns))
+    assert not any(request.dropped for request in provider.requests)
+
+
+@on_two
+def test_while_it_fits_each_request_begins_with_the_one_before(provider, make_agent):
+    provider.respond = lambda request: call("fetch", number=1) if request.latest == "Fetch" else "Noted."
+    agent = make_agent(provider.model, [fetch])
+    for _ in range(12):
+        agent.send("Fetch")
+        agent.wait(PATIENCE)
+    assert len(agent.agent.messages) == 72
+    for before, after in zip(provider.requests, provider.requests[1:], strict=False):
+        assert after.prefix[: len(before.prefix)] == before.prefix
+    assert agent.usage.tokens == sum(request.usage.total for request in provider.requests)
+
+
+@on_two
+def test_old_results_are_shortened_before_anything_is_summarised_and_summaries_count(provider, make_agent):
+    provider.respond, provider.window = lambda request: "Noted.", 4000
+    agent = make_agent(provider.model)
+    for letter in "abcd":
+        deliver(agent, letter * 4000)
+    assert notices(*agent.turns) == [memory.SHORTENED]
+    for _ in range(12):
+        agent.send("words " * 200)
+    assert memory.SUMMARISED in notices(*agent.turns)
+    assert agent.usage.tokens == sum(one.usage.total for one in provider.requests if one.usage)
+
+
+@pytest.mark.parametrize("wrapped", [False, True])
+@pytest.mark.parametrize("words", [4500, 40_000])
+def test_a_prompt_that_is_too_long_fails_and_all_else_stays(provider, make_agent, wrapped, words):
+    provider.respond, provider.window = lambda request: "Noted.", 6000
+    model = resolve_model(provider.model)
+    agent = make_agent(agent=strands.Agent(model, callback_handler=None)) if wrapped else make_agent(model)
+    for prompt in (INSTRUCTION, *["words " * 500] * 4):
+        agent.send(prompt)
+    before = [copy.deepcopy(message["content"]) for message in agent.agent.messages]
+    with pytest.raises(Exception, match="more than its context window holds"):
+        agent.send("words " * words)
+    assert [message["content"] for message in agent.agent.messages] == before
+    assert not notices(*agent.turns)
+    assert agent.send("hello").text == "Noted."
+
+
+@pytest.mark.parametrize("limit", ["window", "request"])
+def test_results_that_do_not_fit_together_are_told_whole_in_several_turns(provider, make_agent, limit):
+    heard = []
+
+    def respond(request):
+        if request.tokens > 6000:
+            return Error("too_large")
+        heard.extend(re.findall(r"\d{7200}", "" if is_summary(request) else request.latest))
+        return "Noted."
+
+    provider.respond = respond
+    if limit == "window":
+        provider.window = 6000
+    agent = make_agent(provider.model)
+    deliver(agent, *(results := [digit * 7200 for digit in "1234"]))
+    assert sorted(heard) == results
+    assert agent.send("hello").text == "Noted."
+
+
+@pytest.mark.parametrize("background", [False, True])
+def test_a_result_that_is_larger_than_the_window_is_cut_in_sight(provider, make_agent, background):
+    provider.respond, provider.window = lambda request: "Noted.", 2000
+    agent = make_agent(provider.model, [tool(name="read")(lambda: "x" * 7500)])
+    if background:
+        deliver(agent, "x" * 7500)
+    else:
+        provider.script += [call("read")]
+        agent.send("Read")
+    assert (agent.turns[-1].text, notices(*agent.turns)) == ("Noted.", [memory.CUT])
+    assert "characters are left out" in provider.requests[-1].latest
+
+
+def test_a_turn_of_many_tool_rounds_keeps_its_request_and_its_shape(provider, make_agent):
+    rounds = iter(range(40))
+
+    def respond(request):
+        if is_summary(request):
+            return "Some pages were read."
+        assert INSTRUCTION in request.text
+        assert "Read the book" in request.text or request.latest == INSTRUCTION
+        return "Done." if request.latest == INSTRUCTION or next(rounds, None) is None else call("read")
+
+    provider.respond, provider.window = respond, 3000
+    agent = make_agent(provider.model, [tool(name="read")(lambda: "x" * 1000)])
+    agent.send(INSTRUCTION)
+    assert [agent.send(prompt).text for prompt in ("Read the book", "hello")] == ["Done."] * 2
+    assert memory.SUMMARISED in notices(*agent.turns)
+
+
+@pytest.mark.parametrize("answer", [400, REFUSAL], ids=["400", "refusal"])
+def test_a_result_that_is_always_refused_is_set_aside_with_retry(provider, make_agent, answer):
+    provider.respond = lambda request: answer if "poison" in request.text else "Noted."
+    agent = make_agent(provider.model)
+    deliver(agent, "a", "poison", "b", "c")
+    with pytest.raises(Exception, match=r"Scripted failure|declined|empty reply"):
+        agent.wait(PATIENCE)
+    assert sorted(outputs(agent.agent.messages)) == ["a", "b", "c"]
+    sent = len(provider.requests)
+    assert (agent.send("hello").text, len(provider.requests)) == ("Noted.", sent + 1)
+    agent.wait(PATIENCE)
+
+    (asker,) = agent._engine._pauses._aside
+    assert asker.hold.startswith("Set aside")
+    provider.respond = lambda request: "Noted."
+    asker.actions["Retry"]()
+    agent.wait(PATIENCE)
+    assert (sorted(outputs(agent.agent.messages)), asker.hold) == (["a", "b", "c", "poison"], "")
+
+
+@on_two
+def test_a_provider_that_refuses_everything_is_not_asked_about_each_result(provider, make_agent):
+    provider.respond = lambda request: 400
+    agent = make_agent(provider.model)
+    deliver(agent, *map(str, range(64)))
+    assert len(provider.requests) < 15
+
+
+@on_two
+@pytest.mark.parametrize("stored", [False, True])
+@pytest.mark.parametrize("background", [False, True])
+@pytest.mark.parametrize("answer", [400, 500])
+def test_no_result_leaves_the_agent_unable_to_answer(
+    provider, make_agent, tmp_path, stored, background, answer
+):
+    def make():
+        session = FileSessionManager("day", str(tmp_path)) if stored else None
+        return make_agent(provider.model, [tool(name="read")(lambda: "poison")], session_manager=session)
+
+    provider.respond = lambda request: answer if "poison" in request.text else "Noted."
+    agent = make()
+    agent.send(INSTRUCTION)
+    if background:
+        deliver(agent, "poison")
+    else:
+        provider.script += [call("read")]
+        agent.submit("Read")._state.ended.result(PATIENCE)
+    assert [agent.send("hello").text for _ in range(2)] == ["Noted."] * 2
+    if stored:
+        agent.close()
+        agent = make()
+    assert agent.send("hello").text == "Noted."
+    assert any(INSTRUCTION in one.text for one in provider.requests[-3:] if one.latest.endswith("hello"))
+
+
+@on_two
+@pytest.mark.parametrize("stored", [False, True])
+def test_reset_empties_the_memory_and_marks_the_place(provider, make_agent, tmp_path, stored):
+    def make():
+        return make_agent(
+            provider.model, session_manager=FileSessionManager("day", str(tmp_path)) if stored else None
+        )
+
+    provider.respond = lambda request: "Noted."
+    agent = make()
+    agent.send("first")
+    agent.reset()
+    agent.send("second")
+    assert provider.requests[-1].text == "second"
+    for form in ("html", "markdown"):
+        text = export(agent._engine.conversation, form).replace("&#39;", "'")
+        assert text.index(">first" if form == "html" else "first") < text.index(RESET) < text.rindex("second")
+    if stored:
+        agent.close()
+        make().send("third")
+        assert provider.requests[-1].text.split() == ["second", "Noted.", "third"]
+
+
+@on_two
+def test_a_context_manager_of_the_users_choice_is_left_to_it(provider, make_agent):
+    provider.respond, provider.window = lambda request: "Noted.", 2000
+    agent = make_agent(provider.model, context_manager=False)
+    with pytest.raises(Exception, match="context window"):
+        [agent.send("words " * 300) for _ in range(10)]
+    assert not any(map(is_summary, provider.requests))

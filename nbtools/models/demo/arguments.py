@@ -13,6 +13,9 @@ from .words import ARTICLES, EMPTY, LINKS, NOT_NAMES, PRONOUNS, RELATIONS, stem,
 #: The value of a parameter that takes the result before it.
 EARLIER = object()
 
+#: The parameters that any text suits.
+PROSE = wordset("text message body prompt")
+
 _ANY_NUMBER = wordset("a b n x y num number numbers value values")
 _PHRASES = wordset("topic subject query")
 _PARTICLES = wordset("da de del la van von")
@@ -186,7 +189,8 @@ class Reading:
         token, series, before = self._tokens[at], self._series(at), self._before(at)
         lead, takers, name = self._word(before), self._takers(at), self.tool.name_words
         plain = token.kind in ("choice", "file", "variable", "brackets") or lead == "between"
-        takers = [one for one in takers if one.required] or (takers if plain else [])
+        needed = [one for one in takers if one.required or (token.kind == "quoted" and one.name in PROSE)]
+        takers = needed or (takers if plain else [])
         by_name = any(one.word == self.tool.name.lower() for one in self._tokens[:at])
         if token.kind == "quoted":
             is_file = bool(FILE.fullmatch(token.value))

@@ -12,7 +12,7 @@ from ...prompts.summary import call_text
 from ...transcript.turn import DEMO_MODEL
 from ..history import TASK_ID, CallAnswer, Incoming, read_history
 from ..local import LocalModel, ModelCall, Reply, new_ref
-from .arguments import EARLIER
+from .arguments import EARLIER, PROSE
 from .plan import MAX_CALLS, NoTool, Plan, PlannedCall, Unclear, make_plan
 from .quoting import LABEL, code, listed, prose, quote
 from .signatures import Signature
@@ -217,7 +217,7 @@ def _arguments(planned: PlannedCall, earlier: list[_Output]) -> list[dict[str, A
             # A table's summary has several lines.
             value = (output.task_id or (named and named[0])) if "\n" in output.text else None
         elif taker.kind == "string":
-            value = output.text if not named and taker.words[-1] in ("text", "message", "prompt") else None
+            value = output.text if not named and taker.words[-1] in PROSE else None
         else:
             value = literal(output.text) if taker.many else number(output.text)
         try:

@@ -14,7 +14,7 @@ each_lesson = pytest.mark.parametrize("lesson", LESSONS, ids=lambda lesson: less
 #: What each lesson's outputs show, in order, if it went as its prose says.
 SHOWS = {
     "01": [r"rank_airlines\(\): done", "Alaska Airlines Inc. is the safest", r"origin='JFK'\): done"],
-    "02": ["Gentoo: shuffling 119 birds", "for: Adelie, Chinstrap, Gentoo", "344 rows.*11 in sex"],
+    "02": ["Gentoo: shuffling 119 birds", "for: Adelie, Chinstrap, Gentoo", "344 rows.*11 in sex.*Header: .*species.*Separator: ','"],
     "03": [r"'LGA'\)` returned"] * 2 + ["3 tasks in the background", "has finished", "with 3 Axes"],
     "04": [r"by='hour'\): done", r"plot\(.*: done", r"by='visib'\): done", r"plot\(.*: done", "325,819 rows"],
     "05": [r"went from 4\d\.\d to 1\d\.", "The run diverges", r"cancel_task\(", "'cancelled'"],
@@ -34,6 +34,7 @@ SOLUTION_SHOWS = {
     "05": [r"inspect_task\(", r"cancel_task\("],
     "06": ["Saved airports.csv", "denied"],
     "07": [r"cancelled [\d,]+ miles"],
+    "08": ["The test passed"],
     "09": ["6,300 grams"],
 }
 
@@ -106,4 +107,4 @@ def test_a_lesson_and_its_solution_run_on_binder(lesson, binder):
 
     assert flaws(notebook) == []
     assert_shows(notebook.cells[:length], SHOWS[lesson.name[:2]])
-    assert_shows(notebook.cells[length:], SOLUTION_SHOWS.get(lesson.name[:2], []))
+    assert_shows(notebook.cells[length:], SOLUTION_SHOWS[lesson.name[:2]])

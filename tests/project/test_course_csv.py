@@ -7,6 +7,8 @@ from course_csv import read_table
 
 CLEAN = "shop,zip,amount,units\nCafé,01234,1234.5,3\nNord,90210,-20.25,NA\nSüd,10001,7,12\n"
 EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
+POINTS = "Surname, first name;Points\nDoe, Jane;12\nRoe, Max;9\n"
+GUESTS = "Name;Phone;Seat\nAda;+4930123456;12\nBo;030 555 01;7\nCy;5550199;3a\n"
 TABLE = pd.DataFrame(
     {
         "shop": pd.array(["Café", "Nord", "Süd"], "string"),
@@ -51,23 +53,51 @@ def test_a_file_saved_in_another_way_gives_the_same_table(read, content, options
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        (CLEAN.encode("cp1252"), "not text in the encoding utf-8.*encoding=cp1252"),
-        (EUROPEAN, "amount holds numbers, but line 2 has '1234,5'.*decimal="),
-        (CLEAN.replace("1234.5", '"1,234.5"'), "line 2 has '1,234.5'"),
-        (CLEAN.replace(",7,", ",$7,"), r"line 4 has '\$7'"),
-        ("Sales,,,\n" + CLEAN, "Line 1 does not look like a header.*skip="),
-        (CLEAN.split("\n", 1)[1], "Line 1 does not look like a header"),
-        (CLEAN + "Total,,1221.25,15\n", "Line 5 is a total"),
-        (CLEAN + CLEAN, "Line 5 is a total or a second header"),
-        (CLEAN.replace("Nord", "Nord, Ost"), "has 4 fields, but line 3 has 5"),
-        (CLEAN.replace("Nord", '"Nord'), "Check the quotation marks"),
+        (CLEAN.encode("cp1252"), "not utf-8 text.*encoding=cp1252"),
+        (POINTS, 'more than one way. Give separator="," or separator=";"'),
+        ("Guest list;;as of 12.03.2024\n" + GUESTS, "'Guest list', '', .* is no header.*skip="),
+        ("Guest list\n" + GUESTS, "separator=';': Expected 1 fields in line 2, saw 3.*skip="),
+        ("Sales,,,\n" + CLEAN, "is no header.*skip="),
+        (CLEAN.split("\n", 1)[1], "is no header"),
+        (CLEAN + "Total,,1221.25,15\n", "'1221.25', '15'. is a total"),
+        (CLEAN + "Source: the tills\n", "'Source: the tills'. lacks fields"),
+        (CLEAN + CLEAN, "header comes again"),
+        (CLEAN.replace("Nord", "Nord, Ost"), "Expected 4 fields in line 3, saw 5"),
+        (CLEAN.replace("Nord", '"Nord'), "unexpected end of data"),
         (CLEAN.replace("zip", "shop"), "'shop' twice"),
-        ("", "needs a header line"),
+        ("a,b\n", "needs a header line"),
+        ("", "No columns"),
     ],
 )
 def test_a_file_that_does_not_fit_is_refused_with_the_cause(read, content, cause):
     with pytest.raises(ValueError, match=cause):
         read(content)
+
+
+def test_the_separator_can_be_named_and_the_table_says_which_was_used(read):
+    table = read(POINTS, separator=";")
+    assert table.to_dict("list") == {"Surname, first name": ["Doe, Jane", "Roe, Max"], "Points": [12, 9]}
+    assert table.attrs["separator"] == ";"
+    assert read("a,b\tc\n1,2\t3\n", separator="tab").to_dict("list") == {"a,b": ["1,2"], "c": [3]}
+
+
+def test_phone_numbers_and_seats_stay_as_they_were_typed(read):
+    table = read("Guest list;;as of 12.03.2024\n" + GUESTS, skip=1)
+    assert list(table.Phone) == ["+4930123456", "030 555 01", "5550199"]
+    assert list(table.Seat) == ["12", "7", "3a"]
+
+
+@pytest.mark.parametrize(
+    ("content", "note"),
+    [
+        (EUROPEAN, "amount is kept as text, since '1234,5' is no plain number. If that is a decimal comma"),
+        (CLEAN.replace(",7,", ",$7,"), "since '$7' is no plain number"),
+        ("shop;units\nNord;1.234\nOst;7\n", "the dot of 1.234 was read as a decimal point"),
+    ],
+)
+def test_a_column_that_may_hold_other_numbers_gets_a_note(read, content, note):
+    (found,) = read(content).attrs["notes"]
+    assert note in found
 
 
 def test_dates_and_long_codes_stay_text(read):

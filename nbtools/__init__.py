@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from .tools.python import run_python
     from .updates import Metrics, Part, Progress, Rows
     from .voice.voice_agent import VoiceAgent
+    from .widgets.table import Table
 
 __all__ = [
     "AsyncAgent",
@@ -30,6 +31,7 @@ __all__ = [
     "Part",
     "Progress",
     "Rows",
+    "Table",
     "Task",
     "TaskCancelled",
     "ToolRunContext",
@@ -51,6 +53,7 @@ _HOMES = {
     "Part": "updates",
     "Progress": "updates",
     "Rows": "updates",
+    "Table": "widgets.table",
     "Task": "tasks.task",
     "TaskCancelled": "tasks.tool_context",
     "ToolRunContext": "tasks.tool_context",

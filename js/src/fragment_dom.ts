@@ -97,7 +97,11 @@ function parse(html: string): HTMLElement {
 function onBeforeElUpdated(from: HTMLElement, to: HTMLElement): boolean {
   if (from.dataset.widget && from.dataset.widget === to.dataset.widget) return false;
   if (from.classList.contains("nbt-copy") || from.isEqualNode(to)) return false;
-  if (from instanceof HTMLInputElement && from === document.activeElement) return false;
+  if (from instanceof HTMLInputElement && from === document.activeElement && from.type !== "checkbox") {
+    // What is being typed stays. The attribute changes, so that a later frame is compared with the right one.
+    from.defaultValue = (to as HTMLInputElement).defaultValue;
+    return false;
+  }
   if (from instanceof HTMLDetailsElement) to.toggleAttribute("open", from.open);
   // morphdom would set each text whole, which drops a selection inside it.
   from.childNodes.forEach((node, place) => {

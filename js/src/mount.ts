@@ -1,12 +1,15 @@
 import { keepClicks } from "./clicks";
 import { Composer } from "./composer";
+import { keepingFocus } from "./focus";
 import { FragmentDom } from "./fragment_dom";
 import { announce, reveal } from "./notice";
 import type { Fragment, Receipt, ToKernel, WidgetManager, WidgetView } from "./protocol";
 import { ReaderPosition } from "./reader_position";
+import { TableControls } from "./table/controls";
 
 /** One copy of a view on the page, with its controls. It can move from one output to the next. */
 export class Mount {
+  readonly tables: TableControls;
   #composer: Composer | undefined;
   readonly #pressed = new Map<string, HTMLElement>();
   readonly #dom: FragmentDom;
@@ -27,7 +30,7 @@ export class Mount {
     this.#position = new ReaderPosition(this.root, this.#closed.signal);
     keepClicks(this.root);
     this.root.addEventListener("click", (event) => this.#click(event));
-    this.root.addEventListener("keydown", (event) => this.#goToRow(event));
+    this.tables = new TableControls(this.root, send);
   }
 
   get root(): HTMLElement {
@@ -51,8 +54,9 @@ export class Mount {
 
   update(picture: Fragment): void {
     this.#updating = true;
-    this.#dom.update(picture);
+    keepingFocus(this.root, () => this.#dom.update(picture));
     this.#updating = false;
+    this.tables.updated();
     for (const slot of this.#embedded.keys()) {
       if (!this.root.contains(slot)) this.#unembed(slot);
     }
@@ -76,7 +80,7 @@ export class Mount {
         '<div class="nbt-note">This work ended with its kernel.</div>',
       );
     }
-    for (const control of this.root.querySelectorAll("button, input[data-table]")) {
+    for (const control of this.root.querySelectorAll("button, .nbt-table input, .nbt-pager")) {
       if (control.closest("table")) control.replaceWith(...control.childNodes);
       else if (!control.matches(".nbt-copy")) control.remove();
     }
@@ -92,6 +96,7 @@ export class Mount {
   }
 
   #equip(element: HTMLElement): void {
+    if (this.#updating) this.tables.drawn(element);
     if (element.matches(".nbt-composer")) this.#composer = new Composer(element, this.send);
     if (this.#updating && this.root.isConnected && element.matches(".nbt-woken")) announce(element);
     for (const slot of element.querySelectorAll<HTMLElement>("[data-widget]")) {
@@ -124,31 +129,16 @@ export class Mount {
     this.#embedded.delete(slot);
   }
 
-  #goToRow({ key, target }: KeyboardEvent): void {
-    if (key !== "Enter" || !(target instanceof HTMLInputElement) || !target.dataset.table) return;
-    const row = target.value.replace(/[\s,_]/g, "");
-    target.setCustomValidity(/^\d+$/.test(row) ? "" : "Type the number of a row, such as 500.");
-    if (!target.reportValidity()) return;
-    this.#moveTable(target, `${target.dataset.table}:${row}`);
-    target.value = "";
-  }
-
-  #moveTable(control: HTMLElement, table: string): void {
-    this.send({ call: Number(control.closest<HTMLElement>("[data-call]")?.dataset.call), table });
-  }
-
   #click(event: MouseEvent): void {
     const button = (event.target as Element).closest("button");
     if (!button || button.closest(".nbt") !== this.root || button.ariaDisabled === "true") return;
-    const { action, record, table, goto } = button.dataset;
+    const { action, record, goto } = button.dataset;
     if (action) {
       const id = Math.random().toString(36).slice(2);
       this.send({ record: Number(record), action, id });
       this.#pressed.set(id, button);
       // A blocking cell keeps the click waiting, so show that it was taken.
       button.classList.add("nbt-pressed");
-    } else if (table) {
-      this.#moveTable(button, table);
     } else if (goto) {
       const notebook = this.root.closest(".jp-Notebook") ?? document;
       // Saved views, which have more classes, may hold the same number from an earlier kernel.

@@ -6,12 +6,14 @@ export type Splice = [path: number[], start: number, end: number, insert: string
 export type Patch = [number: number, splices: Splice[]];
 export type Whole = [number: number, picture: Fragment];
 export type Receipt = { receipt: string; error: string };
-export type FromKernel = Patch | Receipt | { gone: true };
+/** A piece of a file, in the message's buffers. The last message has its name, which is empty if there is none. */
+export type Download = { download: string; name?: string };
+export type FromKernel = Patch | Receipt | Download | { gone: true };
 
 export type ToKernel =
   | { has: number; shown: boolean; revives: boolean; stuck: boolean }
   | { record: number; action: string; id: string }
-  | { call: number; table: string }
+  | { call: number; slot: string; table: string; text: string; id: string }
   | { prompt: string; id: string };
 
 export interface WidgetView {
@@ -41,7 +43,7 @@ export interface WidgetManager {
 export interface Model {
   get(name: "_script" | "_view_id"): string;
   get(name: "_picture"): Whole;
-  on(event: "msg:custom", listener: (message: FromKernel) => void): void;
+  on(event: "msg:custom", listener: (message: FromKernel, buffers?: DataView[]) => void): void;
   on(event: "change:_picture", listener: () => void): void;
   off(event: "msg:custom", listener: (message: FromKernel) => void): void;
   send(message: ToKernel): void;

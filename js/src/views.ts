@@ -49,7 +49,7 @@ export class View {
       this.#picture.replace(model.get("_picture"));
       this.#draw();
     });
-    model.on("msg:custom", (message) => this.#receive(message));
+    model.on("msg:custom", (message, buffers) => this.#receive(message, buffers));
     for (const message of early) this.#receive(message);
 
     const onMoved = (event: Event) => this.#place((event as CustomEvent<HTMLElement>).detail);
@@ -89,12 +89,14 @@ export class View {
     return mount;
   }
 
-  #receive(message: FromKernel): void {
+  #receive(message: FromKernel, buffers: DataView[] = []): void {
     if (Array.isArray(message)) {
       this.#picture.patch(message);
       this.#draw();
     } else if ("receipt" in message) {
       for (const mount of this.#mounts) mount.confirm(message);
+    } else if ("download" in message) {
+      for (const mount of this.#mounts) mount.tables.receive(message, buffers);
     } else if (this.#mounts.some((mount) => mount.root.querySelector("[data-table], [data-send]"))) {
       this.#close();
     }

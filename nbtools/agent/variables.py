@@ -42,7 +42,12 @@ class Variables:
         }
         if len(values) > MAX_ATTACHMENTS:
             raise ValueError(f"The prompt attaches {len(values)} variables; the limit is {MAX_ATTACHMENTS}.")
-        turn.record.attachments = [self._attachment(name, value) for name, value in values.items()]
+        # A table on the page stands for the rows that the user points at in it.
+        notes = dict.fromkeys(values, "")
+        for name, value in values.items():
+            if rows_in_view := getattr(type(value), "_nbtools_rows_", None):
+                values[name], notes[name] = rows_in_view(value)
+        turn.record.attachments = [self._attachment(name, values[name], notes[name]) for name in values]
 
     def resolve(self, reference: str) -> object:
         """The very object that a model's reference names."""
@@ -60,11 +65,13 @@ class Variables:
         advice = f"Use one of: {', '.join(tables)}. Or ask" if tables else "None is available yet. Ask"
         raise ValueError(f"{problem}. {advice} the user to attach one by writing @name in a prompt.")
 
-    def _attachment(self, name: str, value: object) -> Attachment:
+    def _attachment(self, name: str, value: object, note: str) -> Attachment:
         if (png := _as_png(value)) is not None:
             return Attachment(name, variable_envelope(name, "A figure, attached as an image."), png)
         if is_table(value):
             heading = f'To pass it to a tool, use the reference "{name}".\n'
+            if note:
+                heading = f"{clip(note, self._budget // 4)}\n{heading}"
         else:
             shape = getattr(value, "shape", None)
             size = f" of shape {shape}" if isinstance(shape, tuple) else ""

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from ..bounded_repr import BoundedRepr
+
 
 def full_text(value: object) -> str:
     try:
@@ -10,3 +12,14 @@ def full_text(value: object) -> str:
         raise
     except BaseException as error:  # A `__repr__` may raise anything, `SystemExit` too.
         return f"<{type(value).__name__} that cannot be printed: {type(error).__name__}>"
+
+
+def first_text(value: object, characters: int) -> str:
+    """The start of `full_text`, with one character more if it goes on. A huge value costs no more."""
+    if type(value) in (int, bool) or (type(value).__str__ is not object.__str__ and not _is_bytes(value)):
+        return full_text(value)[: characters + 1]
+    return BoundedRepr(characters)(value)
+
+
+def _is_bytes(value: object) -> bool:
+    return isinstance(value, bytes | bytearray)

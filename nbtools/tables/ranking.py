@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from datetime import datetime, timedelta
 from decimal import Decimal
 from numbers import Real
@@ -11,11 +10,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from .cell_text import full_text
+from .cell_text import first_text
 from .dtypes import OBJECT
 from .places import Numbers, as_numbers
 
 if TYPE_CHECKING:
+    from .fields import Field
+    from .matches import Matches
     from .store import Mark, RowStore
 
 _LEAST_DEPTH = 1000
@@ -38,13 +39,12 @@ class Ranking:
         self._complete = False
         self._mark: Mark | None = None
 
-    def rows(
-        self,
-        table: RowStore,
-        stop: int,
-        keep: Callable[[Numbers | range], Numbers | range] = lambda rows: rows,
-    ) -> Numbers:
-        """The first `stop` rows in order. `keep` leaves out those that a filter hides."""
+    def rows(self, table: RowStore, stop: int, among: Matches | None = None) -> Numbers:
+        """The first `stop` rows in order."""
+
+        def keep(rows: Numbers | range) -> Numbers | range:
+            return among.keep(rows) if among else rows
+
         depth, change = max(stop * 4, _LEAST_DEPTH), table.since(self._mark)
         leaders, self._leaders = None if change.is_whole else self._leaders, None
         if leaders is not None and len(change.rows):
@@ -73,6 +73,13 @@ class Ranking:
         both = both.take(_order(both, descending=self._descending))
         # Past the last leader that is left, rows that were never leaders may come first.
         return both if self._complete else both.iloc[: np.argmax(both.index == kept.index[-1]) + 1]
+
+
+def sorts_as_pandas(dtype: Any, field: Field) -> bool:
+    """Whether `sort_values` puts such a column in the same order."""
+    if isinstance(dtype, pd.CategoricalDtype) and not dtype.ordered:
+        return list(dtype.categories) == sorted(dtype.categories, key=_across_types)
+    return field.family != "other"
 
 
 def _leading(values: pd.Series[Any], count: int, *, descending: bool) -> Numbers:
@@ -136,4 +143,4 @@ def _across_types(value: Any, levels: int = _LEVELS) -> tuple[Any, ...]:
         return ("timedelta", value)
     if isinstance(value, list | tuple) or (isinstance(value, np.ndarray) and value.ndim):
         return ("list", [_across_types(item, levels - 1) for item in value[: _ITEMS if levels else 0]])
-    return (f"other {type(value).__name__}", full_text(value))
+    return (f"other {type(value).__name__}", first_text(value, _ITEMS))

@@ -18,13 +18,12 @@ import pandas as pd
 from .batches import RowBatch, arrays_of, copy_cells, is_key, key_values
 from .column import Column, joined
 from .dtypes import OBJECT, typed
+from .fields import Field, field_of
 from .places import Numbers, Places, as_numbers
-from .ranking import Ranking
 
 # A waiting batch takes far more room than its rows do in the columns.
 _MAX_WAITING_FRAMES = 256
 _MAX_WAITING_RECORDS = 2048
-_MAX_RANKINGS = 4
 
 
 @dataclass(frozen=True)
@@ -82,8 +81,14 @@ class RowStore:
     def __init__(self) -> None:
         #: Rises with each batch.
         self.version = 0
+        #: How many rows have been sent, with those that replaced others.
+        self.sent = 0
+        #: Tells it from every other table, even one that has taken its place in memory.
+        self.identity = object()
         #: Whether it is a result that came in one piece, and so has no newest rows to follow.
         self.whole = False
+        #: Whether each row has more to show, which a click on its label opens.
+        self.rows_open = False
         self._length = 0
         self._waiting: _Queue = deque()
         self._waiting_share = 0.0
@@ -99,7 +104,6 @@ class RowStore:
         self._restarts = array("q", [0])
         #: Up to this row, the index has every label that it will get.
         self._labelled = 0
-        self._rankings: dict[tuple[int, bool], Ranking] = {}
         #: The name of the key column, the row of each of its values, and the rows that the waiting ones take.
         self._key: Hashable = None
         self._keyed_rows: dict[Hashable, int] = {}
@@ -127,6 +131,7 @@ class RowStore:
             else:
                 self._place(key_values(batch, self._key), replacing=key is not None)
             self._waiting.append(waiting)
+            self.sent += rows
             self.version += 1
             is_records = isinstance(batch, list)
             self._waiting_share += (
@@ -172,15 +177,15 @@ class RowStore:
         with self.reading():
             return self._rows, len(self._levels), len(self._columns)
 
-    def ranked(self, position: int, start: int, stop: int, *, descending: bool) -> list[int]:
-        """The numbers of the rows that stand from `start` to `stop` when sorted by one column."""
-        with self.reading():
-            key = (position, descending)
-            ranking = self._rankings.pop(key, None) or Ranking(position, descending=descending)
-            self._rankings[key] = ranking
-            if len(self._rankings) > _MAX_RANKINGS:
-                del self._rankings[next(iter(self._rankings))]
-            return [int(row) for row in ranking.rows(self, stop)[start:]]
+    def fields(self, positions: Iterable[int] | None = None) -> list[Field]:
+        """These index levels and columns, or else all of them."""
+        with self._lock:
+            columns = self._all()
+            chosen = ((at, columns[at]) for at in (range(len(columns)) if positions is None else positions))
+            return [
+                field_of(at, column.name, column.dtype(self._stored), column.type_name(gaps=False))
+                for at, column in chosen
+            ]
 
     def excerpts(self, positions: Iterable[int], rows: Sequence[int]) -> list[Excerpt]:
         """The cells where these columns meet these rows, both as `shape` counts them."""
@@ -199,6 +204,11 @@ class RowStore:
             return Change(now, range(mark.entries, self._stored), none, False)
         former = self._places.replaced_since(mark.entries)
         return Change(now, self._places.rows_since(mark.entries), former[former < mark.entries], False)
+
+    def changes_since(self, mark: Mark | None) -> int:
+        """At most how many rows `since` would give."""
+        is_current = mark and mark.numbering == (self._numbering, len(self._levels))
+        return self._stored - mark.entries if mark and is_current else self._rows
 
     def values(self, position: int, rows: Numbers | range) -> pd.Series[Any]:
         """Part of a column, which the caller leaves alone. Call it while `reading`."""

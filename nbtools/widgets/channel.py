@@ -59,7 +59,14 @@ class PictureSender:
     #: Whether a page has ever answered a view in this kernel.
     page_seen = False
 
-    def __init__(self, picture: Fragment, on_display: Callable[[], None], *, own_layout: bool) -> None:
+    def __init__(
+        self,
+        picture: Fragment,
+        on_display: Callable[[], None],
+        make_widget: Callable[..., ViewWidget],
+        *,
+        own_layout: bool,
+    ) -> None:
         self.view_id = uuid.uuid4().hex
         self.changed_at = 0.0
         self._latest = (0, picture)
@@ -69,7 +76,7 @@ class PictureSender:
         # Each layout is a widget, and costs a message.
         layout = {} if own_layout else {"layout": _script().layout}
         traits = {"_view_id": self.view_id, "_script": _script().model_id, "_picture": self._whole}
-        self.widget = ViewWidget(on_display, model_id=self.view_id, **traits, **layout)
+        self.widget = make_widget(on_display, model_id=self.view_id, **traits, **layout)
 
     @property
     def number(self) -> int:

@@ -27,6 +27,7 @@ class FrameThread:
     def __init__(self) -> None:
         self._changed = threading.Condition()
         self._due: dict[Drawable, float] = {}
+        self._awaited: dict[Drawable, None] = {}
         self._at_flush: dict[Drawable, None] = {}
         self._flushes: list[threading.Event] = []
         self._drawing = False
@@ -36,6 +37,12 @@ class FrameThread:
         """Draw `view` at `when`, by `time.monotonic`, unless it is due sooner."""
         with self._changed:
             self._due[view] = min(when, self._due.get(view, when))
+            self._wake()
+
+    def draw_next(self, view: Drawable) -> None:
+        """Draw `view` ahead of the others and whatever that costs, because the user is waiting for it."""
+        with self._changed:
+            self._awaited[view] = None
             self._wake()
 
     def draw_at_flush(self, view: Drawable) -> None:
@@ -64,26 +71,33 @@ class FrameThread:
         while True:
             self._draw(*self._next())
 
-    def _next(self) -> tuple[list[Drawable], list[threading.Event]]:
+    def _next(self) -> tuple[list[Drawable], list[threading.Event], bool]:
         with self._changed:
             self._drawing = False
             while not self._flushes and (delay := self._delay()) != 0:
                 self._changed.wait(delay)
             flushes, self._flushes = self._flushes, []
-            views = list(self._at_flush) if flushes else [min(self._due, key=self._due.__getitem__)]
+            is_awaited = bool(flushes or self._awaited)
+            if is_awaited:
+                views = list(self._at_flush) if flushes else [next(iter(self._awaited))]
+            else:
+                views = [min(self._due, key=self._due.__getitem__)]
             for view in views:
+                self._awaited.pop(view, None)
                 self._due.pop(view, None)
                 self._at_flush.pop(view, None)
             self._drawing = True
-            return views, flushes
+            return views, flushes, is_awaited
 
     def _delay(self) -> float | None:
+        if self._awaited:
+            return 0
         if not self._due:
             return None
         return max(0, max(min(self._due.values()), MESSAGES.ready, PROCESSOR.ready) - time.monotonic())
 
-    def _draw(self, views: list[Drawable], flushes: list[threading.Event]) -> None:
-        budget = URGENT_MESSAGES if flushes else MESSAGES
+    def _draw(self, views: list[Drawable], flushes: list[threading.Event], is_awaited: bool) -> None:
+        budget = URGENT_MESSAGES if is_awaited else MESSAGES
         for view in views:
             budget.wait()
             started = time.thread_time()
@@ -91,7 +105,7 @@ class FrameThread:
                 budget.spend(view.draw(flushing=bool(flushes)))
             except BaseException:  # Even `sys.exit` in a user's repr must not end this thread.
                 logger.exception("A view could not be drawn.")
-            if not flushes:
+            if not is_awaited:
                 # One slow frame, such as the first with its imports, must not stall the rest for long.
                 PROCESSOR.spend(min(time.thread_time() - started, 0.1))
         for done in flushes:

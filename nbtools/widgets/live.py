@@ -5,14 +5,17 @@ from __future__ import annotations
 import math
 import time
 import weakref
+from collections.abc import Callable
 from typing import Any, Generic
 
 from ..render.html.renderer import Renderer
 from ..render.html.view_kinds import Subject, ViewKind
 from ..render.rate_limits import URGENT_MESSAGES, RateLimit
+from ..render.tables.exploration import exploration_of
 from ..transcript.conversation import Conversation
 from ..transcript.failures import describe
-from .channel import PictureSender
+from .channel import PictureSender, ViewWidget
+from .download import send_csv
 from .frames import FRAMES
 from .saved_output import SavedOutput
 
@@ -31,7 +34,14 @@ class LiveView(Generic[Subject]):
     The frame thread draws. Other threads only leave it a request and wake it.
     """
 
-    def __init__(self, subject: Subject, kind: ViewKind[Subject], *, own_layout: bool) -> None:
+    def __init__(
+        self,
+        subject: Subject,
+        kind: ViewKind[Subject],
+        *,
+        own_layout: bool,
+        make_widget: Callable[..., ViewWidget] = ViewWidget,
+    ) -> None:
         self._kind = kind
         self._subject = weakref.ref(subject)
         #: The subject, for as long as the view must keep it alive.
@@ -48,7 +58,9 @@ class LiveView(Generic[Subject]):
         URGENT_MESSAGES.spend(3)
         subject.watch(self._wake)
         settled = kind.settled(subject)
-        self._sender = PictureSender(kind.draw(self._renderer, subject), self.display, own_layout=own_layout)
+        self._renderer.hurried = True
+        picture = kind.draw(self._renderer, subject)
+        self._sender = PictureSender(picture, self.display, make_widget, own_layout=own_layout)
         self.widget = self._sender.widget
         self.widget.on_msg(self._receive)
         self._output = SavedOutput(self, self._sender, kind, settled=settled)
@@ -78,9 +90,16 @@ class LiveView(Generic[Subject]):
             case {"record": int(number), "action": str(action), "id": str(receipt)}:
                 self._renderer.press(number, action)
                 self.widget.send({"receipt": receipt, "error": ""})
+            case {"call": int(number), "table": "download", "slot": str(slot), "id": str(receipt)}:
+                send_csv(self._renderer.table_record(number), slot, receipt, self.widget)
             case {"call": int(number), "table": str(command)}:
-                self._next_frame = 0.0
-                self._renderer.move_table(number, command)
+                if record := self._renderer.table_record(number):
+                    slot, text = str(message.get("slot", "rows")), str(message.get("text", ""))
+                    exploration = exploration_of(record)
+                    exploration.command(record, slot, command, text)
+                    self._next_frame = 0.0
+                    FRAMES.draw_next(self)
+                    exploration.tell_listeners()
             case {"prompt": str(prompt), "id": str(receipt)}:
                 self.widget.send({"receipt": receipt, "error": self._send(prompt)})
         if self._subject() is None:
@@ -112,13 +131,17 @@ class LiveView(Generic[Subject]):
 
         started = time.monotonic()
         settled = self._kind.settled(subject)
+        self._renderer.hurried = not flushing
         picture = self._kind.draw(self._renderer, subject)
         size = self._sender.send(picture, whole=whole)
         if size:
             self._bytes.spend(min(size, BYTE_RATE / 2))
             self._reply_frames.spend(picture.refresh == math.inf)
             self._next_frame = max(started + FRAME_SECONDS, self._bytes.ready, self._reply_frames.ready)
-        if picture.refresh != math.inf:
+        if picture.refresh != math.inf and settled:  # Only a table's summaries are left to do.
+            FRAMES.draw_at_flush(self)
+            FRAMES.draw_next(self)
+        elif picture.refresh != math.inf:
             FRAMES.schedule(self, max(started + picture.refresh, self._next_frame))
         elif settled:
             if not self._dirty and not (self._kind.prompts and self._on_page):

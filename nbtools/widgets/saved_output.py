@@ -54,7 +54,9 @@ class SavedOutput(Generic[Subject]):
             bundle = self._saved or bundle
         elif kind.ongoing or kind.settled(subject):
             # The frame thread may be using the view's own renderer.
-            saved = self._saved_form(subject, Renderer(live=False, prompts=kind.prompts))
+            renderer = Renderer(live=False, prompts=kind.prompts)
+            renderer.hurried = kind.ongoing
+            saved = self._saved_form(subject, renderer)
             bundle = bundle | saved if kind.ongoing else saved
         display(bundle, raw=True, display_id=self._display_id)  # type: ignore[no-untyped-call]
         self._displayed = True

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 from ipywidgets import Widget
 
 from ..render.html.view_kinds import BOARD, CHAT, RECORD
 from ..transcript.call import Call
 from ..transcript.conversation import Conversation
 from ..transcript.turn import TurnRecord
-from .channel import PictureSender
+from .channel import PictureSender, ViewWidget
 from .frames import FRAMES
 from .live import LiveView
+from .table_rows import RowsWidget
 
 
 def show(record: TurnRecord | Call) -> None:
@@ -19,7 +22,8 @@ def show(record: TurnRecord | Call) -> None:
 
 
 def view(record: TurnRecord | Call) -> Widget:
-    return LiveView(record, RECORD, own_layout=True).widget
+    make_widget = partial(RowsWidget, record) if isinstance(record, Call) else ViewWidget
+    return LiveView(record, RECORD, own_layout=True, make_widget=make_widget).widget
 
 
 def board(conversation: Conversation) -> Widget:

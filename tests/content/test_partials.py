@@ -12,7 +12,7 @@ from ipywidgets import IntSlider
 from matplotlib.figure import Figure
 from PIL import Image as Picture
 
-from nbtools import Rows, register_renderer
+from nbtools import register_renderer
 from nbtools.events import ToolPartial
 from nbtools.render.html.bundles import MAX_SIZE, render_bundle
 from nbtools.render.html.partials import draws_result, render_partial
@@ -133,14 +133,6 @@ def test_a_rich_result_replaces_the_partial_and_a_plain_one_does_not():
         call.end("done", result)
         assert expected in render_partial(call)
         assert draws_result(call) == (expected == "final")
-
-
-def test_a_frame_beside_rows_is_drawn_unless_it_is_those_rows():
-    call = sent(Rows([{"a": 1}]), pd.DataFrame({"mean": [1, 2]}))
-    assert "mean" in render_partial(call)
-    call = sent(Rows([{"a": 1}]))
-    call.end("done", call.table.frame())
-    assert not render_partial(call)
 
 
 def test_a_figure_is_drawn_as_it_was_when_sent(figure):

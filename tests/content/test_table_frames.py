@@ -14,9 +14,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
+from table_reading import ranked
 
 from nbtools import Rows
 from nbtools.tables.column import Column
+from nbtools.tables.query import Query
 from nbtools.tables.store import RowStore
 
 BIG = 1234567890123456789
@@ -270,19 +272,19 @@ def test_records_come_back_equal_whenever_the_table_is_read(batches):
 
 @pytest.mark.parametrize("descending", [False, True])
 def test_the_order_is_right_while_rows_arrive(descending):
-    rng, rows = np.random.default_rng(0), RowStore()
+    rng, rows, query = np.random.default_rng(0), RowStore(), Query()
     for _ in range(5):
         rows.append(pd.DataFrame({"x": rng.choice([*range(300), np.nan], 900)}))
         length = rows.shape()[0]
         expected = rows.frame()["x"].sort_values(ascending=not descending, kind="stable").index.tolist()
-        assert rows.ranked(0, 20, 30, descending=descending) == expected[20:30]
-    assert rows.ranked(0, length - 30, length, descending=descending) == expected[-30:]
+        assert ranked(rows, 0, 20, 30, descending=descending, query=query) == expected[20:30]
+    assert ranked(rows, 0, length - 30, length, descending=descending) == expected[-30:]
 
 
 def test_mixed_values_sort_as_numbers_then_text_then_missing():
     rows = table([{"x": value} for value in ["b", None, BIG + 1, 2.5, "a", BIG]])
     rows.shape()
-    assert rows.ranked(0, 0, 6, descending=False) == [3, 5, 2, 4, 0, 1]
+    assert ranked(rows, 0, 0, 6, descending=False) == [3, 5, 2, 4, 0, 1]
 
 
 def test_no_row_is_lost_while_another_thread_reads():
@@ -335,7 +337,7 @@ def test_single_records_take_no_more_than_twice_their_data():
 )
 def test_values_of_any_type_sort_by_what_they_are(ordered):
     rows = table([{"x": value} for value in reversed(ordered)])
-    assert rows.ranked(0, 0, 9, descending=True) == list(range(len(ordered)))
+    assert ranked(rows, 0, 0, 9, descending=True) == list(range(len(ordered)))
 
 
 @pytest.mark.parametrize("descending", [False, True])
@@ -346,4 +348,4 @@ def test_the_first_rows_of_a_large_table_are_those_of_a_whole_sort(dtype, descen
     values = pd.to_datetime(values, unit="s") if dtype[0] == "d" else values
     values = values.sample(120_000, replace=True, random_state=0, ignore_index=True)
     expected = values.sort_values(ascending=not descending, kind="stable").index[:200].tolist()
-    assert table(values.to_frame()).ranked(0, 0, 200, descending=descending) == expected
+    assert ranked(table(values.to_frame()), 0, 0, 200, descending=descending) == expected

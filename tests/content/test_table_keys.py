@@ -7,9 +7,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
+from table_reading import ranked
 
 from nbtools import Rows, tool_async
 from nbtools.tables.column import Column
+from nbtools.tables.query import Query
 from nbtools.tables.store import RowStore
 
 
@@ -80,24 +82,24 @@ def test_the_table_is_always_what_a_dict_of_the_rows_would_be(steps):
 
 @pytest.mark.parametrize("descending", [False, True])
 def test_the_order_is_right_while_rows_are_replaced(descending):
-    rng, table = np.random.default_rng(0), RowStore()
+    rng, table, query = np.random.default_rng(0), RowStore(), Query()
     values = pd.Series(rng.choice([*range(300), np.nan], 3000))
     send(table, pd.DataFrame({"id": values.index, "x": values}))
     for step in range(40):
         order = values.sort_values(ascending=not descending, kind="stable").index
-        assert table.ranked(1, 0, 50, descending=descending) == order[:50].tolist()
+        assert ranked(table, 1, 0, 50, descending=descending, query=query) == order[:50].tolist()
         ids = order[:200] if step % 2 else rng.choice(3000, 100, replace=False)
         values[ids] = rng.choice([*range(300), np.nan], len(ids))
         send(table, pd.DataFrame({"id": list(ids), "x": values[ids].to_numpy()}))
 
 
 def test_replacing_a_row_of_a_sorted_table_reads_only_that_row(monkeypatch):
-    table = RowStore()
+    table, query = RowStore(), Query()
     send(table, pd.DataFrame({"id": range(200_000), "x": np.arange(200_000.0), "result": object()}))
-    assert table.ranked(1, 0, 2, descending=True) == [199_999, 199_998]
+    assert ranked(table, 1, 0, 2, descending=True, query=query) == [199_999, 199_998]
     monkeypatch.delattr(Column, "between")
     send(table, [{"id": 5, "x": 1e9, "result": object()}, {"id": 199_999, "x": 0.0}])
-    assert table.ranked(1, 0, 2, descending=True) == [5, 199_998]
+    assert ranked(table, 1, 0, 2, descending=True, query=query) == [5, 199_998]
     assert table.excerpts([2], [5])[0].missing == 1
 
 

@@ -137,7 +137,7 @@ def test_racing_rows_are_drawn_within_their_own_budget_and_catch_up(wire, clock)
         views.flush()
         clock.now += 0.005
     clock.now += 1
-    wire.wait_for("row-199-19")
+    wire.wait_for("row-199-18")
     drawn = sum(len(message) for message in wire.messages if "row-" in message)
     assert drawn < RACING_BURST + MOST_CHARGED + RACING_RATE * (clock.now - started)
 

@@ -1,5 +1,7 @@
 """Whatever a tool ends with is shown once, in the card and in its text."""
 
+import re
+
 import pandas as pd
 import pytest
 from IPython.display import JSON, Markdown
@@ -24,7 +26,8 @@ def ended(*yielded, returned=None):
 
 
 def forms(call):
-    return str(Renderer(live=False, prompts=False).view(call).to_html()), record_text(call)
+    html = str(Renderer(live=False, prompts=False).view(call).to_html())
+    return re.sub("<thead>.*?</thead>", "", html), record_text(call)
 
 
 @pytest.mark.parametrize(

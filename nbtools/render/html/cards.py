@@ -17,7 +17,6 @@ from ..charts.charts import PacedCharts, charts_of
 from ..fragments import Fragment, box, wrapped
 from ..markdown.stream import render_markdown
 from ..quantities import call_state, read_bar, spending
-from ..tables.pacing import PacedTable
 from ..tables.table import is_tabular
 from ..values import for_approval, in_full, signature
 from .logs import render_log
@@ -27,7 +26,7 @@ from .templating import macro
 if TYPE_CHECKING:
     from .renderer import Renderer
 
-#: Seconds between redraws of a card with a `progress()` loop or a postponed table, and of its clock.
+#: Seconds between redraws of a card with a `progress()` loop, and of its clock.
 LOOP_REFRESH = 0.04
 CLOCK_REFRESH = 0.25
 
@@ -53,14 +52,13 @@ class Card:
         self._parts: dict[str, tuple[Hashable, Fragment | None]] = {}
         self._signature: str | None = None
         self._charts = PacedCharts()
-        self._table = PacedTable()
 
     def draw(self, call: Call, renderer: Renderer) -> Fragment:
         version, status = call.version, call.status
         body = box("body", "nbt-body", self._body(call, version, renderer))
         refresh = math.inf
         if status == "running":
-            looping = self._table.is_behind or any(bar.counter for bar in call.bars.values())
+            looping = any(bar.counter for bar in call.bars.values())
             refresh = LOOP_REFRESH if looping else CLOCK_REFRESH
         buttons = renderer.buttons(call)
         fold = Fragment(
@@ -85,7 +83,7 @@ class Card:
         if key not in self._parts or self._parts[key][0] != stamp:
             try:
                 self._parts[key] = stamp, draw()
-            except Exception as error:
+            except (Exception, SystemExit) as error:
                 self._parts[key] = (
                     stamp,
                     note_fragment("no " + key, f"The {key} cannot be drawn. {describe(error)}"),
@@ -148,10 +146,7 @@ class Card:
                 "charts", stamp, lambda: self._charts.draw(lambda: charts_of(metrics), live=renderer.live)
             )
         yield self._part("log", version, lambda: _log(call))
-        window, table = renderer.window(call), self._table
-        yield self._part(
-            "table", table.stamp(call, window), lambda: table.draw(call, window, live=renderer.live)
-        )
+        yield self._part("table", object(), lambda: renderer.tables(call))
         partial = render_partial(call)
         yield self._part("output", partial, lambda: wrapped("partial", partial))
         if self._place == "alone":

@@ -12,7 +12,7 @@ from markupsafe import Markup
 from ...transcript.failures import describe
 from ...transcript.figures import DENSITY, FigureImage, draw_figure, figure_of
 from ..safe_html import sanitise
-from ..tables.table import is_tabular, render_saved_table, table_beside_rows
+from ..tables.table import is_tabular
 from .bundles import MAX_SIZE, note_html, render_image, render_rich, render_text
 from .registry import renderer_for
 
@@ -36,7 +36,7 @@ _drawn: WeakKeyDictionary[Call, _Drawn] = WeakKeyDictionary()
 
 
 def render_partial(call: Call) -> Markup:
-    """Empty if there is nothing to draw, or if `table_of` has it. Never raises.
+    """Empty if there is nothing to draw, or if it is a table. Never raises.
 
     While the call runs, a costly partial may be out of date; the card asks again at its next refresh.
     """
@@ -67,8 +67,7 @@ def _render(call: Call, value: Any, *, is_result: bool) -> Markup:
         if renderer := renderer_for(value):
             return _render_registered(renderer(value))
         if is_tabular(value):
-            table = table_beside_rows(call, result=is_result)
-            return Markup() if table is None else render_saved_table(table)
+            return Markup()
         if figure_of(value) is not None and call.figure and (image := call.figure.image):
             return _render_figure(image)
         return render_rich(value) or (Markup() if is_result else render_text(_pretty(value)))

@@ -17,8 +17,7 @@ from ..call_selection import MAX_CARDS
 from ..fragments import Fragment, box, wrapped
 from ..markdown.stream import MarkdownStream
 from ..quantities import counted, spending
-from ..tables.table import table_of
-from ..tables.window import TableWindow
+from ..tables.exploration import DrawnTables, LoneTable, exploration_of
 from ..turn_parts import MAX_FOLLOW_UPS, Note, cause, turn_parts, turns_in_view
 from .cards import Card, Place, note_fragment, question
 from .templating import macro
@@ -45,7 +44,9 @@ class Renderer:
         self._cards: WeakKeyDictionary[Call, Card] = WeakKeyDictionary()
         self._replies: _Texts = WeakKeyDictionary() if texts is None else texts
         self._records: WeakValueDictionary[int, Watched] = WeakValueDictionary()
-        self._windows: dict[int, TableWindow] = {}
+        self._tables: WeakKeyDictionary[Watched, DrawnTables] = WeakKeyDictionary()
+        #: Whether another frame will follow, so that slow work can be left to it.
+        self.hurried = False
 
     def for_saving(self) -> Renderer:
         """A renderer without controls, which shares the Markdown that this one has parsed."""
@@ -56,14 +57,20 @@ class Renderer:
         if (record := self._records.get(number)) and (act := record.actions.get(action)):
             act()
 
-    def move_table(self, number: int, command: str) -> None:
-        call = self._records.get(number)
-        if isinstance(call, Call) and (table := table_of(call)) is not None:
-            self._windows[number] = self.window(call).after(command, table)
-            call.touch()
+    def table_record(self, number: int) -> Call | LoneTable | None:
+        """The record whose table a click was for."""
+        record = self._records.get(number)
+        return record if isinstance(record, Call | LoneTable) else None
 
-    def window(self, call: Call) -> TableWindow:
-        return self._windows.get(call.number) or TableWindow()
+    def tables(self, record: Call | LoneTable) -> Fragment | None:
+        self._records[record.number] = record
+        tables = self._tables.get(record) or self._tables.setdefault(record, DrawnTables())
+        drawn = list(tables.draw(record, live=self.live, hurried=self.hurried))
+        return box("tables", "nbt-tables", drawn) if drawn else None
+
+    def opened_row(self, call: Call) -> int | None:
+        """The position of the row that the user has opened, in a table whose rows open."""
+        return exploration_of(call).opened_row() if self.live else None
 
     def buttons(self, record: Watched, names: list[str] | None = None) -> Markup:
         self._records[record.number] = record

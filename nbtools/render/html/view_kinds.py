@@ -1,4 +1,4 @@
-"""The kinds of view: a turn or a task, the board, and the chat."""
+"""The kinds of view: a turn or a task, the board, the chat, and a table."""
 
 from __future__ import annotations
 
@@ -8,6 +8,8 @@ from functools import partial
 from operator import attrgetter
 from typing import Generic, TypeVar
 
+from markupsafe import Markup
+
 from ...transcript.call import Call
 from ...transcript.conversation import Conversation
 from ...transcript.turn import TurnRecord
@@ -15,6 +17,8 @@ from ...transcript.watched import ENDED, Watched
 from ..call_selection import choose_calls, tally
 from ..fragments import Fragment, box
 from ..quantities import counted, spending
+from ..tables.exploration import LoneTable, tables_in
+from ..tables.table import table_text
 from ..text import board_text, record_text, turns_text
 from ..turn_parts import RESET
 from .cards import note_fragment
@@ -37,7 +41,7 @@ class ViewKind(Generic[Subject]):
     draw: Callable[[Renderer, Subject], Fragment]
     text: Callable[[Subject], str]
     settled: Callable[[Subject], bool]
-    #: Whether it follows a whole agent, and so can change again after it has settled.
+    #: Whether it can change again after it has settled, and so stays a widget where the page needs one.
     ongoing: bool = False
     #: Whether it lists turns with their prompts. It may then be large.
     prompts: bool = False
@@ -93,6 +97,16 @@ def _chat(renderer: Renderer, conversation: Conversation) -> Fragment:
     return box("view", "nbt", [box("chat", "nbt-chat", parts)])
 
 
+def _table(renderer: Renderer, table: LoneTable) -> Fragment:
+    shell = Markup('<div data-call="{}"></div>').format(table.number)
+    empty = note_fragment("none", "No rows." if table.settled else "No rows yet.")
+    return box("view", "nbt", [Fragment("table", shell, [renderer.tables(table) or empty])])
+
+
+def _table_text(table: LoneTable) -> str:
+    return "".join(table_text(shown.table) for shown in tables_in(table)) or "No rows."
+
+
 def _tasks_settled(conversation: Conversation) -> bool:
     return all(call.settled for call in reversed(conversation.tasks))
 
@@ -106,5 +120,6 @@ def _latest_text(conversation: Conversation) -> str:
 
 
 RECORD: ViewKind[TurnRecord | Call] = ViewKind(Renderer.view, record_text, attrgetter("settled"))
+TABLE = ViewKind(_table, _table_text, attrgetter("settled"), ongoing=True)
 BOARD = ViewKind(_board, board_text, _tasks_settled, ongoing=True)
 CHAT = ViewKind(_chat, _latest_text, _turns_settled, ongoing=True, prompts=True)

@@ -9,7 +9,7 @@ from datetime import datetime, time
 from decimal import Decimal
 from typing import TYPE_CHECKING, Any
 
-from ...tables.cell_text import full_text
+from ...tables.cell_text import first_text, full_text
 from ..quantities import counted
 
 if TYPE_CHECKING:
@@ -107,6 +107,19 @@ def size_in_words(rows: int, columns: int) -> str:
     return f"{counted(rows, 'row')} \N{MULTIPLICATION SIGN} {counted(columns, 'column')}"
 
 
+def one_line(value: object, length: int) -> str:
+    cell = _text(value, length)
+    return cell.text + "…" * cell.cut
+
+
+def share(part: int, whole: int) -> str:
+    """As a percentage that is 0 or 100 only if that is exact."""
+    percent = 100 * part / max(whole, 1)
+    if 0 < percent < 0.1 or 99.9 < percent < 100:
+        return "<0.1%" if percent < 1 else ">99.9%"
+    return f"{round(percent, 1 if percent < 10 or percent > 99 else 0):g}%"
+
+
 def _shown_column(excerpt: Excerpt, is_label: bool) -> ShownColumn:
     values, name = excerpt.cells, excerpt.name
     present = [value for value in values if value is not None]
@@ -118,13 +131,15 @@ def _shown_column(excerpt: Excerpt, is_label: bool) -> ShownColumn:
     else:
         # In a mixed column only quotes tell "1" from 1.
         quote = excerpt.type_name == "mixed"
-        cells = [_text(f"'{value}'" if quote and isinstance(value, str) else value) for value in present]
+        cells = [
+            _text(f"'{value[:MAX_CELL_LENGTH]}'" if quote and isinstance(value, str) else value)
+            for value in present
+        ]
     drawn = iter(cells)
     parts = () if name is None and is_label else name if isinstance(name, tuple) else (name,)
-    title = _text(" / ".join(filter(None, map(full_text, parts))))
     return ShownColumn(
         excerpt.position,
-        title.text + "…" * title.cut,
+        one_line(" / ".join(filter(None, map(full_text, parts))), MAX_CELL_LENGTH),
         excerpt.type_name,
         excerpt.missing,
         excerpt.kind in "iufc" or excerpt.type_name in ("int", "float", "Decimal"),
@@ -138,10 +153,10 @@ def _is_a_day(value: Any) -> bool:
     return is_naive and value.time() == time() and not getattr(value, "nanosecond", 0)
 
 
-def _text(value: Any) -> Cell:
-    text = full_text(value)
-    shown = _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text[:MAX_CELL_LENGTH])
-    return Cell(shown, cut=len(text) > MAX_CELL_LENGTH)
+def _text(value: Any, length: int = MAX_CELL_LENGTH) -> Cell:
+    text = first_text(value, length)
+    shown = _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text[:length])
+    return Cell(shown, cut=len(text) > length)
 
 
 def _is_plain(value: Any) -> bool:
@@ -152,12 +167,15 @@ def _decimals(value: Any) -> int:
     """How many decimals this number needs."""
     if not _is_plain(value):
         return 1
-    whole, _, fraction = f"{Decimal(str(value)):f}".lstrip("-0").partition(".")
+    # The shortest text that identifies 1e15 + 0.25 ends in .2, but two decimals give it exactly.
+    exact = Decimal(float(value))
+    digits = exact if int(exact.as_tuple().exponent) >= -_DECIMALS else Decimal(str(value))
+    whole, _, fraction = f"{digits:f}".lstrip("-0").partition(".")
     return max(len(fraction), 1) if len(fraction) <= _DECIMALS else max(_DECIMALS - len(whole), 2)
 
 
 def _float(value: Any, decimals: int) -> Cell:
     # `str` gives the fewest digits that identify the number, also for a float32.
     exact = str(value)
-    text = f"{Decimal(exact):.{decimals}f}" if _is_plain(value) else f"{float(exact):.{_DECIMALS}g}"
-    return Cell(text, exact="" if float(text) == float(exact) else exact)
+    text = f"{float(value):.{decimals}f}" if _is_plain(value) else f"{float(exact):.{_DECIMALS}g}"
+    return Cell(text, exact="" if float(text) in (float(exact), float(value)) else exact)

@@ -1,50 +1,80 @@
-"""How often a table is drawn while rows arrive quickly."""
+"""How often a table is drawn while rows arrive quickly, and how much of a frame its summaries may take."""
 
 from __future__ import annotations
 
+import math
 import time
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-from ...transcript.call import Call
-from ..fragments import Fragment, wrapped
+from markupsafe import Markup
+
+from ..fragments import Fragment
 from ..rate_limits import RateLimit
-from .table import render_saved_table, render_table, table_of
+from .drawing import CATCH_UP, draw_live, draw_saved
 from .window import TableWindow
+
+if TYPE_CHECKING:
+    from .explorer import Explorer
+    from .table import CallTable
 
 #: Bytes a second for a table that gains more than a page of rows between frames.
 #: One drawing counts as `MOST_CHARGED` bytes at most.
 RACING_RATE, RACING_BURST, MOST_CHARGED = 20_000, 20_000, 8_000
+#: Values that the summaries read for one frame. After a click, the rows of a larger table go first.
+FRAME_VALUES, CLICK_VALUES = 4_000_000, 200_000
+
+
+@dataclass(frozen=True)
+class Manner:
+    #: Whether there are controls.
+    live: bool
+    #: Whether another frame will follow, so that slow work can be left to it.
+    hurried: bool
 
 
 class PacedTable:
-    """One call's table. Rows that replace the whole window cannot be read anyway, so they may wait."""
+    """One table in one view. Rows that replace the whole window cannot be read anyway, so they may wait."""
 
     def __init__(self) -> None:
-        #: Whether the last drawing was out of date, so that another is needed soon.
-        self.is_behind = False
-        self._budget = RateLimit(RACING_RATE, RACING_BURST)
+        self._bytes = RateLimit(RACING_RATE, RACING_BURST)
+        self._drawn: Fragment | None = None
         self._stamp: Hashable = None
         self._window: TableWindow | None = None
-        self._rows = 0
+        self._sent = 0
 
-    def stamp(self, call: Call, window: TableWindow) -> Hashable:
-        """Changes when the table should be drawn again."""
-        table, status = call.table, call.status
-        racing = (
-            status == "running" and window == self._window and len(table or ()) - self._rows > window.size
-        )
-        self.is_behind = racing and self._budget.ready > time.monotonic()
-        if not self.is_behind:
-            rows = None if table is None else (id(table), table.version)
-            self._stamp = (call.partial_count, status, rows, window)
-        return self._stamp
-
-    def draw(self, call: Call, window: TableWindow, *, live: bool) -> Fragment | None:
-        table = table_of(call)
-        if table is None:
-            return None
-        self._window, self._rows = window, len(table)
-        html = render_table(table, window) if live else render_saved_table(table)
-        if self._budget.ready <= time.monotonic():
-            self._budget.spend(min(len(html), MOST_CHARGED))
-        return wrapped("table", html)
+    def draw(
+        self,
+        shown: CallTable,
+        explorer: Explorer,
+        manner: Manner,
+        *,
+        running: bool,
+        source: Callable[[], str],
+    ) -> Fragment:
+        """If it is out of date, its `refresh` says how soon to ask again."""
+        (slot, label, table), drawn, window = shown, self._drawn, explorer.window
+        stamp, is_moved = (table.identity, table.version, label, running), window is not self._window
+        if drawn and not is_moved:
+            if stamp == self._stamp and drawn.refresh == math.inf:
+                return drawn
+            if running and table.sent - self._sent > window.size and self._bytes.ready > time.monotonic():
+                return Fragment(slot, Markup(drawn.html), drawn.children, refresh=2 * CATCH_UP)
+        budget = math.inf
+        if manner.hurried:
+            length, levels, width = table.shape()
+            is_large = length * min(levels + width, 20) > CLICK_VALUES
+            budget = 0 if is_moved and is_large else FRAME_VALUES
+        self._stamp, self._window, self._sent = stamp, window, table.sent
+        if manner.live:
+            growing = running and not table.whole
+            drawn = draw_live(
+                table, explorer, slot=slot, label=label, growing=growing, budget=budget, source=source
+            )
+        else:
+            drawn = draw_saved(table, explorer, slot=slot, label=label, budget=budget)
+        if self._bytes.ready <= time.monotonic():
+            self._bytes.spend(min(drawn.size, MOST_CHARGED))
+        self._drawn = drawn
+        return drawn

@@ -1,0 +1,83 @@
+"""Rows as CSV, with every digit, and with no text that a spreadsheet would run."""
+
+from __future__ import annotations
+
+import codecs
+import re
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .cell_text import full_text
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+MAX_CSV_BYTES = 100_000_000
+_SAMPLE, _CELLS_AT_A_TIME = 200, 100_000
+_FORMULA = re.compile(r"[\t\r\n]|[\s\0]*[-=+@\uff0d\uff1d\uff0b\uff20]")
+_NUMBER = re.compile(r"[-+]?[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]+)?")
+
+
+def check_size(sample: pd.DataFrame, rows: int, *, index: bool) -> None:
+    """Refuse at once a file of `rows` rows like these that would be far too large."""
+    if len(sample) and (size := len(_lines(sample, index)) * rows / len(sample)) > 1.2 * MAX_CSV_BYTES:
+        raise _too_large(f"about {size / 1e6:,.0f} MB")
+
+
+def sample_of(rows: Any) -> Any:
+    return rows[:: len(rows) // _SAMPLE + 1]
+
+
+def csv_chunks(frame: pd.DataFrame, *, index: bool) -> list[bytes]:
+    chunks, size = [], 0
+    for chunk in _chunks(frame, index):
+        chunks.append(chunk)
+        if (size := size + len(chunk)) > MAX_CSV_BYTES:
+            raise _too_large(f"more than {MAX_CSV_BYTES / 1e6:,.0f} MB")
+    # Without this mark, Excel reads the file in the computer's own code page.
+    return chunks if all(map(bytes.isascii, chunks)) else [codecs.BOM_UTF8, *chunks]
+
+
+def _chunks(frame: pd.DataFrame, index: bool) -> Iterator[bytes]:
+    names = [*(frame.index.names if index else ()), *frame.columns]
+    titles = (" / ".join(map(full_text, name)) if isinstance(name, tuple) else name for name in names)
+    yield (",".join(_quoted("" if title is None else title) for title in titles) + "\r\n").encode(
+        errors="replace"
+    )
+    step = _CELLS_AT_A_TIME // max(len(names), 1) + 1
+    for start in range(0, len(frame), step):
+        yield _lines(frame.iloc[start : start + step], index)
+
+
+def _lines(frame: pd.DataFrame, index: bool) -> bytes:
+    parts = [frame.index.to_frame(index=False, allow_duplicates=True)] * index + [frame]
+    columns = [_cells(values) for part in parts for _, values in part.items()]
+    # Readers skip a line that is empty.
+    lines = (",".join(row) or '""' for row in zip(*columns, strict=True))
+    return "".join(f"{line}\r\n" for line in lines).encode(errors="replace")
+
+
+def _cells(values: pd.Series[Any]) -> list[str]:
+    plain, missing = getattr(values.dtype, "numpy_dtype", values.dtype), values.isna().to_numpy()
+    if plain in (np.float32, np.float16):  # As a Python float, 0.1 would be 0.10000000149011612.
+        cells = list(map(str, values.to_numpy(plain, na_value=np.nan)))
+    else:
+        cells = list(map(str if plain.kind in "iufbM" else _quoted, values.tolist()))
+    for at in np.flatnonzero(missing):
+        cells[at] = ""
+    return cells
+
+
+def _quoted(value: object) -> str:
+    """Always in quotes, since some spreadsheets also split at a semicolon or a tab."""
+    text = full_text(value).replace('"', '""')
+    return f'"\'{text}"' if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else f'"{text}"'
+
+
+def _too_large(size: str) -> ValueError:
+    return ValueError(
+        f"These rows are {size} as CSV, and Download gives up to {MAX_CSV_BYTES / 1e6:,.0f} MB. "
+        "Filter them further, or save them from Python with .filtered.to_csv(path)."
+    )

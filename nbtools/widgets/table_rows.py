@@ -1,0 +1,147 @@
+"""The rows that the user has filtered or selected in a view, for Python."""
+
+from __future__ import annotations
+
+import contextvars
+import threading
+import weakref
+from collections.abc import Hashable
+from typing import TYPE_CHECKING, Any
+
+import traitlets
+
+from ..render.tables.exploration import LoneTable, exploration_of
+from ..transcript.call import Call
+from .channel import ViewWidget
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+#: Seconds between two calls of an observer while rows arrive.
+OBSERVER_INTERVAL = 0.5
+_NAMES = ("filtered", "selected")
+
+
+class _Rows(traitlets.TraitType["pd.DataFrame", None]):
+    """A trait that is worked out when it is read, since it may be millions of rows that nobody asks for."""
+
+    read_only = True
+
+    def get(self, obj: Any, cls: object = None) -> pd.DataFrame:
+        rows: pd.DataFrame = obj._rows.read(self.name)
+        return rows
+
+
+class RowsWidget(ViewWidget):
+    """A view with a table."""
+
+    #: The rows that pass the filters and the search, in the order shown, with the data's own index.
+    filtered = _Rows()
+    #: The rows whose boxes are ticked, in the data's order and with its index.
+    selected = _Rows()
+
+    def __init__(self, record: Call | LoneTable, *args: Any, **traits: Any) -> None:
+        self._rows = _ChosenRows(record, self)
+        super().__init__(*args, **traits)
+
+    def observe(self, handler: Any, names: Any = traitlets.All, type: Any = "change") -> None:
+        super().observe(handler, names, type)
+        asked = [names] if isinstance(names, str) or names is traitlets.All else names
+        if followed := [name for name in _NAMES if name in asked or traitlets.All in asked]:
+            self._rows.follow(followed)
+
+    def _nbtools_rows_(self) -> tuple[pd.DataFrame, str]:
+        """What `@name` attaches, and which rows those are."""
+        return self._rows.pointed_at()
+
+
+class _ChosenRows:
+    """Reads the rows, and tells observers: after a click on its thread, and of new rows on a timer's."""
+
+    def __init__(self, record: Call | LoneTable, widget: RowsWidget) -> None:
+        self._record = weakref.ref(record)
+        self._widget = widget
+        self._lock = threading.RLock()
+        #: For each name that is observed, what it last depended on, and its value then.
+        self._told: dict[str, tuple[Hashable, pd.DataFrame]] = {}
+        self._is_due = False
+
+    def __call__(self) -> None:
+        with self._lock:
+            for name, (stamp, old) in list(self._told.items()):
+                if self._record() is None or (now := self._stamp(name)) == stamp:
+                    continue
+                self._told[name] = (now, new := self.read(name))
+                if not _same(old, new):
+                    change = traitlets.Bunch(name=name, old=old, new=new, owner=self._widget, type="change")
+                    self._widget.notify_change(change)
+
+    def follow(self, names: list[str]) -> None:
+        if record := self._record():
+            with self._lock:
+                if not self._told:
+                    exploration_of(record).listeners.add(self)
+                    record.watch(self._tell_soon)
+                self._told = {name: (self._stamp(name), self.read(name)) for name in names} | self._told
+
+    def read(self, name: str) -> pd.DataFrame:
+        import pandas as pd
+
+        if (found := self._find()) is None:
+            return pd.DataFrame()
+        table, explorer = found
+        return explorer.filtered(table) if name == "filtered" else explorer.selected(table)  # type: ignore[no-any-return]
+
+    def pointed_at(self) -> tuple[pd.DataFrame, str]:
+        if (found := self._find()) is None:
+            return self.read("filtered"), "The table has no rows yet."
+        table, explorer = found
+        window, length = explorer.window, len(table)
+        if len(rows := explorer.selected(table)):
+            return rows, f"The {len(rows):,} of {length:,} rows that the user has selected."
+        rows = explorer.filtered(table)
+        filters = [one.words() for one, _ in window.filters]
+        filters += [f"any column has “{window.search}”"] * bool(window.search)
+        if not filters:
+            return rows, "All rows of the user's table."
+        return (
+            rows,
+            f"The {len(rows):,} of {length:,} rows that pass the user's filters: {'; '.join(filters)}.",
+        )
+
+    def _find(self) -> Any:
+        if (record := self._record()) is None:
+            raise RuntimeError("This view's table no longer exists. Keep the task in a variable.")
+        return exploration_of(record).find(record)
+
+    def _stamp(self, name: str) -> Hashable:
+        if (found := self._find()) is None:
+            return None
+        table, explorer = found
+        window = explorer.window
+        choice = (
+            window.selected
+            if name == "selected"
+            else (window.filters, window.search, window.sort, window.descending)
+        )
+        return table.identity, table.version, choice
+
+    def _tell_soon(self) -> None:
+        if not self._is_due:
+            self._is_due = True
+            # An empty context, so that what an observer prints does not go to the card of the tool.
+            timer = threading.Timer(OBSERVER_INTERVAL, self._tell)
+            timer.name, timer.daemon = "nbtools-table", True
+            contextvars.Context().run(timer.start)
+
+    def _tell(self) -> None:
+        with self._lock:
+            self._is_due = False
+            self()
+
+
+def _same(old: pd.DataFrame, new: pd.DataFrame) -> bool:
+    try:
+        return old.equals(new)
+    except Exception:  # Values that cannot be compared.
+        return False

@@ -46,7 +46,7 @@ def call_text(call: Call, *, result: bool = False) -> str:
     parts.extend(map(table_text, tables_of(call)))
     if call.value is not None and not is_tabular(call.value) and (result or draws_result(call)):
         parts.append(in_full(call.value))
-    parts.append(clipped(call.traceback or call.error))
+    parts += [*call.notes, clipped(call.traceback or call.error)]
     return "\n".join([_call_line(call), *(textwrap.indent(part.rstrip(), "  ") for part in parts if part)])
 
 

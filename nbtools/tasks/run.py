@@ -12,7 +12,7 @@ import weakref
 from collections.abc import Callable
 from concurrent.futures import Future
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..context import Displayed, Printed
 from ..events import Event, ToolChunk, ToolPartial, Usage
@@ -51,6 +51,16 @@ class NotContinued(RuntimeError):
     """The error of a task that was paused, and that nobody let go on."""
 
 
+class Ending(NamedTuple):
+    """How a run is about to end."""
+
+    status: Status
+    value: object
+    error: BaseException | None
+    message: str
+    traceback: str
+
+
 class Run:
     """One execution of a tool: the `Sink` of its updates, and the state behind its `Task`.
 
@@ -59,9 +69,16 @@ class Run:
     """
 
     def __init__(
-        self, name: str, arguments: dict[str, Any], *, call: Call | None = None, timeout: float | None = None
+        self,
+        name: str,
+        arguments: dict[str, Any],
+        *,
+        call: Call | None = None,
+        timeout: float | None = None,
+        task_id: str | None = None,
     ) -> None:
-        self.id = f"t{next(_ids) & 0xFFFFFFFF:08x}"
+        """`task_id` is for a task that an earlier process began."""
+        self.id = task_id or f"t{next(_ids) & 0xFFFFFFFF:08x}"
         self.arguments = arguments
         self.call = call or Call(self.id, name, arguments)
         self.task = Task(self)
@@ -70,6 +87,8 @@ class Run:
         #: Gets each update, in order, under this run's lock: it should only queue them.
         self.listener: Callable[[Event], None] | None = None
         self.on_notify: Callable[[str], None] | None = None
+        #: Called before anyone can see the end, so that it is on disk by then. A cancel may yet overtake it.
+        self.before_end: tuple[Callable[[Run, Ending], object], ...] = ()
         #: Variables that `run_python` has set, which the model may now pass by reference.
         self.named_tables: dict[str, object] = {}
         #: Resolves once the end has been told to everyone.
@@ -239,6 +258,9 @@ class Run:
     @interrupts_deferred()
     def _end(self, status: Status, value: object, error: BaseException | None, traceback: str = "") -> bool:
         message = "" if error is None else str(error) if status == "cancelled" else describe(error)
+        for keep in self.before_end:
+            if not self.call.settled:
+                self._guarded(partial(keep, self, Ending(status, value, error, message, traceback)))
         with self._lock:
             if self.call.settled:
                 return False
@@ -248,14 +270,18 @@ class Run:
             callbacks = self._on_cancel if self.cancelled else []
             callbacks += [partial(callback, self) for callback in self._on_end]
             self._on_cancel, self._on_end, self.listener, self.on_notify = [], [], None, None
+            self.before_end = ()
         for callback in callbacks:
-            try:
-                callback()
-            except BaseException:
-                logger.exception("A callback failed at the end of task %s (%s).", self.id, self.call.name)
+            self._guarded(callback)
         self.finisher = None
         self.finished.set_result(None)
         return True
+
+    def _guarded(self, callback: Callable[[], object]) -> None:
+        try:
+            callback()
+        except BaseException:
+            logger.exception("A callback failed at the end of task %s (%s).", self.id, self.call.name)
 
 
 def acting_run() -> Run | None:

@@ -60,6 +60,8 @@ class Call(Watched):
         self.traceback = ""
         #: Each text that the model was given about this call, exactly.
         self.told: list[str] = []
+        #: Lines from nbtools to the user, about this call.
+        self.notes: tuple[str, ...] = ()
 
     @property
     def settled(self) -> bool:
@@ -123,6 +125,11 @@ class Call(Watched):
     def tell(self, text: str) -> None:
         self.told.append(text)
         self.touch()
+
+    def note(self, text: str) -> None:
+        if text not in self.notes:
+            self.notes += (text,)
+            self.touch()
 
     def end(self, status: Status, value: object = None, error: str = "", traceback: str = "") -> None:
         if (figure := figure_of(value) or figure_of(self.partial)) is not None:

@@ -14,7 +14,11 @@ each_lesson = pytest.mark.parametrize("lesson", LESSONS, ids=lambda lesson: less
 #: What each lesson's outputs show, in order, if it went as its prose says.
 SHOWS = {
     "01": [r"rank_airlines\(\): done", "Alaska Airlines Inc. is the safest", r"origin='JFK'\): done"],
-    "02": ["Gentoo: shuffling 119 birds", "for: Adelie, Chinstrap, Gentoo", "344 rows.*11 in sex.*Header: .*species.*Separator: ','"],
+    "02": [
+        "Gentoo: shuffling 119 birds",
+        "for: Adelie, Chinstrap, Gentoo",
+        "344 rows.*11 in sex.*Header: .*species.*Separator: ','",
+    ],
     "03": [r"'LGA'\)` returned"] * 2 + ["3 tasks in the background", "has finished", "with 3 Axes"],
     "04": [r"by='hour'\): done", r"plot\(.*: done", r"by='visib'\): done", r"plot\(.*: done", "325,819 rows"],
     "05": [r"went from 4\d\.\d to 1\d\.", "The run diverges", r"cancel_task\(", "'cancelled'"],

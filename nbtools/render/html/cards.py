@@ -133,6 +133,7 @@ class Card:
             )
         if not on_board:
             yield from self._output(call, version, renderer)
+        yield note_fragment("notes", "\n".join(call.notes))
         if call.error:
             traceback = "" if on_board else call.traceback
             yield Fragment("error", macro("card.failure")(call.error, traceback, call.status == "failed"))

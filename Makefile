@@ -41,7 +41,7 @@ test:
 test-full:
 	$(MAKE) --jobs 2 --keep-going test-current lint lint-js docs test-installs test-lowest test-newest
 
-bench: .venv/.dev browser
+bench: .venv/.bench browser
 	$(BIN)/python -m benchmarks $(ARGS)
 
 lint: .venv/.dev
@@ -85,7 +85,7 @@ capture: .venv/.dev browser
 
 # Pins that still fit pyproject.toml are kept. ARGS=--upgrade moves them all.
 pins: $(UV)
-	$(COMPILE) --universal --group dev --output-file pins/current.txt $(ARGS)
+	$(COMPILE) --universal --group bench --output-file pins/current.txt $(ARGS)
 	$(UV) run --no-project scripts/lower_bounds.py | \
 		$(COMPILE) --group test --constraints - --output-file pins/lowest.txt $(ARGS)
 
@@ -115,6 +115,11 @@ $(UV):
 
 .venv/.dev: pyproject.toml pins/current.txt | .venv/pyvenv.cfg $(UV)
 	$(INSTALL) --python .venv --constraints pins/current.txt --all-extras --group dev
+	@touch $@
+
+# The tables that ours is measured against. Their extensions would slow every page of the tests.
+.venv/.bench: .venv/.dev
+	$(INSTALL) --python .venv --constraints pins/current.txt --all-extras --group bench
 	@touch $@
 
 .envs/lowest/.ready: pyproject.toml pins/lowest.txt | $(UV)

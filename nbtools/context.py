@@ -7,12 +7,13 @@ from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Printed:
-    """Text that a task wrote to "stdout" or "stderr"."""
+    """Text that a task wrote to "stdout" or "stderr". It is not frozen, which would slow each `print`."""
 
     stream: str
     text: str
+    area: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,6 +28,7 @@ class Displayed:
     display_id: str | None = None
     #: Whether it only replaces the earlier displays with its id.
     update: bool = False
+    area: str = ""
 
 
 class OutputSink(Protocol):
@@ -45,3 +47,5 @@ class OutputSink(Protocol):
 
 #: The sink of the tool that is running in this thread or coroutine.
 current_sink: ContextVar[OutputSink | None] = ContextVar("nbtools_sink", default=None)
+#: The id of the `Output` widget in whose `with` block the code runs. A `clear_output` there clears only it.
+current_area: ContextVar[str] = ContextVar("nbtools_area", default="")

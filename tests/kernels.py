@@ -44,7 +44,7 @@ def _ipykernel_6():
 def write_kernelspecs(data_dir):
     """Write the kernelspecs `ipykernel7` and `ipykernel6` under a Jupyter data directory."""
     for major in VERSIONS:
-        path = [str(ROOT / "tests"), *([] if major == INSTALLED else [str(_ipykernel_6())])]
+        path = [str(ROOT), str(ROOT / "tests"), *([] if major == INSTALLED else [str(_ipykernel_6())])]
         spec = {
             "argv": [
                 sys.executable,

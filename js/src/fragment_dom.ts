@@ -30,7 +30,7 @@ export class FragmentDom {
       if (fragment[2]) {
         this.element.className = next.className;
       } else {
-        const morphed: unknown = morphdom(this.element, next, { onBeforeElUpdated });
+        const morphed: unknown = morphdom(this.element, next, { onBeforeElUpdated, getNodeKey });
         this.element = morphed as HTMLElement;
       }
       this.onDrawn(this.element);
@@ -94,8 +94,18 @@ function parse(html: string): HTMLElement {
   return document.adoptNode(template.content.firstElementChild as HTMLElement);
 }
 
+/** A chart's element is never reused for something else, since its renderer has changed it. */
+function getNodeKey(node: Node): string | undefined {
+  return node instanceof HTMLElement ? node.dataset.library : undefined;
+}
+
 function onBeforeElUpdated(from: HTMLElement, to: HTMLElement): boolean {
   if (from.dataset.widget && from.dataset.widget === to.dataset.widget) return false;
+  if (from.dataset.figure && from.dataset.library === to.dataset.library) {
+    // The chart's own renderer redraws it in place.
+    Object.assign(from.dataset, to.dataset);
+    return false;
+  }
   if (from.classList.contains("nbt-copy") || from.isEqualNode(to)) return false;
   if (from instanceof HTMLInputElement && from === document.activeElement && from.type !== "checkbox") {
     // What is being typed stays. The attribute changes, so that a later frame is compared with the right one.

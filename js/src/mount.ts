@@ -2,6 +2,7 @@ import { keepClicks } from "./clicks";
 import { Composer } from "./composer";
 import { keepingFocus } from "./focus";
 import { FragmentDom } from "./fragment_dom";
+import { findMedia, LibraryChart } from "./library_charts";
 import { announce, reveal } from "./notice";
 import type { Fragment, Receipt, ToKernel, WidgetManager, WidgetView } from "./protocol";
 import { ReaderPosition } from "./reader_position";
@@ -16,6 +17,7 @@ export class Mount {
   readonly #position: ReaderPosition;
   readonly #closed = new AbortController();
   readonly #embedded = new Map<HTMLElement, Promise<WidgetView | undefined>>();
+  readonly #charts = new Map<HTMLElement, LibraryChart>();
   #host: HTMLElement | undefined;
   /** The saved form that this stands in for. */
   #saved: Node[] = [];
@@ -60,6 +62,11 @@ export class Mount {
     for (const slot of this.#embedded.keys()) {
       if (!this.root.contains(slot)) this.#unembed(slot);
     }
+    for (const [slot, chart] of this.#charts) {
+      if (this.root.contains(slot) && slot.dataset.figure) continue;
+      chart.close();
+      this.#charts.delete(slot);
+    }
   }
 
   confirm(receipt: Receipt): void {
@@ -72,6 +79,7 @@ export class Mount {
   close(): void {
     this.#closed.abort();
     for (const slot of this.#embedded.keys()) this.#unembed(slot);
+    if (this.isPlain) for (const chart of this.#charts.values()) chart.close();
     if (this.isPlain) this.#leave();
     else this.root.classList.add("nbt-closed");
     if (this.root.querySelector('[data-status="running"], [data-action]')) {
@@ -99,6 +107,12 @@ export class Mount {
     if (this.#updating) this.tables.drawn(element);
     if (element.matches(".nbt-composer")) this.#composer = new Composer(element, this.send);
     if (this.#updating && this.root.isConnected && element.matches(".nbt-woken")) announce(element);
+    const { rendermime } = this.widgets;
+    void findMedia(element, rendermime);
+    for (const slot of element.querySelectorAll<HTMLElement>("[data-figure]")) {
+      if (!this.#charts.has(slot)) this.#charts.set(slot, new LibraryChart(slot, rendermime, this.send));
+      this.#charts.get(slot)?.update();
+    }
     for (const slot of element.querySelectorAll<HTMLElement>("[data-widget]")) {
       if (slot.dataset.widget === slot.dataset.embedded) continue;
       this.#unembed(slot);

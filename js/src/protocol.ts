@@ -14,6 +14,7 @@ export type ToKernel =
   | { has: number; shown: boolean; revives: boolean; stuck: boolean }
   | { record: number; action: string; id: string }
   | { call: number; slot: string; table: string; text: string; id: string }
+  | { figure: string; png: string }
   | { prompt: string; id: string };
 
 export interface WidgetView {
@@ -29,7 +30,27 @@ export interface BareModel {
   _handle_comm_msg?(message: unknown): Promise<void>;
 }
 
+export interface MimeRenderer {
+  node: HTMLElement;
+  renderModel(model: object): Promise<void>;
+  processMessage(message: { type: string }): void;
+  update(): void;
+  dispose(): void;
+}
+
+/** JupyterLab's registry of renderers for outputs. */
+export interface Rendermime {
+  mimeTypes: readonly string[];
+  createRenderer(kind: string): MimeRenderer;
+  resolver: {
+    resolveUrl(path: string): Promise<string>;
+    getDownloadUrl(url: string): Promise<string>;
+  } | null;
+}
+
 export interface WidgetManager {
+  /** Only in JupyterLab, Notebook 7 and Voilà. */
+  rendermime?: Rendermime;
   get_model(id: string): Promise<BareModel>;
   create_view(model: unknown): Promise<WidgetView>;
   /** Only in JupyterLab and Notebook 7. */

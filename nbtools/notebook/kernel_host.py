@@ -15,7 +15,6 @@ from ..host import forget_host
 from ..patches.interrupts import hear_idle_interrupts, wake_on_interrupt
 from ..patches.kernel_loop import turn_until
 from ..patches.output import capture_output
-from ..patches.pyplot import separate_figures
 from ..patches.registry import on_undo
 from ..patches.shell_hooks import call_on
 from ..render.export import export
@@ -52,7 +51,6 @@ class KernelHost:
         """Apply the kernel's patches. After they are undone, the next use of the host comes back here."""
         self._before_cell()
         capture_output()
-        separate_figures()
         call_on(self._shell, "pre_run_cell", self._before_cell)
         call_on(self._shell, "post_run_cell", self._after_cell)
         on_undo(forget_host)

@@ -12,9 +12,11 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from ..context import Displayed, Printed
+from ..context import Displayed, Printed, current_area
 from ..imported import imported, running_shell
 from .after_import import after_import
+from .output_widgets import confine_output_widgets
+from .pyplot import separate_figures
 from .registry import patch, replace, require
 from .threads import acting_for
 from .worker_display import provide_display
@@ -27,19 +29,16 @@ def capture_output() -> None:
     if hasattr(shell, "kernel"):
         _capture_kernel_streams(imported("ipykernel.iostream", "OutStream"))
         _capture_displays(shell.display_pub)
+        confine_output_widgets()
         for stream in (getattr(shell.kernel, f"_{name}", None) for name in _STREAMS):
             if hasattr(stream, "_thread_to_parent"):
                 _prevent_ancestry_cycles(stream)
     else:
         _capture_plain_streams()
         provide_display(_publishing, _clearing)
+    separate_figures()
     _confine_redirects()
     after_import("IPython.utils.capture", _confine_capture_magic)
-
-
-def _taken(entry: Printed | Displayed) -> bool:
-    sink = acting_for()
-    return sink is not None and sink.write(entry)
 
 
 def _in_open_call() -> bool:
@@ -48,13 +47,19 @@ def _in_open_call() -> bool:
 
 
 def _write(name: str, usual: Callable[[str], Any], text: str) -> Any:
-    return len(text) if isinstance(text, str) and _taken(Printed(name, text)) else usual(text)
+    sink = acting_for()
+    if sink is not None and isinstance(text, str) and sink.write(Printed(name, text, current_area.get())):
+        return len(text)
+    return usual(text)
 
 
 def _publishing(usual: Callable[..., None]) -> Callable[..., None]:
     def publish(data: dict[str, Any], metadata: Any = None, *args: Any, **options: Any) -> None:
         display_id, update = (options.get("transient") or {}).get("display_id"), bool(options.get("update"))
-        if not _taken(Displayed(dict(data) or {"text/plain": ""}, metadata or {}, display_id, update)):
+        sink, bundle = acting_for(), dict(data) or {"text/plain": ""}
+        if not (
+            sink and sink.write(Displayed(bundle, metadata or {}, display_id, update, current_area.get()))
+        ):
             usual(data, metadata, *args, **options)
 
     return publish
@@ -64,7 +69,7 @@ def _clearing(usual: Callable[..., None]) -> Callable[..., None]:
     def clear_output(wait: bool = False) -> None:
         # A call that has ended must not wipe the output of some cell.
         if sink := acting_for():
-            sink.write(Displayed({}, update=wait))
+            sink.write(Displayed({}, update=wait, area=current_area.get()))
         else:
             usual(wait)
 

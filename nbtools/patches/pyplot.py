@@ -12,6 +12,7 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from ..context import OutputSink
+from ..imported import imported
 from .after_import import after_import
 from .registry import patch, replace, require
 from .threads import acting_for
@@ -52,6 +53,16 @@ class _FiguresByCall(MutableMapping[Any, Any]):
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._own(), name)
+
+
+def take_open_figures() -> list[Any]:
+    """The running call's figures, which are closed."""
+    figures = getattr(imported("matplotlib._pylab_helpers", "Gcf"), "figs", None)
+    if not isinstance(figures, _FiguresByCall) or acting_for() is None:
+        return []
+    managers = sorted(figures.values(), key=lambda manager: manager.num)
+    figures.clear()
+    return [manager.canvas.figure for manager in managers]
 
 
 def separate_figures() -> None:

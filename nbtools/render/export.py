@@ -16,6 +16,7 @@ from ..transcript.conversation import Conversation
 from ..transcript.turn import ReplyText, TurnRecord
 from .fragments import box
 from .html.assets import with_style
+from .html.library_charts import ChartPictures
 from .html.renderer import Renderer
 from .html.templating import macro
 from .html.view_kinds import heading, with_resets
@@ -35,7 +36,9 @@ def export(conversation: Conversation, form: str) -> str:
     if form == "html":
         renderer = Renderer(live=False, prompts=True)
         view = box("view", "nbt", [heading(conversation), *with_resets(renderer, conversation, turns)])
-        return str(macro("export.document")(with_style(view.to_html())))
+        return str(
+            macro("export.document")(with_style(ChartPictures().put_in(view.to_html(), has_page=False)))
+        )
     if form == "markdown":
         facts = " · ".join([counted(len(turns), "turn"), *spending(conversation.usage)])
         parts = ["# Conversation", facts]

@@ -13,6 +13,9 @@ if TYPE_CHECKING:
 
 _SURROGATE = re.compile("[\0\ud800-\udfff]")
 _EMBEDDED_IMAGE = re.compile(r"data:image/(png|jpeg|gif|webp|svg\+xml)[;,]")
+_PLAYABLE = re.compile(r"data:(audio|video)/|https?://|[^:]*$")
+_ADDRESSED = re.compile(r' src="(?!data:)')
+_UNLOADED = re.compile(r'(<(?:audio|video)(?: [\w-]+="[^"]*")*?) preload="none"')
 _CSS_FUNCTION = re.compile(r"([\w-]*)\s*\(")
 _HARMLESS_FUNCTIONS = re.compile(
     r"(rgb|hsl)a?|var|calc|linear-gradient|translate|scale|rotate|matrix|repeat|"
@@ -27,6 +30,7 @@ _STYLES = (
     "text-align text-decoration vertical-align white-space display flex flex-direction flex-wrap gap "
     "align-items justify-content grid-template-columns width height min-width max-width max-height overflow "
     "border border-top border-right border-bottom border-left border-radius border-collapse "
+    "border-color border-style border-width caption-side text-transform text-shadow letter-spacing "
     "padding padding-top padding-right padding-bottom padding-left "
     "margin margin-top margin-right margin-bottom margin-left fill stroke stroke-width"
 )
@@ -38,10 +42,16 @@ def encodable(text: str) -> str:
 
 
 def sanitise(html: str) -> Markup:
-    return Markup(_cleaner().clean(encodable(html)))
+    clean = _cleaner().clean(encodable(html))
+    # A player fetches nothing until it is pressed, but what is embedded can show its length at once.
+    if not _ADDRESSED.search(clean):
+        clean = _UNLOADED.sub(r"\1", clean)
+    return Markup(clean)
 
 
 def _filter(tag: str, name: str, value: str) -> str | None:
+    if name == "src" and tag != "img":
+        return value if _PLAYABLE.match(value) else None
     if name == "src":
         return value if _EMBEDDED_IMAGE.match(value) else None
     if name == "href":
@@ -58,14 +68,20 @@ def _cleaner() -> Cleaner:
 
     shapes = {shape: set(_SHAPE_ATTRIBUTES.split()) for shape in _SHAPES.split()}
     gauges = {"progress": {"value", "max"}, "meter": {"value", "min", "max"}}
-    attributes = {**nh3.ALLOWED_ATTRIBUTES, **shapes, **gauges, "details": {"open"}, "*": {"style", "title"}}
+    players = {
+        "audio": {"src", "loop"},
+        "video": {"src", "loop", "width", "height"},
+        "source": {"src", "type"},
+    }
+    attributes = {**nh3.ALLOWED_ATTRIBUTES, **shapes, **gauges, **players}
+    attributes |= {"details": {"open"}, "*": {"style", "title"}}
+    waiting = {"controls": "", "preload": "none"}
     return nh3.Cleaner(
-        tags={*nh3.ALLOWED_TAGS, *shapes, *gauges, "tfoot"} - {"map", "area"},
-        # The text inside <audio> and <video> only says that the browser is too old.
-        clean_content_tags={"script", "style", "audio", "video"},
+        tags={*nh3.ALLOWED_TAGS, *shapes, *gauges, *players, "tfoot"} - {"map", "area"},
+        clean_content_tags={"script", "style"},
         attributes=attributes,
         attribute_filter=_filter,
         filter_style_properties=set(_STYLES.split()),
         url_schemes={"http", "https", "mailto", "data"},
-        set_tag_attribute_values={"a": {"target": "_blank"}},
+        set_tag_attribute_values={"a": {"target": "_blank"}, "audio": waiting, "video": waiting},
     )

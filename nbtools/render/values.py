@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import reprlib
 from collections.abc import Mapping
-from itertools import islice
 from typing import Any
 
+from ..bounded_repr import BoundedRepr
 from ..imported import is_instance
 
 #: The most characters drawn of one argument, result, error or traceback.
@@ -14,34 +13,9 @@ MAX_CHARACTERS = 20_000
 MAX_APPROVED = 1_000_000
 MAX_SIGNATURE = 160
 
-
-class _Repr(reprlib.Repr):
-    def __init__(self, *, characters: int, items: int, levels: int) -> None:
-        super().__init__()
-        self.maxstring = self.maxother = self.maxlong = characters
-        self.maxlist = self.maxtuple = self.maxset = self.maxfrozenset = self.maxdeque = self.maxdict = items
-        self.maxlevel = levels
-
-    def repr_DataFrame(self, frame: Any, level: int) -> str:
-        rows, columns = frame.shape
-        return f"<DataFrame, {rows:,} × {columns:,}>"  # noqa: RUF001
-
-    def repr_dict(self, x: dict[Any, Any], level: int) -> str:
-        """In its own order, where reprlib would sort it."""
-        pairs = islice(x.items(), self.maxdict if level > 0 else 0)
-        items = [f"{self.repr1(key, level - 1)}: {self.repr1(value, level - 1)}" for key, value in pairs]
-        return "{" + ", ".join(items + ["..."] * (len(x) > len(items))) + "}"
-
-    def repr1(self, x: object, level: int) -> str:
-        try:
-            return super().repr1(x, level)
-        except Exception:
-            return f"<{type(x).__name__}>"
-
-
-_BRIEF = _Repr(characters=60, items=4, levels=2)
-_FULL = _Repr(characters=MAX_CHARACTERS, items=200, levels=6)
-_APPROVED = _Repr(characters=MAX_APPROVED, items=10_000, levels=20)
+_BRIEF = BoundedRepr(80, items=4, levels=2)
+_FULL = BoundedRepr(MAX_CHARACTERS, items=200, levels=6)
+_APPROVED = BoundedRepr(MAX_APPROVED, items=10_000)
 
 
 def clipped(text: str, limit: int = MAX_CHARACTERS) -> str:
@@ -56,15 +30,26 @@ def in_full(value: Any) -> str:
     # The repr of `Markdown("…")` and similar classes leaves out what they say.
     if any(is_instance(value, "IPython.core.display", kind) for kind in ("TextDisplayObject", "JSON")):
         value = value.data
-    return clipped(value if isinstance(value, str) else _FULL.repr(value))
+    return _written(value, _FULL)
 
 
 def for_approval(value: object) -> str:
     """An argument that the user must approve, with far higher limits than `in_full`."""
-    return clipped(value if isinstance(value, str) else _APPROVED.repr(value), MAX_APPROVED)
+    return _written(value, _APPROVED)
 
 
 def signature(arguments: Mapping[str, object]) -> str:
     """The arguments on one line, as in `path='flights.csv', top=5`."""
-    line = ", ".join(f"{name}={_BRIEF.repr(value)}" for name, value in arguments.items())
+    line = ", ".join(f"{name}={_start(value, _BRIEF, '…')}" for name, value in arguments.items())
     return line if len(line) <= MAX_SIGNATURE else f"{line[: MAX_SIGNATURE - 1]}…"
+
+
+def _written(value: object, write: BoundedRepr) -> str:
+    if isinstance(value, str):
+        return clipped(value, write.characters)
+    return _start(value, write, "\n[The rest is not shown]")
+
+
+def _start(value: object, write: BoundedRepr, ending: str) -> str:
+    text = write(value)
+    return text if len(text) <= write.characters else text[: write.characters] + ending

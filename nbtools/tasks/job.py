@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 from ..context import current_sink
 from ..imported import is_instance
 from ..patches.threads import follow_threads
+from ..transcript.figures import show_open_figures
 from ..updates import Metrics, Progress, Rows
 from .tool_context import Outlet, Sink, TaskCancelled, ToolRunContext
 from .tqdm_bars import watch_tqdm
@@ -52,10 +53,11 @@ class Job:
         """Run on this thread, as the tool that `progress()` and `print` report to."""
         watch_tqdm()
         follow_threads()
-        token = current_sink.set(sink)
+        token, result = current_sink.set(sink), None
         try:
-            return self._checked(self.run_inline(sink))
+            return (result := self._checked(self.run_inline(sink)))
         finally:
+            show_open_figures(sink, but=result)
             current_sink.reset(token)
 
     def run_inline(self, sink: Outlet) -> Any:
@@ -72,10 +74,11 @@ class Job:
         """Run a coroutine function or an async generator on this loop."""
         watch_tqdm()
         follow_threads()
-        token = current_sink.set(sink)
+        token, result = current_sink.set(sink), None
         try:
-            return self._checked(await _finish(self._call(sink), sink))
+            return (result := self._checked(await _finish(self._call(sink), sink)))
         finally:
+            show_open_figures(sink, but=result)
             current_sink.reset(token)
 
     def _checked(self, result: object) -> object:

@@ -1,7 +1,7 @@
 """Images of a matplotlib figure that a tool keeps redrawing.
 
 A figure is whole only at the moment when it is sent, and matplotlib is not safe across threads. So it is
-drawn or pickled there and then, on the sender's thread, as often as a fifth of that thread's time allows.
+drawn or pickled there and then, on the sender's thread, as often as a share of that thread's time allows.
 """
 
 from __future__ import annotations
@@ -16,27 +16,38 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from ..context import current_sink
+from ..context import Displayed, OutputSink, current_sink
 from ..imported import imported, is_instance
+from ..patches.pyplot import take_open_figures
 from .failures import describe
 from .watched import Watched
 
 #: Image pixels for each pixel of the page, so that lines stay sharp on a dense screen.
 DENSITY = 1.5
 _MAX_PIXELS = 2400
-_SHARE_OF_TIME = 0.2
+#: Pictures take a fifth of the tool's time, or up to a third where that would leave them too far apart.
+_SHARE_OF_TIME, _LARGEST_SHARE, _WANTED_INTERVAL = 1 / 5, 1 / 3, 0.4
 _LEAST_INTERVAL, _LONGEST_INTERVAL = 0.1, 30
 #: Seconds past the interval after which a tool that has sent nothing more is taken to have gone quiet.
 _QUIET = 0.25
 
 # matplotlib has one parser for the maths in all labels.
 _drawing = threading.RLock()
+#: The figures that a tool has sent as partials.
+_sent: weakref.WeakSet[Any] = weakref.WeakSet()
 
 
 @dataclass(frozen=True, eq=False)
 class FigureImage:
     png: bytes = b""
     error: str = ""
+    #: "dark" if it is drawn for dark paper; else "invertible", or "light" if lightness carries meaning.
+    backing: str = "light"
+
+    @property
+    def width(self) -> float:
+        """In pixels of the page."""
+        return int.from_bytes(self.png[16:20]) / DENSITY
 
 
 def draw_figure(figure: Any) -> FigureImage:
@@ -44,10 +55,46 @@ def draw_figure(figure: Any) -> FigureImage:
     try:
         dpi = min(figure.dpi * DENSITY, _MAX_PIXELS / max(figure.get_size_inches()))
         with _drawing:
-            figure.savefig(buffer := io.BytesIO(), format="png", dpi=dpi, bbox_inches="tight")
+            # "tight" draws it all once more first, which only a layout engine or a 3D view needs.
+            is_flat = figure.get_layout_engine() is None and all(axes.name != "3d" for axes in figure.axes)
+            box = figure.get_tightbbox().padded(0.1) if is_flat else "tight"
+            figure.savefig(buffer := io.BytesIO(), format="png", dpi=dpi, bbox_inches=box)
+        return FigureImage(buffer.getvalue(), backing=_backing(figure))
     except Exception as error:
         return FigureImage(error=describe(error))
-    return FigureImage(buffer.getvalue())
+
+
+def show_open_figures(sink: OutputSink, but: object) -> None:
+    """As at the end of a cell, close the running tool's pyplot figures, and log those that its card lacks."""
+    with suppress(Exception):  # A worker's pipe may have closed, and the tool's own ending must stand.
+        for figure in take_open_figures():
+            if not sink.is_open or not figure.axes or figure in _sent or figure is figure_of(but):
+                continue
+            if (image := draw_figure(figure)).error:
+                sink.write(Displayed({"text/plain": f"This figure cannot be drawn. {image.error}"}))
+            else:
+                about = {"width": image.width, "needs_background": image.backing}
+                sink.write(Displayed({"image/png": image.png}, {"image/png": about}))
+
+
+def _backing(figure: Any) -> str:
+    to_rgba = imported("matplotlib.colors", "to_rgba")
+
+    def is_light(colour: Any) -> bool:
+        red, green, blue, _ = to_rgba(colour)
+        return bool(0.3 * red + 0.59 * green + 0.11 * blue > 0.5)
+
+    if figure.patch.get_visible() and to_rgba(figure.get_facecolor())[3] > 0.5:
+        if not is_light(figure.get_facecolor()):
+            return "dark"
+    else:
+        titles = [text for axes in figure.axes for text in (axes.title, axes.xaxis.label, *axes.texts)]
+        ticks = [axes.xaxis.majorTicks[0].label1 for axes in figure.axes if axes.axison]
+        texts = [text for text in (*figure.texts, *titles) if text.get_text()] + ticks
+        if 2 * sum(is_light(text.get_color()) for text in texts) >= max(len(texts), 1):
+            return "dark"
+    mapped = [*figure.images, *(one for axes in figure.axes for one in (*axes.images, *axes.collections))]
+    return "light" if any(one.get_array() is not None for one in mapped) else "invertible"
 
 
 def figure_of(value: Any) -> Any:
@@ -74,15 +121,22 @@ class FigureThrottle:
     ) -> None:
         self._send, self._copy, self._lock = send, copy, lock
         self._ready = 0.0
+        self._costs = (_LEAST_INTERVAL, _LEAST_INTERVAL)
         self._skipped: object = None
         self._timer: threading.Timer | None = None
 
     def offer(self, value: object) -> None:
         began = time.monotonic()
+        _sent.add(figure_of(value))
         if began >= self._ready:
             self.discard()
+            # Not the clock's time, which includes waiting for other threads.
+            before = time.thread_time()
             self._send(value)
-            interval = (time.monotonic() - began) / _SHARE_OF_TIME
+            # One slow picture, such as the first with its fonts, says little about the next.
+            self._costs = (self._costs[1], time.thread_time() - before)
+            cost = min(self._costs)
+            interval = max(min(cost / _SHARE_OF_TIME, _WANTED_INTERVAL), cost / _LARGEST_SHARE)
             self._ready = began + min(max(interval, _LEAST_INTERVAL), _LONGEST_INTERVAL)
             return
         self._skipped = value

@@ -6,7 +6,8 @@ import re
 import threading
 from collections import deque
 from dataclasses import dataclass
-from itertools import islice
+from itertools import groupby, islice
+from operator import attrgetter
 
 from ..context import Displayed, Printed
 from ..updates import Part
@@ -21,6 +22,8 @@ _GOES_ON = re.compile(r" (?! )|[\r\n]|[.,;:!?)]+(?!\S)")
 _NEXT_WORD = re.compile(r" \w")
 _FIRST_WORD = re.compile(r"\W*[A-Z][a-z]+\W*")
 _MAX_WORD_PIECES = 5
+#: Short pieces of printed text wait until somebody reads, since most lines of a fast loop are never seen.
+_MAX_WAITING, _SHORT = 8192, 500
 
 
 Entry = Part | Printed | Displayed
@@ -40,6 +43,8 @@ class Line:
     size: int = 0
     #: The log's `version` when this line last changed.
     version: int = 0
+    #: The `Output` widget that it was written to, if any.
+    area: str = ""
 
 
 class Log:
@@ -48,8 +53,8 @@ class Log:
     def __init__(self) -> None:
         #: Rises with each change.
         self.version = 0
-        #: How many lines and displays were dropped for newer ones.
-        self.dropped = 0
+        self._dropped = 0
+        self._waiting: list[Printed] = []
         # Reentrant, because a finalizer that prints can run in the middle of an append.
         self._lock = threading.RLock()
         self._lines: deque[Line] = deque()
@@ -57,34 +62,48 @@ class Log:
         self._bytes = 0
         self._unfinished: dict[str, Line] = {}
         self._returned: set[str] = set()
-        self._clear_next = False
+        #: The areas that their next output clears. "" is the whole log.
+        self._clear_next: set[str] = set()
         self._running_text = False
         #: The lines just before the unfinished chunk that no line break ended.
         self._pieces: deque[Line] = deque(maxlen=_MAX_WORD_PIECES - 1)
 
     def __len__(self) -> int:
-        return len(self._lines)
+        with self._lock:
+            self._write_waiting()
+            return len(self._lines)
+
+    @property
+    def dropped(self) -> int:
+        """How many lines and displays were dropped for newer ones."""
+        with self._lock:
+            self._write_waiting()
+            return self._dropped
 
     def append(self, entry: Entry) -> None:
         with self._lock:
             self.version += 1
+            if type(entry) is Printed:
+                self._waiting.append(entry)
+                if len(entry.text) <= _SHORT and len(self._waiting) < _MAX_WAITING:
+                    return
+            self._write_waiting()
             match entry:
-                case Printed(stream, text):
-                    self._write(stream, text)
                 case Part(text=str(text)):
                     self._chunk(text)
                 case Part():
                     self._show(Displayed({str(entry.media_type): entry.data}), "chunk")
                 case Displayed(bundle=bundle) if not bundle:
-                    self._clear_next = True
+                    self._clear_next.add(entry.area)
                     if not entry.update:
-                        self._clear()
+                        self._clear(entry.area)
                 case Displayed():
                     self._show(entry, "display")
 
     def lines(self) -> list[Line]:
         """The lines that are kept, oldest first. The last of each source may still grow."""
         with self._lock:
+            self._write_waiting()
             return list(self._lines)
 
     def entries(self) -> list[Entry]:
@@ -93,6 +112,11 @@ class Log:
             line.shown or (Part(line.text) if line.source == "chunk" else Printed(line.source, line.text))
             for line in self.lines()
         ]
+
+    def _write_waiting(self) -> None:
+        waiting, self._waiting = self._waiting, []
+        for (stream, area), pieces in groupby(waiting, attrgetter("stream", "area")):
+            self._write(stream, "".join([piece.text for piece in pieces]), area)
 
     def _chunk(self, text: str) -> None:
         """Give each chunk a line of its own, unless the chunks are the words of a running text."""
@@ -123,24 +147,26 @@ class Log:
             del self._lines[-2]
         self._pieces.clear()
 
-    def _write(self, source: str, text: str) -> None:
-        if self._clear_next and text and source != "chunk":
-            self._clear()
+    def _write(self, source: str, text: str, area: str = "") -> None:
+        if area in self._clear_next and text and source != "chunk":
+            self._clear(area)
+        if source in self._unfinished and self._unfinished[source].area != area:
+            del self._unfinished[source]
         *ended, rest = text.split("\n")
         skipped = max(len(ended) - MAX_LINES, 0)
         if skipped:
-            self.dropped += skipped - (source in self._unfinished)
+            self._dropped += skipped - (source in self._unfinished)
             self._unfinished.pop(source, None)
         for piece in islice(ended, skipped, None):
-            self._extend(source, piece)
+            self._extend(source, piece, area)
             self._unfinished.pop(source, None)
         if rest:
-            self._extend(source, rest)
+            self._extend(source, rest, area)
 
-    def _extend(self, source: str, text: str) -> None:
+    def _extend(self, source: str, text: str, area: str) -> None:
         line = self._unfinished.get(source)
         if line is None:
-            line = self._unfinished[source] = self._add(source)
+            line = self._unfinished[source] = self._add(source, area)
         # Keras erases its bar with backspaces, and then starts the line again.
         text = _BACKSPACES.sub("\r", text) if "\b" in text else text
         # After a carriage return the line stays as it is until there is something to put in its place.
@@ -170,34 +196,43 @@ class Log:
         if shown.display_id is not None:
             lines = [line for line in self._lines if line.shown and line.shown.display_id == shown.display_id]
         if not shown.update:
-            if self._clear_next and source != "chunk":
-                self._clear()
+            place = None
+            if shown.area in self._clear_next and source != "chunk":
+                # An area's next picture takes the place of its last, as a progress bar's does.
+                displays = (line for line in self._lines if line.shown and line.area == shown.area)
+                place = next(displays, None) if shown.area else None
+                self._clear(shown.area, but=place)
                 lines = []
-            self._unfinished.clear()
-            lines.append(self._add(source))
+            if place is None:
+                self._unfinished.clear()
+            lines.append(place or self._add(source, shown.area))
         for line in lines:
             self._bytes += size - line.size
             line.shown, line.size, line.version = shown, size, self.version
         while self._bytes > MAX_BYTES and len(self._lines) > 1:
             self._drop()
 
-    def _add(self, source: str) -> Line:
+    def _add(self, source: str, area: str) -> Line:
         if len(self._lines) >= MAX_LINES:
             self._drop()
-        self._lines.append(line := Line(self._count, source, version=self.version))
+        self._lines.append(line := Line(self._count, source, version=self.version, area=area))
         self._count += 1
         return line
 
     def _drop(self) -> None:
         line = self._lines.popleft()
-        self.dropped += 1
+        self._dropped += 1
         self._bytes -= line.size
         if self._unfinished.get(line.source) is line:
             del self._unfinished[line.source]
 
-    def _clear(self) -> None:
-        """Forget what was printed and displayed. Chunks were sent on purpose, so they stay."""
-        self._lines = deque(line for line in self._lines if line.source == "chunk")
+    def _clear(self, area: str, but: Line | None = None) -> None:
+        """Forget what was printed and displayed there. Chunks were sent on purpose, so they stay."""
+
+        def stays(line: Line) -> bool:
+            return line is but or line.source == "chunk" or area not in ("", line.area)
+
+        self._lines = deque(filter(stays, self._lines))
         self._bytes = sum(line.size for line in self._lines)
-        self._unfinished = {source: line for source, line in self._unfinished.items() if source == "chunk"}
-        self._clear_next = False
+        self._unfinished = {source: line for source, line in self._unfinished.items() if stays(line)}
+        self._clear_next.discard(area)

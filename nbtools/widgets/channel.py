@@ -83,6 +83,10 @@ class PictureSender:
         """Rises with each picture that differs from the last."""
         return self._latest[0]
 
+    @property
+    def picture(self) -> Fragment:
+        return self._latest[1]
+
     def send_whole(self) -> int:
         """Send the last picture again. Returns about how many bytes that took."""
         self._whole_time, self._patch_bytes = time.monotonic(), 0

@@ -100,6 +100,8 @@ class LiveView(Generic[Subject]):
                     self._next_frame = 0.0
                     FRAMES.draw_next(self)
                     exploration.tell_listeners()
+            case {"figure": str(chart), "png": str(png)}:
+                self._output.take_picture(chart, png)
             case {"prompt": str(prompt), "id": str(receipt)}:
                 self.widget.send({"receipt": receipt, "error": self._send(prompt)})
         if self._subject() is None:

@@ -12,6 +12,7 @@ from markupsafe import Markup
 
 from ..render.html.assets import with_style
 from ..render.html.bundles import WIDGET
+from ..render.html.library_charts import ChartPictures
 from ..render.html.renderer import Renderer
 from ..render.html.view_kinds import Subject, ViewKind
 from .channel import PictureSender
@@ -39,6 +40,7 @@ class SavedOutput(Generic[Subject]):
         self._kind = kind
         self._display_id = uuid.uuid4().hex
         self._displayed = False
+        self._charts = ChartPictures()
         #: Whether the page can make the saved form live again, as JupyterLab can.
         self._revives = False
         self._saved: dict[str, Any] | None = None
@@ -70,6 +72,11 @@ class SavedOutput(Generic[Subject]):
         self._revives |= revives
         if stuck and revives and self._displayed:
             self._saved = self._saved_number = None
+
+    def take_picture(self, chart: str, png: str) -> None:
+        """Take the page's picture of a chart, which stands in for it in the saved form."""
+        self._charts.take(chart, png, self._sender.picture.to_html())
+        self._saved_number = None
 
     def save(self, subject: Subject, renderer: Renderer, *, flushing: bool) -> bool:
         """Leave the settled picture where the notebook will keep it. Returns whether that took a message."""
@@ -132,7 +139,10 @@ class SavedOutput(Generic[Subject]):
         return {WIDGET: {"version_major": 2, "version_minor": 0, "model_id": self._sender.view_id}}
 
     def _saved_form(self, subject: Subject, renderer: Renderer) -> dict[str, Any]:
-        html = _SAVED.format(self._sender.view_id, self._kind.draw(renderer, subject).to_html())
+        view = self._charts.put_in(
+            self._kind.draw(renderer, subject).to_html(), has_page=PictureSender.page_seen
+        )
+        html = _SAVED.format(self._sender.view_id, view)
         text = self._kind.text(subject).encode(errors="replace").decode()
         return {"text/html": str(with_style(html)), "text/plain": text}
 

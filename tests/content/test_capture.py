@@ -49,6 +49,39 @@ def test_a_coroutines_displays_are_updated_and_cleared_in_the_card(kernel):
     assert logged(kernel, body, kind="async def") == [["display", "new"]]
 
 
+def test_an_output_widget_clears_only_what_was_written_to_it(kernel):
+    body = """
+  import ipywidgets
+  area = ipywidgets.Output()
+  print("before")
+  for step in range(3):
+    with area:
+      clear_output(wait=True)
+      display(HTML(f"step {step}"))
+    print(step)"""
+    assert [text for _, text in logged(kernel, body)] == ["before", "step 2", "0", "1", "2"]
+
+
+def test_richs_progress_bar_keeps_the_lines_printed_before_it(kernel):
+    body = """
+  from rich.progress import track
+  print("before")
+  for _ in track(range(3), description="Counting"):
+    pass
+  print("after")"""
+    texts = [text for _, text in logged(kernel, body)]
+    assert (texts[0], texts[-1]) == ("before", "after")
+    assert ["100%" in text for text in texts if "Counting" in text] == [True]
+
+
+def test_a_figure_that_a_tool_leaves_open_is_drawn_once(kernel):
+    start = "  import matplotlib.pyplot as plt; plt.plot([1, 2]); "
+    assert logged(kernel, start) == [["display", "image"]]
+    assert logged(kernel, start + "plt.show()") == [["display", "image"]]
+    assert logged(kernel, start + "return plt.gca()") == []
+    assert logged(kernel, start + "yield plt.gcf(); yield 1") == []
+
+
 def test_threads_and_pools_that_a_task_starts_print_in_its_card(kernel):
     body = """
   global pool

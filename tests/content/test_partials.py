@@ -2,21 +2,33 @@
 
 import base64
 import io
+import json
 import re
+import sys
 import threading
+import tracemalloc
+from html import unescape
+from itertools import pairwise
+from types import SimpleNamespace
 
+import altair as alt
 import pandas as pd
+import plotly.graph_objects as go
 import pytest
-from IPython.display import HTML, JSON, SVG, Audio, Image, Markdown, Math
+from IPython.display import HTML, JSON, SVG, Audio, Image, Markdown, Math, Video
 from ipywidgets import IntSlider
 from matplotlib.figure import Figure
 from PIL import Image as Picture
 
 from nbtools import register_renderer
 from nbtools.events import ToolPartial
-from nbtools.render.html.bundles import MAX_SIZE, render_bundle
+from nbtools.render.html.bundles import render_bundle
+from nbtools.render.html.library_charts import ChartPictures
 from nbtools.render.html.partials import draws_result, render_partial
+from nbtools.render.html.pieces import MAX_SIZE
+from nbtools.render.html.renderer import Renderer
 from nbtools.render.tables.table import table_of
+from nbtools.transcript import figures
 from nbtools.transcript.call import Call
 
 
@@ -50,7 +62,7 @@ def figure():
         (Math("x^2"), "<msup>"),
         (SVG('<svg xmlns="http://www.w3.org/2000/svg"/>'), "data:image/svg+xml;base64,"),
         (Picture.new("RGB", (1, 1)), "data:image/png;base64,"),
-        (HTML("<div id=plot></div><script>draw()</script>"), "display.HTML"),
+        (HTML("<div id=plot></div><script>draw()</script>"), "needs its own script"),
         (HTML, "display.HTML"),
     ],
 )
@@ -65,10 +77,100 @@ def test_a_widget_is_left_for_the_page_to_mount_and_is_text_until_then():
         assert "IntSlider(value=7, description=&#39;&lt;b&gt;&#39;)" in html
 
 
-def test_audio_is_said_not_to_play_and_the_browser_is_not_blamed():
-    html = render_partial(sent(Audio([0, 1, 0], rate=8000)))
-    assert "A card plays no audio" in html
-    assert "browser" not in html
+def test_a_player_has_controls_and_neither_starts_nor_fetches_by_itself():
+    sound = render_partial(sent(Audio([0, 1, 0], rate=8000, autoplay=True)))
+    assert re.search('<audio controls="">.*<source src="data:audio/wav;base64,', sound, re.DOTALL)
+    film = render_partial(sent(Video("http://127.0.0.1:9/a.mp4", html_attributes="autoplay preload=auto")))
+    assert 'preload="none"' in film
+    assert "controls" in film
+    assert "autoplay" not in sound + film
+
+
+def test_a_stylers_rules_become_inline_styles():
+    style = pd.DataFrame({"n": [1, 2]}).style.highlight_max(color="red")
+    style.set_table_styles([{"selector": "th", "props": "color: blue; position: fixed"}])
+    html = render_partial(sent(style))
+    assert re.findall(r'<td(?: style="(.*?);?")?>(\d)', html) == [("", "1"), ("background-color:red", "2")]
+    assert re.search('<th style="color:blue;?">n<', html)
+    assert "fixed" not in html
+
+
+def test_a_chart_goes_to_its_own_renderer_as_data():
+    title = "'></div><script>alert(1)</script>"
+    charts = {
+        "plotly": go.Figure(go.Bar(y=[1, 2]), layout={"title": title}),
+        "vegalite": alt.Chart(pd.DataFrame({"y": [1, 2]}), title=title).mark_bar().encode(y="y"),
+    }
+    for library, chart in charts.items():
+        html = render_partial(sent(chart))
+        spec = re.search(f"data-library=\"{library}\" data-spec='([^'<]*)'>", html)[1]
+        assert title in str(json.loads(unescape(str(spec)))).replace("\\'", "'")
+        assert "<script" not in html
+
+
+def test_with_no_page_and_no_exporter_a_saved_chart_says_what_to_install(monkeypatch):
+    monkeypatch.setitem(sys.modules, "kaleido", None)
+    html = ChartPictures().put_in(render_partial(sent(go.Figure(go.Bar(y=[3])))), has_page=False)
+    assert "pip install kaleido" in html
+    assert "data-spec" not in html
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: bytes(100_000_000),
+        lambda: [[[0.5] * 100] * 100] * 100,
+        lambda: {"data": bytearray(50_000_000)},
+        lambda: JSON([[[0.5] * 100] * 100] * 100),
+        lambda: Markdown("|" * 1001 + "\n" + "|-" * 1000 + "|\n" + "|\n" * 1500),
+        lambda: Markdown("|" * 101 + "\n" + "|-" * 100 + "|\n" + "|\n" * 2800),
+        lambda: pd.DataFrame({"cell": [bytes(50_000_000), [[[0.5] * 100] * 100] * 100]}),
+    ],
+)
+def test_drawing_a_huge_value_takes_little_memory_and_html(make):
+    def draw(value):
+        call = sent(value)
+        call.end("done", value)
+        return Renderer(live=True).view(call).to_html()
+
+    for small in (Markdown("|a|\n|-|"), pd.DataFrame({"cell": [b"", []]}), [1]):
+        draw(small)  # Imports take memory too.
+    value = make()
+    tracemalloc.start()
+    html = draw(value)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert "cannot be drawn" not in html
+    assert (len(html) < 100_000, peak < 3_000_000) == (True, True)
+
+
+def test_a_figure_gets_the_backing_on_which_it_can_be_read(figure):
+    figure.set_facecolor("white")
+    assert "nbt-inverted" in render_partial(sent(figure))
+    figure.axes[0].imshow([[0, 1]])
+    assert "nbt-dimmed" in render_partial(sent(figure))
+    figure.set_facecolor("none")
+    figure.axes[0].tick_params(colors="white")
+    assert "nbt-on-dark" in render_partial(sent(figure))
+
+
+def test_one_slow_picture_does_not_hold_back_those_that_follow(monkeypatch):
+    clock, pictures = SimpleNamespace(now=0.0), []
+    monkeypatch.setattr(
+        figures, "time", SimpleNamespace(monotonic=lambda: clock.now, thread_time=lambda: clock.now)
+    )
+
+    def draw(_):
+        clock.now += 0.08 if pictures else 1.2
+        pictures.append(clock.now)
+
+    throttle, figure = figures.FigureThrottle(draw, None, threading.RLock()), Figure()
+    for _ in range(20):
+        throttle.offer(figure)
+        throttle.discard()
+        clock.now += 0.2
+    assert len(pictures) >= 10
+    assert max(later - earlier for earlier, later in pairwise(pictures)) < 0.6
 
 
 @pytest.mark.parametrize(

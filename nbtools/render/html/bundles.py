@@ -2,20 +2,30 @@
 
 from __future__ import annotations
 
-import base64
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from markupsafe import Markup
 
+from ...bounded_repr import BoundedRepr
+from ...imported import is_instance
 from ..markdown.stream import render_markdown
-from ..safe_html import encodable, sanitise
+from ..safe_html import sanitise
+from .library_charts import CHART_KIND, altair_chart, render_chart
+from .pieces import (
+    MAX_MEDIA,
+    MAX_SIZE,
+    MAX_TEXT,
+    note_html,
+    render_image,
+    render_player,
+    render_text,
+    too_large,
+)
+from .styler import inline_styles
 
-#: For the HTML or the image of one partial or display.
-MAX_SIZE = 2_000_000
-MAX_TEXT = 20_000
 WIDGET = "application/vnd.jupyter.widget-view+json"
 _IMAGES = ("image/svg+xml", "image/png", "image/jpeg", "image/gif", "image/webp")
 _METHODS = {
@@ -27,31 +37,26 @@ _METHODS = {
     "text/latex": "_repr_latex_",
     "application/json": "_repr_json_",
 }
-_PREFERRED = (WIDGET, "text/html", "text/markdown", *_IMAGES, "text/latex", "application/json")
+_PREFERRED = ("text/html", "text/markdown", *_IMAGES, "text/latex", "application/json")
 _PLAYER = re.compile(r"<(audio|video)\b", re.IGNORECASE)
+_MEDIA_KIND = re.compile(r"(audio|video)/[\w.+-]+")
+_EMBEDDED = re.compile(r"base64,[\w+/=\s]+")
+_SCRIPTED = re.compile(r"<(script|iframe)\b", re.IGNORECASE)
 _VISIBLE = re.compile(
-    r"<(img[^>]* src=|svg|progress|meter|hr)|<[^>]* style=\"[^\"]*background|(^|>)\s*[^<\s]"
+    r"<(img[^>]* src=|svg|audio|video|progress|meter|hr)|<[^>]* style=\"[^\"]*background|(^|>)\s*[^<\s]"
 )
-
-
-def note_html(text: str) -> Markup:
-    return Markup('<p class="nbt-note">{}</p>').format(encodable(text))
-
-
-def render_text(text: str) -> Markup:
-    more = note_html(f"… and {len(text) - MAX_TEXT:,} more characters.") if len(text) > MAX_TEXT else ""
-    return Markup('<pre class="nbt-plain" tabindex="0">{}</pre>{}').format(encodable(text[:MAX_TEXT]), more)
 
 
 def render_rich(value: object) -> Markup:
     """The richest form that `value` offers, or nothing if it has only text. Its own errors pass through."""
-    forms = (_render_form(kind, data, about) for kind, data, about in _forms(value))
-    return next(filter(None, forms), Markup())
+    if is_instance(value, "plotly.basedatatypes", "BaseFigure") and not hasattr(value, "model_id"):
+        # Its own forms depend on a setting that is meant for cells.
+        return render_chart("plotly", value.to_json())  # type: ignore[attr-defined]
+    return _first_drawn(_forms(value))
 
 
 def render_bundle(bundle: Mapping[str, Any], metadata: Mapping[str, Any]) -> Markup:
-    forms = (_render_form(*_form_in(bundle, metadata, kind)) for kind in _PREFERRED if kind in bundle)
-    if html := next(filter(None, forms), None):
+    if html := _first_drawn(_form_in(bundle, metadata, kind) for kind in _kinds(bundle) if kind in bundle):
         return html
     kind = next((kind for kind in ("text/plain", *bundle) if kind in bundle), "")
     data = bundle.get(kind)
@@ -61,17 +66,31 @@ def render_bundle(bundle: Mapping[str, Any], metadata: Mapping[str, Any]) -> Mar
     return note_html(f"Data that cannot be shown here ({kind}{size}).")
 
 
-def render_image(kind: str, data: bytes | str, width: object = None) -> Markup:
-    """`data` is base64 if it is a string, except for SVG."""
-    if kind == "image/svg+xml" and isinstance(data, str):
-        data = encodable(data).encode()
-    size = len(data) if isinstance(data, bytes) else len(data) * 3 // 4
-    if size > MAX_SIZE:
-        return _too_large(size)
-    encoded = base64.b64encode(data).decode() if isinstance(data, bytes) else "".join(data.split())
-    sized = Markup(' width="{:.0f}"').format(width) if isinstance(width, int | float) else ""
-    tag = Markup('<img class="nbt-image" alt="Image from the tool" src="data:{};base64,{}"{}>')
-    return tag.format(kind, encoded, sized)
+def _kinds(bundle: Mapping[str, Any]) -> list[str]:
+    """The kinds to look for, best first."""
+    special = [kind for kind in bundle if CHART_KIND.fullmatch(kind) or _MEDIA_KIND.fullmatch(kind)]
+    return [WIDGET, *special, *_PREFERRED]
+
+
+def _first_drawn(forms: Iterable[tuple[str, Any, Any]]) -> Markup:
+    advice = Markup()
+    for kind, data, about in forms:
+        if html := _render_form(kind, data, about):
+            return html
+        if kind == "text/html" and isinstance(data, str) and _SCRIPTED.search(data):
+            advice = note_html(_needs_script(data))
+    return advice
+
+
+def _needs_script(html: str) -> str:
+    if "Plotly" in html:
+        return 'To see this chart in a card, set plotly.io.renderers.default = "plotly_mimetype".'
+    if "bokeh" in html.lower():
+        return "To see this chart in a card, pip install jupyter_bokeh, and wrap it in its BokehModel."
+    return (
+        "This output needs its own script or frame, which a card does not run. "
+        "Return it and display task.value in a cell, or use its library's ipywidget."
+    )
 
 
 def _forms(value: object) -> Iterator[tuple[str, Any, Any]]:
@@ -93,7 +112,7 @@ def _forms(value: object) -> Iterator[tuple[str, Any, Any]]:
     shell: Any = get_ipython()
     whole = get_real_method(value, "_repr_mimebundle_")
     bundle, metadata = unpacked(whole(include=None, exclude=None) if whole else None)
-    for kind in _PREFERRED:
+    for kind in _kinds(bundle or {}):
         if bundle and kind in bundle:
             yield _form_in(bundle, metadata or {}, kind)
         elif kind in _METHODS and (method := printer(kind, _METHODS[kind])):
@@ -104,43 +123,64 @@ def _forms(value: object) -> Iterator[tuple[str, Any, Any]]:
 
 def _form_in(bundle: Mapping[str, Any], metadata: Mapping[str, Any], kind: str) -> tuple[str, Any, Any]:
     """A kind, its data, and what else is known of it: for a widget, the text that stands in for it."""
-    return kind, bundle[kind], bundle.get("text/plain", "A widget") if kind == WIDGET else metadata.get(kind)
+    if kind == WIDGET:
+        return kind, bundle[kind], bundle.get("text/plain", "A widget")
+    # matplotlib says what a figure needs behind it beside the kinds, and only if it is transparent.
+    is_figure = str(bundle.get("text/plain")).startswith("<Figure size")
+    backing = metadata.get("needs_background", "light" if is_figure else None)
+    about = metadata.get(kind)
+    return kind, bundle[kind], {"needs_background": backing, **(about if isinstance(about, Mapping) else {})}
 
 
 def _render_form(kind: str, data: Any, about: Any) -> Markup:
     if kind == WIDGET and isinstance(data, Mapping):
         slot = Markup('<div data-widget="{}">{}</div>')
-        return slot.format(data.get("model_id"), render_text(_as_text(about)))
+        # What is written to an `Output` goes to the log, so the widget itself stays empty.
+        return slot.format(data.get("model_id"), "" if about == "Output()" else render_text(_as_text(about)))
+    if chart := CHART_KIND.fullmatch(kind):
+        return render_chart(chart[1], _as_text(data) if isinstance(data, bytes) else data)
     if kind == "application/json":
-        if not isinstance(data, str | bytes):
-            data = json.dumps(data, indent=1, ensure_ascii=False, default=str)
-        return render_text(_as_text(data))
+        return _render_json(data)
     if not isinstance(data, str | bytes):
         return Markup()
     if kind in _IMAGES:
-        return render_image(kind, data, about.get("width") if isinstance(about, Mapping) else None)
-    if len(data) > MAX_SIZE:
-        return _too_large(len(data))
+        about = about if isinstance(about, Mapping) else {}
+        return render_image(kind, data, about.get("width"), about.get("needs_background"))
+    if _MEDIA_KIND.fullmatch(kind):
+        return render_player(kind, data)
     if kind == "text/html":
         return _render_html(_as_text(data))
+    if len(data) > MAX_SIZE:
+        return too_large(len(data))
     return Markup('<div class="nbt-md">{}</div>').format(render_markdown(_as_text(data)))
 
 
 def _render_html(source: str) -> Markup:
-    html = sanitise(source)
+    if chart := altair_chart(source):
+        return chart
+    if len(source) > MAX_SIZE:
+        if not _PLAYER.search(source):
+            return too_large(len(source))
+        if len(source) > MAX_MEDIA * 4 // 3 or len(_EMBEDDED.sub("", source)) > MAX_SIZE:
+            return too_large(len(source) * 3 // 4, MAX_MEDIA)
+    html = sanitise(inline_styles(source))
     # HTML that is blank without its script is skipped, so that the next form is used.
-    shown = (
-        Markup('<div class="nbt-html" tabindex="0">{}</div>').format(html) if _VISIBLE.search(html) else ""
-    )
-    unplayed = (
-        note_html("A card plays no audio or video. Display it in a cell.") if _PLAYER.search(source) else ""
-    )
-    return Markup().join([shown, unplayed])
+    if not _VISIBLE.search(html):
+        return Markup()
+    return Markup('<div class="nbt-html" tabindex="0">{}</div>').format(html)
+
+
+def _render_json(data: object) -> Markup:
+    if isinstance(data, str | bytes):
+        return render_text(_as_text(data))
+    text = ""
+    for piece in json.JSONEncoder(indent=1, ensure_ascii=False, default=BoundedRepr(MAX_TEXT)).iterencode(
+        data
+    ):
+        if len(text := text + piece) > MAX_TEXT:
+            break
+    return render_text(text, is_whole=False)
 
 
 def _as_text(data: object) -> str:
     return data.decode(errors="replace") if isinstance(data, bytes) else str(data)
-
-
-def _too_large(size: int) -> Markup:
-    return note_html(f"This output is {size / 1e6:,.1f} MB, and a card draws up to {MAX_SIZE / 1e6:g} MB.")

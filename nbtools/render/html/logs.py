@@ -14,7 +14,8 @@ from ...transcript.failures import describe
 from ...transcript.log import MAX_BYTES, MAX_LINES, Line, Log
 from ..quantities import counted
 from ..safe_html import encodable
-from .bundles import note_html, render_bundle
+from .bundles import render_bundle
+from .pieces import note_html
 
 if TYPE_CHECKING:
     from rich.style import Style

@@ -9,11 +9,13 @@ from weakref import WeakKeyDictionary
 
 from markupsafe import Markup
 
+from ...bounded_repr import BoundedRepr
 from ...transcript.failures import describe
-from ...transcript.figures import DENSITY, FigureImage, draw_figure, figure_of
+from ...transcript.figures import FigureImage, draw_figure, figure_of
 from ..safe_html import sanitise
 from ..tables.table import is_tabular
-from .bundles import MAX_SIZE, note_html, render_image, render_rich, render_text
+from .bundles import render_rich
+from .pieces import MAX_SIZE, MAX_TEXT, note_html, render_image, render_text
 from .registry import renderer_for
 
 if TYPE_CHECKING:
@@ -70,7 +72,7 @@ def _render(call: Call, value: Any, *, is_result: bool) -> Markup:
             return Markup()
         if figure_of(value) is not None and call.figure and (image := call.figure.image):
             return _render_figure(image)
-        return render_rich(value) or (Markup() if is_result else render_text(_pretty(value)))
+        return render_rich(value) or (Markup() if is_result else _render_plain(value))
     except BaseException as error:  # Even a `sys.exit` in a repr must not end the frame thread.
         return note_html(f"This {type(value).__name__} cannot be drawn. {describe(error)}"[:500])
 
@@ -80,18 +82,20 @@ def _render_registered(shown: Any) -> Markup:
         return Markup('<div class="nbt-html" tabindex="0">{}</div>').format(sanitise(shown))
     if (figure := figure_of(shown)) is not None:
         return _render_figure(draw_figure(figure))
-    return Markup() if shown is None else render_rich(shown) or render_text(_pretty(shown))
+    return Markup() if shown is None else render_rich(shown) or _render_plain(shown)
 
 
 def _render_figure(image: FigureImage) -> Markup:
     if image.error:
         return note_html(f"This figure cannot be drawn. {image.error}"[:500])
-    return render_image("image/png", image.png, int.from_bytes(image.png[16:20]) / DENSITY)
+    return render_image("image/png", image.png, image.width, image.backing)
 
 
-def _pretty(value: object) -> str:
+def _render_plain(value: object) -> Markup:
     from IPython.lib.pretty import pretty
 
     if isinstance(value, str):
-        return value
-    return str(pretty(value, max_width=100, max_seq_length=200))  # type: ignore[no-untyped-call]
+        return render_text(value)
+    if len(start := BoundedRepr(MAX_TEXT, items=200)(value)) > MAX_TEXT:
+        return render_text(start, is_whole=False)  # To lay it out would mean writing all of it.
+    return render_text(pretty(value, max_width=100, max_seq_length=200))  # type: ignore[no-untyped-call]

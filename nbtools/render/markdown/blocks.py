@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
 from markdown_it import MarkdownIt
+from markdown_it.rules_block import StateBlock, table
 from markdown_it.token import Token
 
 from .code import render_code
 from .maths import maths_block, render_maths
 from .prose import render_prose
 
+MAX_TABLE_COLUMNS = 100
+_DASHES = re.compile(r"-+")
+_UNDER_HEADER = re.compile(r"[-|: \t]+")
 _TICK_BOXES = {"[ ] ": "☐ ", "[x] ": "☑ ", "[X] ": "☑ "}
 
 
@@ -63,9 +68,26 @@ def _ticked(tokens: list[Token], at: int) -> str:
     return text
 
 
+def _bounded_table(state: StateBlock, start: int, end: int, silent: bool) -> bool:
+    """Short rows are filled up with empty cells, so a table ends where those would outweigh its text."""
+    if start + 1 >= end:
+        return False
+    under = _UNDER_HEADER.fullmatch(state.src, state.bMarks[start + 1], state.eMarks[start + 1])
+    columns = len(_DASHES.findall(under[0])) if under else 0
+    if not 0 < columns <= MAX_TABLE_COLUMNS:
+        return False
+    stop = start + 2
+    while not silent and stop < end and not state.isEmpty(stop):
+        if (stop - start) * columns > (state.eMarks[stop] - state.bMarks[start]) // 2 + 500:
+            break
+        stop += 1
+    return table(state, start, stop, silent)
+
+
 def _make_parser() -> MarkdownIt:
     # A link's definition would change blocks that came long before it, so it is shown as written.
     parser = MarkdownIt("js-default").disable(["reference", "inline", "text_join"])
+    parser.block.ruler.at("table", _bounded_table, {"alt": ["paragraph", "reference"]})
     parser.block.ruler.before("table", "maths", maths_block, {"alt": ["paragraph", "blockquote", "list"]})
     rules: Any = parser.renderer.rules  # type: ignore[attr-defined]
     rules["prose"] = lambda tokens, at, *_: render_prose(tokens[at].content)

@@ -27,10 +27,10 @@ test-current test-installs test-newest test-lowest bench notebooks capture: expo
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test test-full bench lint lint-js format docs serve-docs test-current test-installs test-newest \
-	test-lowest browser watch notebooks capture pins
+	test-lowest browser watch notebooks record capture pins
 
 demo: .venv/.demo
-	$(BIN)/jupyter lab --ServerApp.root_dir=notebooks --LabApp.default_url=/lab/tree/01-quickstart.ipynb \
+	$(BIN)/jupyter lab --ServerApp.root_dir=. --LabApp.default_url=/lab/tree/notebooks/01-quickstart.ipynb \
 		--LabApp.news_url=None --LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate \
 		--LabApp.extension_manager=readonly \
 		$$([ "$$(id -u)" = 0 ] && echo --allow-root) $(ARGS)
@@ -80,6 +80,9 @@ watch: $(NODE_MODULES)
 notebooks: .venv/.dev
 	$(BIN)/python scripts/run_notebooks.py $(ARGS)
 
+record: .venv/.demo
+	$(BIN)/python scripts/record_lessons.py $(MODEL) $(ARGS)
+
 capture: .venv/.dev browser
 	$(BIN)/python scripts/capture_quickstart.py
 
@@ -106,10 +109,11 @@ $(UV):
 .venv/pyvenv.cfg: | $(UV)
 	$(UV) venv --quiet --seed --python ">=$(OLDEST)" .venv
 
-.venv/.demo: pyproject.toml pins/current.txt | .venv/pyvenv.cfg $(UV)
+.venv/.demo: pyproject.toml pins/current.txt binder/overrides.json | .venv/pyvenv.cfg $(UV)
 	@echo "Installing JupyterLab and the course into .venv"
 	$(INSTALL) --python .venv --constraints pins/current.txt --extra demo --extra anthropic --extra openai
 	@$(BIN)/jupyter trust notebooks/[0-9]*.ipynb >/dev/null
+	@mkdir -p .venv/share/jupyter/lab/settings && cp binder/overrides.json .venv/share/jupyter/lab/settings/
 	@$(BIN)/jupyter labextension disable @jupyterlab/apputils-extension:announcements >/dev/null 2>&1
 	@touch $@
 

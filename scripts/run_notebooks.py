@@ -4,6 +4,7 @@ python scripts/run_notebooks.py          all of them
 python scripts/run_notebooks.py 01 05    those whose names begin so
 """
 
+import re
 import shutil
 import sys
 import time
@@ -28,11 +29,19 @@ def read(lesson: Path) -> nbformat.NotebookNode:
     return nbformat.read(lesson, as_version=4)
 
 
-def execute(notebook: nbformat.NotebookNode, kernel: str = "python3") -> None:
+def solution(notebook: nbformat.NotebookNode) -> list[nbformat.NotebookNode]:
+    """The code in a lesson's folded solution, as cells."""
+    folded = "".join(cell.source for cell in notebook.cells if "<summary>Solution</summary>" in cell.source)
+    return [nbformat.v4.new_code_cell(code) for code in re.findall(r"```python\n(.*?)\n```", folded, re.S)]
+
+
+def execute(
+    notebook: nbformat.NotebookNode, kernel: str = "python3", course: Path = COURSE, timeout: int = 150
+) -> None:
     """Run a lesson in a copy of the course, so that the files it writes stay out of the repository."""
     with TemporaryDirectory() as folder:
-        shutil.copytree(COURSE, folder, dirs_exist_ok=True)
-        client = NotebookClient(notebook, kernel_name=kernel, timeout=150, store_widget_state=False)
+        shutil.copytree(course, folder, dirs_exist_ok=True)
+        client = NotebookClient(notebook, kernel_name=kernel, timeout=timeout, store_widget_state=False)
         client.extra_arguments = ["--log-level=ERROR"]
         client.execute(cwd=folder)
     notebook.metadata = nbformat.from_dict(METADATA)

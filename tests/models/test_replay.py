@@ -216,6 +216,32 @@ def test_recording_again_keeps_the_old_take_and_the_newest_answer_plays(tmp_path
     assert replay(path, "one", "two") == ["new one", "old two"]
 
 
+def test_a_prompt_recorded_in_the_foreground_and_the_background_plays_the_take_that_fits(tmp_path):
+    def one():
+        return 1
+
+    def converse(decorate, **options):
+        with AsyncAgent(tools=[decorate(one)], show=False, **options) as agent:
+            agent.send("Go")
+            agent.wait(60)
+        return [turn.text for turn in agent.turns]
+
+    path = tmp_path / "lesson.jsonl"
+    converse(tool, model=ScriptedModel(call("one"), "It gave 1."), record=path)
+    converse(tool_async, model=ScriptedModel(call("one"), "Started.", "Now 1."), record=path)
+    assert converse(tool, model=f"replay:{path}") == ["It gave 1."]
+    assert converse(tool_async, model=f"replay:{path}") == ["Started.", "Now 1."]
+
+
+def test_a_replay_can_be_recorded_to_another_file(tmp_path):
+    record(tmp_path / "first.jsonl", "Hello.")
+    with AsyncAgent(
+        model=f"replay:{tmp_path}/first.jsonl", record=tmp_path / "copy.jsonl", show=False
+    ) as agent:
+        agent.send("Hi")
+    assert replay(tmp_path / "copy.jsonl", "Hi") == ["Hello."]
+
+
 def test_recording_goes_on_with_a_new_model_and_leaves_out_failures_replays_and_keys(tmp_path, monkeypatch):
     monkeypatch.setenv("SOME_API_KEY", "sk-0123456789abcdef")
     path = tmp_path / "lesson.jsonl"

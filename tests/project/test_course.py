@@ -3,11 +3,15 @@
 import json
 import os
 import re
+import shutil
+import subprocess
 
-import nbformat
 import pytest
-from environments import ROOT, new_environment, run
-from run_notebooks import LESSONS, execute, flaws, read
+from environments import ROOT, new_environment, run, uv
+from run_notebooks import LESSONS, execute, flaws, read, solution
+
+REPO2DOCKER = "jupyter-repo2docker==2026.4.0"
+BASE_PACKAGES = ["ipywidgets", "jupyter-offlinenotebook", "jupyter-resource-usage", "jupyterlab", "notebook"]
 
 each_lesson = pytest.mark.parametrize("lesson", LESSONS, ids=lambda lesson: lesson.stem)
 
@@ -52,11 +56,6 @@ def assert_shows(cells, patterns):
         text = text[found.end() :]
 
 
-def solution(notebook):
-    (folded,) = (cell.source for cell in notebook.cells if "<summary>Solution</summary>" in cell.source)
-    return [nbformat.v4.new_code_cell(code) for code in re.findall(r"```python\n(.*?)\n```", folded, re.S)]
-
-
 @each_lesson
 def test_a_lesson_is_stored_with_its_settled_outputs(lesson):
     notebook = read(lesson)
@@ -77,18 +76,39 @@ def test_a_lesson_has_a_goal_a_solution_and_one_line_that_picks_the_model(lesson
 
 @pytest.fixture(scope="module")
 def binder(tmp_path_factory):
-    """The kernel of an environment built by the steps that repo2docker takes for binder/."""
+    """The kernel of an environment built by the commands in repo2docker's Dockerfile for this repository."""
     folder = tmp_path_factory.mktemp("binder")
-    version = (ROOT / "binder" / "runtime.txt").read_text().strip().removeprefix("python-")
-    python = new_environment(folder / "env", "--seed", python=version)
+    for name in filter(None, run("git", "ls-files", "-z", cwd=ROOT).split("\0")):
+        (folder / "home" / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(ROOT / name, folder / "home" / name)
+    builder = new_environment(folder / "builder")
+    uv("pip", "install", "--python", builder, REPO2DOCKER)
+    command = [builder.with_name("repo2docker"), "--no-build", "--user-id=1000", "--user-name=jovyan", "."]
+    dockerfile = subprocess.run(
+        command, cwd=folder / "home", capture_output=True, text=True, check=True
+    ).stdout
+    lock = re.search(r"NB_ENVIRONMENT_FILE=.*/(environment\.py-([\d.]+)-\S+)", dockerfile)
+    python = new_environment(folder / "env", "--seed", python=lock[2])
+
+    # The image's own environment comes from conda-forge. Here, PyPI gives the same versions.
+    packages = re.findall(r"/([\w.-]+)-(\d[^-]*)-py", next(folder.glob(f"builder/**/{lock[1]}")).read_text())
+    (folder / "base.txt").write_text("".join(f"{name}=={version}\n" for name, version in packages))
+    hub = f"jupyterhub=={dict(packages)['jupyterhub-base']}"
+    uv("pip", "install", "--python", python, "--constraints", folder / "base.txt", hub, *BASE_PACKAGES)
+
     variables = {
         "PATH": f"{python.parent}{os.pathsep}{os.environ['PATH']}",
+        "NB_PYTHON_PREFIX": str(folder / "env"),
+        "KERNEL_PYTHON_PREFIX": str(folder / "env"),
         "IPYTHONDIR": str(folder / "ipython"),
         "JUPYTER_CONFIG_DIR": str(folder / "config"),
         "JUPYTER_DATA_DIR": str(folder / "data"),
     }
-    run("pip", "install", "--no-compile", "-r", "binder/requirements.txt", cwd=ROOT, **variables)
-    run("binder/postBuild", cwd=ROOT, **variables)
+    # Every step that reads the repository must come after it is copied in.
+    steps = re.findall(r"^RUN (.*)", dockerfile.partition(" src/ ${REPO_DIR}/")[2], re.M)
+    assert any("binder/requirements.txt" in step for step in steps)
+    for step in [*steps, "pip check", "jupyterhub-singleuser --version"]:
+        run("bash", "-c", step, cwd=folder / "home", **variables)
 
     argv = [str(python), "-m", "ipykernel_launcher", "-f", "{connection_file}"]
     spec = folder / "kernels" / "binder" / "kernel.json"

@@ -1,7 +1,6 @@
 """The README and the manual: their ```python blocks run, and their links lead somewhere."""
 
 import re
-import shutil
 import textwrap
 
 import pytest
@@ -20,12 +19,12 @@ def examples(page):
 
 @pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
 def test_the_examples_of_a_page_run_in_order(page, tmp_path):
-    shutil.copytree(ROOT / "notebooks" / "data", tmp_path / "data")
     with Kernel(tmp_path) as kernel:
         for code in examples(page):
             shown = kernel.run(code).shown
-            # A prompt that attaches a variable may be there only to show that.
-            assert "No tool matches" not in shown or re.match(r"%%agent.*@\w", code, re.S), code
+            # A question about a variable is there only to show how one is attached.
+            assert "made no call" not in shown or re.match(r"%%agent\nWhat is in @\w", code), code
+            assert "failed with" not in shown, code
 
 
 @pytest.mark.parametrize("page", OUTSIDE_THE_MANUAL, ids=lambda page: str(page.relative_to(ROOT)))

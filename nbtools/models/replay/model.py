@@ -9,6 +9,7 @@ from strands.types.content import Messages
 from strands.types.tools import ToolSpec
 
 from ...prompts.envelopes import Report
+from ...prompts.wording import BACKGROUND_NOTE
 from ..demo.model import DemoModel, labelled
 from ..history import CallAnswer, Incoming, map_text, read_history
 from ..local import LocalModel, ModelCall, Reasoning, Reply, new_ref
@@ -30,6 +31,7 @@ class ReplayModel(LocalModel):
         file = Path(path).expanduser()
         if not file.is_file():
             raise ValueError(f"There is no recording at '{file.absolute()}'. Make one with record='{path}'.")
+        self.file = file.resolve()
         self._entries = read_entries(file)
         self._answers: dict[InputKey, list[int]] = defaultdict(list)
         for index, entry in enumerate(self._entries):
@@ -45,7 +47,7 @@ class ReplayModel(LocalModel):
 
     async def _reply(self, messages: Messages, tools: list[ToolSpec]) -> Reply:
         history = read_history(messages)
-        heard = [(self._hear(given, source), source) for given, source in self._reader.read(history)]
+        heard = [(self._hear(given, source, tools), source) for given, source in self._reader.read(history)]
         ready = sorted(index for index in self._due if self._is_ready(self._entries[index]))
         self._due -= set(ready)
         answered = {given.key for index in ready for given in self._entries[index].inputs}
@@ -61,15 +63,27 @@ class ReplayModel(LocalModel):
             *(part for part in parts if isinstance(part, ModelCall)),
         ]
 
-    def _hear(self, given: ModelInput, source: CallAnswer | Report | None) -> ModelInput:
+    def _hear(
+        self, given: ModelInput, source: CallAnswer | Report | None, tools: list[ToolSpec]
+    ) -> ModelInput:
         """Note that an input has come, and which entry answers it."""
         if source is None:
             given = given.model_copy(update={"about": self._tasks.as_recorded(given.about)})
         self._arrived[given.key[1]][given.key] = given
         self._tasks.note(given, source)
         if answers := self._answers.get(given.key):
-            self._due.add(self._choose_prompt(answers) if source is None else answers[-1])
+            fitting = [index for index in answers if self._fits(self._entries[index], tools)]
+            self._due.add(self._choose_prompt(fitting or answers) if source is None else answers[-1])
         return given
+
+    def _fits(self, entry: RecordedReply, tools: list[ToolSpec]) -> bool:
+        """Whether the tools that an entry calls run in the background now just where they did then."""
+        background = {spec["name"] for spec in tools if BACKGROUND_NOTE in spec["description"]}
+        return all(
+            (("result", part.id, "started") in self._answers) == (part.tool in background)
+            for part in entry.reply
+            if isinstance(part, RecordedCall)
+        )
 
     def _choose_prompt(self, answers: list[int]) -> int:
         """Of several answers to one prompt, the newest take's; in that take, the one that fits this point."""

@@ -60,7 +60,8 @@ class _Recorder:
         answered, self._answered = self._answered, False
         agent = event.agent
         # A replay's stand-in answers would otherwise become the newest take of its own file.
-        if not answered or event.message["role"] != "assistant" or isinstance(agent.model, ReplayModel):
+        own = isinstance(agent.model, ReplayModel) and agent.model.file == self._path.resolve()
+        if not answered or event.message["role"] != "assistant" or own:
             return
         inputs = [given for given, _ in self._reader.read(read_history(agent.messages))]
         entry = RecordedReply(

@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import json
+import re
 from collections.abc import AsyncGenerator, Iterator
 from typing import Any, cast
 
@@ -19,6 +20,8 @@ from .thinking import without_thinking
 
 #: Arguments that are not a JSON object reach the tool's call as text under this key, and it is not run.
 UNREADABLE = "unreadable_arguments"
+#: What Strands gives a LiteLLM call that has no id. OpenAI refuses it, as one character too long.
+_MADE_UP = re.compile(r"call_[0-9a-f-]{36}")
 
 
 def mended(model: Model) -> Model:
@@ -96,7 +99,8 @@ class _Reply:
             blocks = (block for message in self._messages for block in message["content"])
             self._refs = {block["toolUse"]["toolUseId"] for block in blocks if "toolUse" in block}
         given: str = use.get("toolUseId", "")
-        self._refs.add(ref := given if given and given not in self._refs else new_ref())
+        is_usable = given and given not in self._refs and not _MADE_UP.fullmatch(given)
+        self._refs.add(ref := given if is_usable else new_ref())
         return ref
 
 

@@ -9,13 +9,14 @@ import os
 import socket
 from collections.abc import AsyncIterator
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from strands.models import Model
 
 from ..patches.litellm_streams import notice_cut_streams, on_cut_stream
 from .limits import ollama_options
+from .local import new_ref
 from .providers import identify
 
 _BROKEN_CALLS = ("MALFORMED_FUNCTION_CALL", "UNEXPECTED_TOOL_CALL", "TOO_MANY_TOOL_CALLS")
@@ -38,18 +39,26 @@ class Response:
     refusal: str | None = None
     broken_call: bool = False
     error: str | None = None
+    call_ids: set[str] = field(default_factory=set)
     #: Bedrock's urllib3 response.
     body: Any = None
     closed: bool = False
 
-    def note(self, line: bytes) -> None:
+    def note(self, line: bytes) -> bytes:
+        """Read a line, and return what the client is to get in its place."""
         data = line.removeprefix(b"data:").strip()
         self.finished |= data == b"[DONE]"
         try:
             event = json.loads(data) if data.startswith(b"{") else None
         except ValueError:
-            return
+            return line
         match event:
+            case {"type": "response.output_item.added", "item": {"type": "function_call"} as item}:
+                # Strands keeps one call for each id.
+                if not item.get("call_id") or item["call_id"] in self.call_ids:
+                    item["call_id"] = new_ref()
+                    line = b"data: " + json.dumps(event).encode()
+                self.call_ids.add(item["call_id"])
             case {"choices": [{"delta": {"refusal": str(words)}}]} | {
                 "type": "response.refusal.delta",
                 "delta": str(words),
@@ -67,6 +76,7 @@ class Response:
                 self.finished = True
             case {"error": {"message": str(message)}}:
                 self.error = message
+        return line
 
     def note_cut(self) -> None:
         self.read, self.finished = True, False
@@ -166,10 +176,8 @@ async def _on_httpx_response(http_response: Any) -> None:
         rest = b""
         async for data in decoded(*args, **kwargs):
             *lines, rest = (rest + data).split(b"\n")
-            for line in lines:
-                response.note(line)
-            yield data
-        response.note(rest)
+            yield b"".join(response.note(line) + b"\n" for line in lines)
+        yield response.note(rest)
 
     http_response.aiter_bytes = noted
 

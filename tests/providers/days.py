@@ -8,9 +8,12 @@ from nbtools import tool_async
 from nbtools.events import Notice
 
 from .request import Call, Reasoning
+from .server import PROVIDERS
 from .steps import EMPTY, HTML_PAGE, REFUSAL, Error, Reply, call
 
 INSTRUCTION = "All amounts are in EUR."
+#: The other two send a refusal as an ordinary reply.
+FLAG_REFUSALS = [name for name in PROVIDERS if name not in ("ollama", "llamacpp")]
 
 
 def notices(*turns):
@@ -30,7 +33,8 @@ def fetch(number: int):
 class UnreliableModel:
     """A server's `respond`. It counts the results in the requests to which it gave a real reply."""
 
-    def __init__(self):
+    def __init__(self, provider):
+        self._odd = [EMPTY, HTML_PAGE, *[REFUSAL] * (provider in FLAG_REFUSALS)]
         self.heard = Counter()
         self.forgot = self.summaries = 0
         self._chance = random.Random(7)
@@ -46,7 +50,7 @@ class UnreliableModel:
                 Reply([], "unfinished"),
             ]
             is_report = "amount-" in request.latest and not is_summary(request)
-            return self._chance.choice(faults + [EMPTY, REFUSAL, HTML_PAGE] * is_report)
+            return self._chance.choice(faults + self._odd * is_report)
         if is_summary(request):
             self.summaries += 1
             return "The user fetched amounts."

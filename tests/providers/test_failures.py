@@ -16,7 +16,7 @@ from nbtools.models.names import resolve_model
 from nbtools.render.html.renderer import Renderer
 
 from . import EMPTY, HTML_PAGE, PROVIDERS, REFUSAL, Call, Error, Reply, Stall, Usage, call
-from .days import notices
+from .days import FLAG_REFUSALS, notices
 
 pytestmark = pytest.mark.usefixtures("quick_retries")
 
@@ -108,9 +108,13 @@ def test_a_stalled_stream_shows_its_silence_and_times_out(provider, make_agent, 
 
 
 @pytest.mark.parametrize(
-    ("odd", "words"),
-    [(REFUSAL, "declined|empty reply"), (EMPTY, "empty reply"), (HTML_PAGE, "web page")],
-    ids=["refusal", "empty", "page"],
+    ("provider", "odd", "words"),
+    [
+        *((name, REFUSAL, "declined|empty reply") for name in FLAG_REFUSALS),
+        *((name, EMPTY, "empty reply") for name in PROVIDERS),
+        *((name, HTML_PAGE, "web page") for name in PROVIDERS if name != "litellm"),
+    ],
+    indirect=["provider"],
 )
 def test_a_reply_that_is_none_fails_a_prompt_and_delivers_no_result(provider, make_agent, odd, words):
     provider.script += [odd, odd, "It is 42."]
@@ -122,6 +126,14 @@ def test_a_reply_that_is_none_fails_a_prompt_and_delivers_no_result(provider, ma
     assert [turn.text for turn in agent.turns] == ["", "It is 42."]
     assert ["42" in request.latest for request in provider.requests] == [False, True, True]
     assert outputs(agent.agent.messages) == ["42"]
+
+
+@on("litellm")
+def test_where_the_response_is_out_of_sight_a_web_page_is_a_stream_with_no_finish(provider, make_agent):
+    provider.script += [HTML_PAGE, "Hello."]
+    turn = make_agent(provider.model).send("Hi")
+    assert turn.text == "Hello."
+    assert "broke off" in notices(turn)[0]
 
 
 def test_a_stream_with_no_finish_is_asked_for_again(provider, make_agent):

@@ -15,8 +15,8 @@ from nbtools.models.names import resolve_model
 from nbtools.render.export import export
 from nbtools.render.turn_parts import RESET
 
-from . import REFUSAL, Error, call
-from .days import INSTRUCTION, UnreliableModel, fetch, is_summary, notices, spend_a_day
+from . import PROVIDERS, REFUSAL, Error, call
+from .days import FLAG_REFUSALS, INSTRUCTION, UnreliableModel, fetch, is_summary, notices, spend_a_day
 
 pytestmark = pytest.mark.usefixtures("quick_retries")
 on_two = pytest.mark.parametrize("provider", ["anthropic", "openai"], indirect=True)
@@ -33,7 +33,7 @@ def test_a_day_of_200_requests_tells_each_result_once_and_keeps_the_first_instru
     provider, make_agent, monkeypatch
 ):
     monkeypatch.setattr(inbox, "WINDOW", 0.001)
-    provider.respond, provider.window = (model := UnreliableModel()), 4000
+    provider.respond, provider.window = (model := UnreliableModel(provider.name)), 4000
     agent = make_agent(provider.model, [fetch])
     spend_a_day(agent, 200)
     model.check(200)
@@ -132,7 +132,11 @@ def test_a_turn_of_many_tool_rounds_keeps_its_request_and_its_shape(provider, ma
     assert memory.SUMMARISED in notices(*agent.turns)
 
 
-@pytest.mark.parametrize("answer", [400, REFUSAL], ids=["400", "refusal"])
+@pytest.mark.parametrize(
+    ("provider", "answer"),
+    [*((name, 400) for name in PROVIDERS), *((name, REFUSAL) for name in FLAG_REFUSALS)],
+    indirect=["provider"],
+)
 def test_a_result_that_is_always_refused_is_set_aside_with_retry(provider, make_agent, answer):
     provider.respond = lambda request: answer if "poison" in request.text else "Noted."
     agent = make_agent(provider.model)

@@ -1,6 +1,6 @@
 # make demo        open the quick start in JupyterLab
 # make test        run the checks and the tests
-# make test-full   also try the installs, the oldest dependencies and the newest Python
+# make test-full   also try real sizes, the installs, the oldest dependencies and the newest Python
 # make bench       run the benchmarks, each beside its peer
 #
 # Each sets up what it needs under .venv/ and .envs/. CONTRIBUTING.md lists the smaller targets.
@@ -21,13 +21,13 @@ COMPILE = $(UV) pip compile --quiet --python-version $(OLDEST) --no-header --no-
 PYTEST = pytest --numprocesses $(WORKERS) --maxprocesses 8 --dist loadscope --no-loadscope-reorder
 
 # A test that reaches for Bedrock by mistake must not probe for a cloud's credentials.
-test-current test-installs test-newest test-lowest bench notebooks capture: export AWS_EC2_METADATA_DISABLED := true
+test-% bench notebooks capture: export AWS_EC2_METADATA_DISABLED := true
 
 # The tests start hundreds of interpreters, and each would compile Strands anew.
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test test-full bench lint lint-js format docs serve-docs test-current test-installs test-newest \
-	test-lowest browser watch notebooks record capture pins
+	test-lowest test-real-size browser watch notebooks record capture pins
 
 demo: .venv/.demo
 	$(BIN)/jupyter lab --ServerApp.root_dir=. --LabApp.default_url=/lab/tree/notebooks/01-quickstart.ipynb \
@@ -39,7 +39,7 @@ test:
 	$(MAKE) --jobs 2 --keep-going test-current lint lint-js docs
 
 test-full:
-	$(MAKE) --jobs 2 --keep-going test-current lint lint-js docs test-installs test-lowest test-newest
+	$(MAKE) --jobs 2 --keep-going test-current lint lint-js docs test-real-size test-installs test-lowest test-newest
 
 bench: .venv/.bench browser
 	$(BIN)/python -m benchmarks $(ARGS)
@@ -65,14 +65,17 @@ serve-docs: .venv/.dev
 	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs serve
 
 test-current: .venv/.dev $(NODE_MODULES) browser
-	$(BIN)/$(PYTEST) -m "not installs" $(ARGS)
+	$(BIN)/$(PYTEST) -m "not installs and not full" $(ARGS)
+
+test-real-size: .venv/.dev $(NODE_MODULES) browser
+	$(BIN)/pytest -m full -p no:cacheprovider $(ARGS)
 
 test-installs: .venv/.dev
 	$(BIN)/pytest tests/project -m installs -p no:cacheprovider $(ARGS)
 
 # The browser tests gain nothing from a second Python.
 test-newest test-lowest: test-%: .envs/%/.ready
-	.envs/$*/bin/$(PYTEST) --ignore tests/browser -m "not installs" -p no:cacheprovider $(ARGS)
+	.envs/$*/bin/$(PYTEST) --ignore tests/browser -m "not installs and not full" -p no:cacheprovider $(ARGS)
 
 watch: $(NODE_MODULES)
 	cd js && npm run watch

@@ -3,19 +3,15 @@
 import random
 import threading
 from collections import Counter
-from contextlib import suppress
 
 import pytest
-from conversing import PATIENCE, Gates, assert_acceptable, prompts, reports, until
-from hypothesis import settings
-from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
+from conversation_machine import converse
+from conversing import prompts, reports
 
-from nbtools import AsyncAgent, AsyncToolManager
+from nbtools import AsyncAgent
 from nbtools.agent import inbox
 from nbtools.invocation import retries
 from nbtools.models.local import LocalModel
-from nbtools.testing import ScriptedModel, call
 
 
 @pytest.fixture(autouse=True)
@@ -24,95 +20,8 @@ def short_waits(monkeypatch):
     monkeypatch.setattr(inbox, "WINDOW", 0.005)
 
 
-def whole_history_agent(model, **options):
-    return AsyncAgent(model=model, show=False, context_manager=False, **options)
-
-
-class Conversation(RuleBasedStateMachine):
-    def __init__(self):
-        super().__init__()
-        self.gates = Gates()
-        self.down = False
-        self.sent = []
-        self.keys = 0
-        self.model = ScriptedModel(then=self.reply)
-        self.agent = whole_history_agent(
-            self.model, tools=[self.gates.tool], manager=AsyncToolManager(100), batch_budget=1000
-        )
-
-    def reply(self, messages):
-        if self.down:
-            raise ConnectionError("outage")
-        last = messages[-1]["content"][-1].get("text", "")
-        return call("work", key=last) if last.startswith("work") else "ok"
-
-    def pending(self):
-        return [task for task in self.agent.tasks.values() if task.status in ("queued", "running")]
-
-    @rule(kind=st.sampled_from(["work", "chat"]), wait=st.booleans())
-    def send(self, kind, wait):
-        self.sent.append(turn := self.agent.submit(f"{kind} {len(self.sent)}"))
-        if wait:
-            turn._state.ended.result(PATIENCE)
-
-    @rule()
-    def submit_to_the_manager(self):
-        self.keys += 1
-        self.agent.manager.submit("work", self.gates.tool, key=f"direct {self.keys}")
-
-    @rule(which=st.integers(0, 9), end=st.sampled_from(["finish", "fail", "cancel"]))
-    def end_a_task(self, which, end):
-        if pending := self.pending():
-            task = pending[which % len(pending)]
-            if end == "cancel":
-                task.cancel()
-            self.gates.finish(task.arguments["key"], ValueError("broke") if end == "fail" else None)
-            task._run.finished.result(PATIENCE)
-
-    @rule()
-    def stop_the_turn(self):
-        self.agent.cancel()
-
-    @rule()
-    def toggle_outage(self):
-        self.down = not self.down
-
-    @precondition(lambda self: self.down)
-    @rule()
-    def let_the_retries_run_out(self):
-        until(lambda: not (self.agent.is_busy or self.agent._engine._inbox.fresh))
-
-    @invariant()
-    def no_result_is_in_the_history_twice(self):
-        counts = Counter(report.task_id for report in reports(list(self.agent.agent.messages)))
-        assert set(counts.values()) <= {1}
-
-    def teardown(self):
-        self.down = False
-        self.agent.send("chat: back up")
-        for task in self.pending():
-            self.gates.finish(task.arguments["key"])
-        with suppress(ConnectionError):
-            self.agent.wait(PATIENCE)
-        while len(reports(self.agent.agent.messages)) < len(self.agent.tasks) and len(self.agent.turns) < 200:
-            self.agent.send("chat: any cancellations left?")
-        self.agent.wait(PATIENCE)
-
-        messages = self.agent.agent.messages
-        heard = sorted((report.task_id, report.outcome) for report in reports(messages))
-        assert heard == sorted((task.id, task.status) for task in self.agent.tasks.values())
-        answered = [turn.prompt for turn in self.sent if turn.status == "done"]
-        assert [prompt for prompt in prompts(messages) if prompt in answered] == answered
-        assert all(turn._record.settled for turn in self.agent.turns)
-        for request in self.model.requests:
-            assert_acceptable(request)
-        self.agent.close()
-
-
-TestConversation = Conversation.TestCase
-TestConversation.settings = settings(
-    derandomize=True, database=None, deadline=None, max_examples=40, stateful_step_count=25
-)
+def test_no_order_of_events_loses_or_repeats_anything():
+    converse(40)
 
 
 @pytest.mark.timeout(600)

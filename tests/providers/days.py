@@ -4,8 +4,9 @@ import random
 import re
 from collections import Counter
 
-from nbtools import tool_async
+from nbtools import AsyncAgent, tool_async
 from nbtools.events import Notice
+from nbtools.invocation import memory
 
 from .request import Call, Reasoning
 from .server import PROVIDERS
@@ -36,11 +37,11 @@ class UnreliableModel:
     def __init__(self, provider):
         self._odd = [EMPTY, HTML_PAGE, *[REFUSAL] * (provider in FLAG_REFUSALS)]
         self.heard = Counter()
-        self.forgot = self.summaries = 0
+        self.forgot = 0
         self._chance = random.Random(7)
 
     def __call__(self, request):
-        asked = re.fullmatch(r"Fetch (\d+)", request.latest)
+        asked = re.search(r"Fetch (\d+)$", request.latest)
         if self._chance.random() < 0.15:
             faults = [
                 503,
@@ -49,10 +50,9 @@ class UnreliableModel:
                 Reply(["So"], "dropped"),
                 Reply([], "unfinished"),
             ]
-            is_report = "amount-" in request.latest and not is_summary(request)
+            is_report = "amount-" in request.latest and not (asked or is_summary(request))
             return self._chance.choice(faults + self._odd * is_report)
         if is_summary(request):
-            self.summaries += 1
             return "The user fetched amounts."
         self.forgot += INSTRUCTION not in request.text
         self.heard.update(map(int, re.findall(r"amount-(\d+)", request.latest)))
@@ -62,17 +62,18 @@ class UnreliableModel:
             return odd if number % 7 == 0 else [Reasoning("A fetch."), call("fetch", number=number)]
         return "<think>Short.</think>Noted."
 
-    def check(self, requests):
-        assert self.heard == Counter(range(requests))
-        assert not self.forgot
-        assert self.summaries
 
-
-def spend_a_day(agent, requests):
-    agent.send(INSTRUCTION)
-    for number in range(requests):
-        agent.send(f"Fetch {number}")
-        if number % 3 == 0:
-            agent.wait(60)
-    agent.wait(60)
-    assert agent.send("hello").text == "Noted."
+def spend_a_day(provider, requests):
+    provider.respond, provider.window = (model := UnreliableModel(provider.name)), 4000
+    with AsyncAgent(model=provider.model, tools=[fetch], show=False) as agent:
+        agent.send(INSTRUCTION)
+        for number in range(requests):
+            agent.send(f"Fetch {number}")
+            if number % 3 == 0:
+                agent.wait(60)
+        agent.wait(60)
+        assert agent.send("hello").text == "Noted."
+    assert model.heard == Counter(range(requests))
+    assert not model.forgot
+    assert {memory.SHORTENED, memory.SUMMARISED} <= set(notices(*agent.turns))
+    assert not any(request.dropped for request in provider.requests)

@@ -9,14 +9,13 @@ from conversing import PATIENCE, outputs
 from strands.session import FileSessionManager
 
 from nbtools import tool
-from nbtools.agent import inbox
 from nbtools.invocation import memory
 from nbtools.models.names import resolve_model
 from nbtools.render.export import export
 from nbtools.render.turn_parts import RESET
 
 from . import PROVIDERS, REFUSAL, Error, call
-from .days import FLAG_REFUSALS, INSTRUCTION, UnreliableModel, fetch, is_summary, notices, spend_a_day
+from .days import FLAG_REFUSALS, INSTRUCTION, fetch, is_summary, notices
 
 pytestmark = pytest.mark.usefixtures("quick_retries")
 on_two = pytest.mark.parametrize("provider", ["anthropic", "openai"], indirect=True)
@@ -27,18 +26,6 @@ def deliver(agent, *results):
     gate = agent.manager.submit  # A held loop lets no turn begin between them.
     agent._engine.post(lambda: [agent.tasks[gate("work", lambda one=one: one)].result() for one in results])
     agent._engine.when_idle().result(PATIENCE)
-
-
-def test_a_day_of_200_requests_tells_each_result_once_and_keeps_the_first_instruction(
-    provider, make_agent, monkeypatch
-):
-    monkeypatch.setattr(inbox, "WINDOW", 0.001)
-    provider.respond, provider.window = (model := UnreliableModel(provider.name)), 4000
-    agent = make_agent(provider.model, [fetch])
-    spend_a_day(agent, 200)
-    model.check(200)
-    assert {memory.SHORTENED, memory.SUMMARISED} <= set(notices(*agent.turns))
-    assert not any(request.dropped for request in provider.requests)
 
 
 @on_two

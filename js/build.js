@@ -47,6 +47,7 @@ const writeOrCheck = {
 };
 
 const entryPoints = [
+  { in: "src/document_request.ts", out: "document" },
   { in: "src/loader.ts", out: "loader" },
   { in: "src/views.ts", out: "views" },
   { in: "src/views.css", out: "views" },

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from .tasks.task import Task
     from .tasks.tool_context import TaskCancelled, ToolRunContext
     from .tools.decorators import tool, tool_async
+    from .tools.notebook import notebook_tools
     from .tools.python import run_python
     from .updates import Metrics, Part, Progress, Rows
     from .voice.voice_agent import VoiceAgent
@@ -37,6 +38,7 @@ __all__ = [
     "ToolRunContext",
     "Turn",
     "VoiceAgent",
+    "notebook_tools",
     "progress",
     "register_renderer",
     "run_python",
@@ -59,6 +61,7 @@ _HOMES = {
     "ToolRunContext": "tasks.tool_context",
     "Turn": "agent.turn",
     "VoiceAgent": "voice.voice_agent",
+    "notebook_tools": "tools.notebook",
     "progress": "tasks.progress",
     "register_renderer": "render.html.registry",
     "run_python": "tools.python",

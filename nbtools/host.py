@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
 
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
@@ -14,6 +14,20 @@ if TYPE_CHECKING:
     from .transcript.call import Call
     from .transcript.conversation import Conversation
     from .transcript.turn import TurnRecord
+
+#: What became of a new cell.
+Placement = Literal["added", "unconfirmed", "next input", "impossible"]
+
+
+class Cell(NamedTuple):
+    """A cell of the open notebook. `is_own` marks the one in which the asking turn is drawn."""
+
+    number: int
+    kind: str
+    source: str
+    execution_count: int | None
+    output: str
+    is_own: bool
 
 
 class Host(Protocol):
@@ -58,6 +72,12 @@ class Host(Protocol):
 
     def ask(self, approval: Approval) -> None:
         """See that the user is asked, or deny where nobody can be. Returns at once."""
+
+    def read_cells(self, turn: TurnRecord | None) -> list[Cell] | None:
+        """The cells around a turn's own; None where they are out of reach. It blocks."""
+
+    def add_cell(self, turn: TurnRecord | None, source: str) -> Placement:
+        """Add a code cell below a turn's own. It blocks."""
 
 
 _lock = threading.RLock()

@@ -4,10 +4,12 @@ import asyncio
 import threading
 import time
 from collections import defaultdict
+from dataclasses import replace
 
 from nbtools import tool_async
 from nbtools.invocation.history import texts
 from nbtools.prompts.envelopes import read_report
+from nbtools.prompts.outcomes import split_remarks
 
 PATIENCE = 60
 
@@ -61,7 +63,9 @@ class Stall:
 
 
 def reports(messages):
-    return [report for text in texts(messages) if (report := read_report(text))]
+    """Without the traceback or the note that nbtools adds to an output."""
+    found = filter(None, map(read_report, texts(messages)))
+    return [replace(report, output=split_remarks(report.output)[0]) for report in found]
 
 
 def outputs(messages):
@@ -79,7 +83,7 @@ def tool_results(messages):
 
 
 def told(messages):
-    return [result["content"][0]["text"] for result in tool_results(messages)]
+    return [split_remarks(result["content"][0]["text"])[0] for result in tool_results(messages)]
 
 
 def assert_acceptable(messages):

@@ -1,4 +1,5 @@
 import morphdom from "morphdom";
+import { CODE_BUTTONS } from "./code_buttons";
 import type { Fragment } from "./protocol";
 
 /** The elements of one fragment. An update touches only what differs, so the reader keeps their place. */
@@ -88,7 +89,7 @@ function parse(html: string): HTMLElement {
   const template = document.createElement("template");
   template.innerHTML = html;
   for (const block of template.content.querySelectorAll(".nbt-code")) {
-    block.insertAdjacentHTML("beforeend", '<button type="button" class="nbt-button nbt-copy">Copy</button>');
+    block.insertAdjacentHTML("beforeend", CODE_BUTTONS);
   }
   for (const input of template.content.querySelectorAll("input")) input.dataset.lmSuppressShortcuts = "true";
   return document.adoptNode(template.content.firstElementChild as HTMLElement);
@@ -106,7 +107,7 @@ function onBeforeElUpdated(from: HTMLElement, to: HTMLElement): boolean {
     Object.assign(from.dataset, to.dataset);
     return false;
   }
-  if (from.classList.contains("nbt-copy") || from.isEqualNode(to)) return false;
+  if (from.classList.contains("nbt-code-buttons") || from.isEqualNode(to)) return false;
   if (from instanceof HTMLInputElement && from === document.activeElement && from.type !== "checkbox") {
     // What is being typed stays. The attribute changes, so that a later frame is compared with the right one.
     from.defaultValue = (to as HTMLInputElement).defaultValue;

@@ -1,4 +1,5 @@
 import { keepClicks } from "./clicks";
+import { copy, insert } from "./code_buttons";
 import { Composer } from "./composer";
 import { keepingFocus } from "./focus";
 import { FragmentDom } from "./fragment_dom";
@@ -160,21 +161,8 @@ export class Mount {
       if (turn) reveal(turn);
     } else if (button.matches(".nbt-copy")) {
       void copy(button);
+    } else if (button.matches(".nbt-insert")) {
+      insert(button, this.widgets, this.send);
     }
   }
-}
-
-async function copy(button: HTMLElement): Promise<void> {
-  const code = button.parentElement?.querySelector("pre") as HTMLElement;
-  try {
-    await navigator.clipboard.writeText(code.textContent ?? "");
-    button.textContent = "Copied";
-  } catch {
-    // A page that is not secure has no clipboard.
-    getSelection()?.selectAllChildren(code);
-    button.textContent = "Selected";
-  }
-  setTimeout(() => {
-    button.textContent = "Copy";
-  }, 1500);
 }

@@ -15,6 +15,7 @@ export type ToKernel =
   | { record: number; action: string; id: string }
   | { call: number; slot: string; table: string; text: string; id: string }
   | { figure: string; png: string }
+  | { next_input: string }
   | { prompt: string; id: string };
 
 export interface WidgetView {

@@ -5,17 +5,24 @@ from __future__ import annotations
 import asyncio
 import inspect
 import logging
-from collections.abc import Awaitable, Callable, Sized
+import threading
+from collections.abc import Awaitable, Callable, Sequence, Sized
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
+from weakref import WeakSet
 
 from ..host import current_host
-from ..transcript.approval import Approval
+from ..transcript.approval import Approval, Permission
+from ..transcript.call import Call
 from ..transcript.failures import describe
+from ..transcript.turn import TurnRecord
 
 logger = logging.getLogger("nbtools")
 
-NEW_PROMPT = "The user sent a new prompt instead of approving it."
+_RUN_ALL = "Under Run All, write %%agent --wait, so that the next cell waits for the question."
+NEW_PROMPT = f"It was denied, because another prompt was sent before it had an answer. {_RUN_ALL}"
+_QUEUED = f"It was denied unasked, because another prompt was already queued. {_RUN_ALL}"
 
 
 @dataclass(frozen=True)
@@ -42,45 +49,94 @@ def interrupt_response(denial: str | None) -> str:
 
 
 class Approvals:
-    """One agent's open questions. `ask` runs on its loop; any thread may `deny_all`."""
+    """One agent's open questions, and the tools that it may call unasked.
+
+    `approve` and `ask` run on its loop. Any thread may call the rest.
+    """
 
     def __init__(self, decide: Decide | None, queued: Sized) -> None:
-        """`queued` holds the prompts that wait. While there is one, nobody is asked."""
+        """`queued` holds the prompts that wait. While there is one, no turn is held up by a question."""
+        self.permissions: dict[str, Permission] = {}
         self._queued = queued
         self._decide = decide
-        self._open: set[Approval] = set()
+        #: For each, whether it holds up a turn. A background sub-agent's does not.
+        self._open: dict[Approval, bool] = {}
+        #: Those that have been put to the user, each with the name of its permission.
+        self._waiting: dict[Approval, str | None] = {}
+        self._turns: WeakSet[TurnRecord] = WeakSet()
+        self._lock = threading.RLock()
 
     def deny_all(self, why: str) -> None:
-        for approval in list(self._open):
-            approval.deny(why)
+        """Deny the questions that hold up a turn."""
+        for approval, holds_up in self._open.copy().items():
+            if holds_up:
+                approval.deny(why)
 
-    async def ask(self, approval: Approval) -> str | None:
+    def show_permissions(self, turn: TurnRecord) -> None:
+        """Have a turn's view show what is always allowed, now and as that changes."""
+        with self._lock:
+            self._turns.add(turn)
+            turn.permissions = list(self.permissions.values())
+
+    def take_back(self, *names: str) -> None:
+        """Ask again before these tools run; with no names, before any."""
+        with self._lock:
+            for name in names or list(self.permissions):
+                self.permissions.pop(name, None)
+            self._update([turn for turn in self._turns if turn.permissions])
+
+    async def approve(self, call: Call, reason: str = "", within: Sequence[Call] = ()) -> str | None:
+        """As `Caller.approve`. A sub-agent's tool has a permission of its own, as in `editor/delete`."""
+        key = "/".join(one.name for one in [*within, call])
+        approval = call.approval = Approval(call.name, call.arguments, reason, partial(self._allow, key))
+        approval.watch(call.touch)
+        call.touch()
+        return await self.ask(approval, key, holds_up=not (within and within[0].task_id))
+
+    async def ask(self, approval: Approval, key: str | None = None, *, holds_up: bool = True) -> str | None:
         """None if it is approved, else why not."""
-        self._open.add(approval)
-        asking = asyncio.ensure_future(self._put(approval))
+        self._open[approval] = holds_up
+        asking = asyncio.ensure_future(self._put(approval, key))
         try:
             return await asyncio.shield(asyncio.wrap_future(approval.denial))
         finally:
             asking.cancel()
             approval.deny("The turn was stopped.")
-            self._open.discard(approval)
+            del self._open[approval]
+            self._waiting.pop(approval, None)
 
-    async def _put(self, approval: Approval) -> None:
+    def _allow(self, key: str) -> None:
+        with self._lock:
+            self.permissions.setdefault(key, Permission(key, partial(self.take_back, key)))
+            self._update([turn for turn in self._turns if turn.permissions or not turn.settled])
+        for approval, its_key in self._waiting.copy().items():
+            if its_key == key:
+                approval.approve()
+
+    def _update(self, turns: list[TurnRecord]) -> None:
+        for turn in turns:
+            turn.permissions = list(self.permissions.values())
+            turn.touch()
+
+    async def _put(self, approval: Approval, key: str | None) -> None:
         try:
             request = ApprovalRequest(approval.name, dict(approval.arguments), approval.reason)
             answer = self._decide(request) if self._decide else None
             if inspect.isawaitable(answer):
                 answer = await answer
-            if answer is None and self._queued:
-                approval.deny(NEW_PROMPT)
+            if answer is None and key in self.permissions:
+                approval.approve()
+            elif answer is None and self._queued and self._open[approval]:
+                approval.deny(_QUEUED)
             elif answer is None:
+                self._waiting[approval] = key
                 current_host().ask(approval)
             elif isinstance(answer, str) or answer not in (True, False):
                 raise TypeError(f"on_approval returns True, False or None, not {answer!r}")
             elif answer:
                 approval.approve()
             else:
-                approval.deny("The user's approval rule denied it.")
+                approval.deny("It was denied by the rule in on_approval.")
         except Exception as error:
             logger.exception("Asking for approval of %s failed.", approval.name)
             approval.deny(f"It was denied, because asking for approval failed with {describe(error)}.")

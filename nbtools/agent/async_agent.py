@@ -25,6 +25,7 @@ from ..tasks.executors.choice import release_workers
 from ..tasks.manager import AsyncToolManager
 from ..tasks.relay import Relay
 from ..tasks.task import Task, Tasks, run_of
+from ..tools.registry import add_tools
 from ..waiting import Bell
 from . import recent, waits
 from .ask import Asker
@@ -56,9 +57,10 @@ class AsyncAgent(HasEngine):
         on_response: Called with the text of each finished reply.
         on_status: Called with a kind (`thinking`, `callback`, `queued`, `draining`, `done`) and a message.
         model: A Strands model, or a name such as `"openai:gpt-6.1-terra"` or `"demo"`.
-        tools: nbtools and Strands tools.
+        tools: nbtools and Strands tools. A wrapped `agent` gets them in place of any with their names.
         loop: `"thread"` runs turns on a thread of their own, and so also during a blocking cell.
         show: Whether turns draw themselves.
+        see_figures: Whether the model is sent figures as images. Otherwise it gets a description.
         on_approval: Decides for the user: given a request with `name`, `arguments` and `reason`, it returns
             True, False, or None to ask after all. It may be async.
         session_manager: A Strands session manager. With it, a new process resumes the conversation and
@@ -83,6 +85,7 @@ class AsyncAgent(HasEngine):
         tools: list[Any] | None = None,
         loop: Literal["thread"] | asyncio.AbstractEventLoop | None = None,
         show: bool = True,
+        see_figures: bool = True,
         on_approval: Decide | None = None,
         session_manager: SessionManager[Any] | None = None,
         record: str | os.PathLike[str] | None = None,
@@ -95,6 +98,7 @@ class AsyncAgent(HasEngine):
     ) -> None:
         settings = Settings(
             show=show,
+            see_figures=see_figures,
             on_response=on_response,
             on_status=on_status,
             on_approval=on_approval,
@@ -114,7 +118,9 @@ class AsyncAgent(HasEngine):
             agent = _build(resolve_model(model), tools or [], session_manager, agent_options)
             memory = _own_memory(agent, agent_options)
         else:
-            _check_wrapped(agent, {"model": model, "tools": tools} | agent_options)
+            _check_wrapped(agent, {"model": model} | agent_options)
+            check_tools(tools or [])
+            add_tools(agent, tools or [])
         if session_manager is not None:
             attach_session(agent, session_manager)
         if record is not None:

@@ -96,7 +96,7 @@ class Engine:
         self.budget = Budget(settings, self.conversation)
         self.listeners = Listeners(self.post, settings)
         self.reports = TaskReports(self)
-        self.variables = Variables(self.reports.runs, settings.result_budget)
+        self.variables = Variables(self.reports.runs, settings)
         self.approvals = Approvals(settings.on_approval, self.queued)
         self._inbox, self._pauses = Inbox(settings.batch_budget), Pauses(self)
         #: Keeps what is posted from slipping in behind `close`.
@@ -197,7 +197,8 @@ class Engine:
             self.driver.forget()
             self.conversation.resets.append(len(self.conversation.turns))
             self.conversation.touch()
-            for known in (self.variables.known, self.reports.runs, self.reports.by_id):
+            self.approvals.take_back()
+            for known in (self.variables, self.reports.runs, self.reports.by_id):
                 known.clear()
             if self.reports.journal:
                 self.reports.journal.save()
@@ -210,6 +211,7 @@ class Engine:
                 return None
             self.closed = True
         scheduler_of(self.manager).detach(self)
+        self.approvals.take_back()
         # From here on the stored session keeps what is unanswered, for whoever resumes it.
         journal, self.reports.journal = self.reports.journal, None
         if journal:
@@ -254,7 +256,8 @@ class Engine:
             self._offer_stop(turn)
         if delivery:
             self.pauses.clear(pauses=delivery.prompt is not None)
-        self.variables.known.update(turn.variables)
+        self.variables.learn(turn.variables)
+        self.approvals.show_permissions(turn.record)
         turn.variables = {}
         turn.record.model = self.driver.model_label
         turn.record.begin()

@@ -6,8 +6,9 @@ import math
 import time
 from collections import deque
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+from ..prompts.figures import image_block
 from ..prompts.memory import go_on
 
 if TYPE_CHECKING:
@@ -38,6 +39,8 @@ class News:
     company: int | None = None
     #: How many woken turns in a row the turn that it wakes would make.
     depth: int = 1
+    #: The images and documents that follow the envelope.
+    media: list[Any] = field(default_factory=list)
     arrived: float = field(default_factory=time.monotonic)
 
 
@@ -49,14 +52,16 @@ class Delivery:
     news: list[News]
 
     def content(self) -> list[ContentBlock]:
-        content: list[ContentBlock] = [{"text": item.envelope} for item in self.news if not item.in_history]
+        content: list[ContentBlock] = []
+        for item in self.news:
+            content += [] if item.in_history else [{"text": item.envelope}, *item.media]
         if self.prompt and self.prompt.resumes:
             content.append({"text": go_on(self.prompt.request)})
         elif self.prompt:
             for attachment in self.prompt.record.attachments:
                 content.append({"text": attachment.text})
                 if attachment.png:
-                    content.append({"image": {"format": "png", "source": {"bytes": attachment.png}}})
+                    content.append(image_block(attachment.png))
             content.append({"text": self.prompt.request})
         return content
 

@@ -11,10 +11,11 @@ from ..invocation.fold import Fold
 from ..prompts.results import result_value
 from ..prompts.summary import whole_text
 from ..tools.tool import Tool
-from ..transcript.approval import Approval
 from .task_tools import TASK_TOOLS
 
 if TYPE_CHECKING:
+    from collections.abc import Sequence
+
     from strands.hooks import BeforeToolCallEvent
     from strands.types.tools import ToolResult
 
@@ -37,7 +38,7 @@ class OpenTurn(Fold):
         #: The typed prompt and the news that it answers; None if the user spoke.
         self.delivery = delivery
         self.manager, self.reports = engine.manager, engine.reports
-        self.result_budget, self.resolve = engine.reports.budget, engine.variables.resolve
+        self.result_budget, self.workspace = engine.reports.budget, engine.variables
         #: What `on_event` raised on a `ToolFinished`.
         self.listener_error: BaseException | None = None
         self._foreground: dict[Call, Run] = {}
@@ -59,16 +60,12 @@ class OpenTurn(Fold):
         if call and not call.settled and not isinstance(event.selected_tool, Tool):
             call.begin()
 
-    async def approve(self, call: Call) -> str | None:
-        approval = call.approval = Approval(call.name, call.arguments)
-        approval.watch(call.touch)
-        call.touch()
-        return await self.engine.approvals.ask(approval)
+    async def approve(self, call: Call, reason: str = "", within: Sequence[Call] = ()) -> str | None:
+        return await self.engine.approvals.approve(call, reason, within)
 
     def adopt(self, run: Run) -> None:
         if run.call.task_id is None:
             self._foreground[run.call] = run
-            run.when_ended(self._learn_tables)
         self.reports.adopt(run, self.state)
 
     def answer(self, result: ToolResult, error: BaseException | None) -> None:
@@ -100,7 +97,3 @@ class OpenTurn(Fold):
         if event.error is None and call.task_id is None and not built_in:
             self.state.value = event.output
         return event
-
-    def _learn_tables(self, run: Run) -> None:
-        self.engine.variables.known.update(run.named_tables)
-        run.named_tables = {}

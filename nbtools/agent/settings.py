@@ -17,6 +17,9 @@ class Settings:
     """The arguments of `AsyncAgent` that have these names."""
 
     show: bool = True
+    see_figures: bool = True
+    #: Not the user's choice: a speech model takes only text as a tool's result.
+    images_in_results: bool = True
     on_response: Callable[[str], object] | None = None
     on_status: Callable[[str, str], object] | None = None
     on_approval: Decide | None = None

@@ -5,13 +5,14 @@ from __future__ import annotations
 import itertools
 from collections import defaultdict
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from ..context import Printed
 from ..events import TaskFinished
 from ..prompts.envelopes import Outcome, Report
-from ..prompts.results import is_result, plain
-from ..prompts.summary import call_text, clip, summarise
+from ..prompts.outcomes import tell_outcome
+from ..prompts.results import is_failure
+from ..prompts.summary import call_text, clip
 from ..tasks.run import Run, TimedOut
 from ..transcript.call import Call
 from .inbox import News
@@ -108,13 +109,18 @@ class TaskReports:
 
     def _ended(self, asker: TurnState, run: Run) -> None:
         report = _report(run, asker, "failed", "Python was interrupted while it described the result.")
+        media: list[Any] = []
         try:
             if run.error is None:
                 asker.value = run.call.value
             self._engine.listeners.emit(TaskFinished(run.task))
-            report = _report(run, asker, *_outcome(run, self.budget))
+            told = tell_outcome(run.call, self.budget, run.id, see_figures=self._engine.variables.see_figures)
+            report = _report(run, asker, _outcome(run), told.text or "It returned no value.")
+            media = told.media if self._engine.settings.images_in_results else []
         finally:
-            self._engine.post(self._arrive, self._news(run.id, report, run.call, asker), run)
+            news = self._news(run.id, report, run.call, asker)
+            news.media = media
+            self._engine.post(self._arrive, news, run)
 
     def _news(self, key: str, report: Report, call: Call, asker: TurnState) -> News:
         quiet, urgent = report.outcome == "cancelled", report.outcome == "running"
@@ -149,18 +155,10 @@ class TaskReports:
             journal.forget(key)
 
 
-def _outcome(run: Run, budget: int) -> tuple[Outcome, str]:
-    value = run.call.value
-    rows = len(run.call.table) if run.call.table is not None else 0
-    kept = f"\nIt had sent {rows:,} rows by then, which the user still has." if rows else ""
-    if run.error is None:
-        failed = is_result(value) and value["status"] == "error"  # type: ignore[index]
-        text = "" if value is None else summarise(plain(value), budget, run.id)
-        return "failed" if failed else "done", text or f"It returned no value.{kept}"
-    outcome: Outcome = "cancelled" if run.cancelled else "failed"
-    if run.cancelled and isinstance(run.error, TimedOut):
-        outcome = "timed out"
-    return outcome, clip(run.call.error, budget - len(kept)) + kept
+def _outcome(run: Run) -> Outcome:
+    if run.cancelled:
+        return "timed out" if isinstance(run.error, TimedOut) else "cancelled"
+    return "failed" if run.error is not None or is_failure(run.call.value) else "done"
 
 
 def _report(run: Run, asker: TurnState, outcome: Outcome, output: str) -> Report:

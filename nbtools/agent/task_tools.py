@@ -8,7 +8,9 @@ from typing import Any
 from strands import ToolContext, tool
 from strands.types.tools import AgentTool
 
-from ..prompts.frame_summary import rows_text
+from ..prompts.figures import image_block, look_at
+from ..prompts.frame_summary import has_labels, rows_text
+from ..prompts.outcomes import MAY_GO_ON, call_pictures
 from ..prompts.results import plain
 from ..prompts.summary import as_frame, call_text, clip, summarise, whole_text
 from ..tasks.run import Run
@@ -29,14 +31,18 @@ async def list_tasks(tool_context: ToolContext) -> str:
 
 
 @tool(context=True)
-async def inspect_task(task_id: str, tool_context: ToolContext) -> str:
-    """Look at a background task's progress and its latest rows or output.
+async def inspect_task(task_id: str, tool_context: ToolContext) -> dict[str, Any]:
+    """Look at a task's progress and its latest rows, output and figures.
 
     Args:
         task_id: The task's id.
     """
     reports = _reports(tool_context)
-    return await asyncio.to_thread(_inspect, _find(reports, task_id), reports.budget)
+    run, see = _find(reports, task_id), caller_in(tool_context.invocation_state).workspace.see_figures
+    described, images = await asyncio.to_thread(lambda: look_at(call_pictures(run.call), as_images=see))
+    described = described and "\n" + clip(described, reports.budget // 3)
+    text = await asyncio.to_thread(_inspect, run, reports.budget - len(described))
+    return {"status": "success", "content": [{"text": text + described}, *map(image_block, images)]}
 
 
 @tool(context=True)
@@ -64,7 +70,8 @@ async def cancel_task(task_id: str, tool_context: ToolContext) -> str:
     reports = _reports(tool_context)
     run = _find(reports, task_id)
     if reports.cancel(run):
-        return f"Task {run.id} ({run.call.name}) is cancelled. No result will come."
+        caveat = f" {MAY_GO_ON}" if run.call.may_go_on else ""
+        return f"Task {run.id} ({run.call.name}) is cancelled. No result will come.{caveat}"
     return f"Task {run.id} ({run.call.name}) had already ended: it is {run.call.status}."
 
 
@@ -112,7 +119,8 @@ def _inspect(run: Run, budget: int) -> str:
         lines.append(f"{bar.label or 'Progress'}: {bar.done:.12g}{total}")
     if call.table is not None:
         frame = call.table.frame()
-        lines.append(f"{len(frame):,} rows so far. The latest:\n\n{rows_text(frame.iloc[-10:, :20])}\n")
+        latest = rows_text(frame.iloc[-10:, :20], labelled=has_labels(frame))
+        lines.append(f"{len(frame):,} rows so far. The latest:\n\n{latest}\n")
     if call.partial is not None:
         lines.append(f"Output so far: {summarise(call.partial, budget // 2)}")
     if log := [line.text for line in call.log.lines()[-10:] if line.text]:
@@ -128,7 +136,7 @@ def _read(value: Any, offset: int, budget: int) -> str:
         end, length = offset + len(page), len(text)
     else:
         rows = frame.iloc[offset : offset + _PAGE_ROWS]
-        while len(page := rows_text(rows, cell=room)) > room and len(rows) > 1:
+        while len(page := rows_text(rows, room, labelled=has_labels(frame))) > room and len(rows) > 1:
             rows = rows.iloc[: len(rows) // 2]
         page, end, length = clip(page, room), offset + len(rows), len(frame)
     return f"{page}\n" + (f"[More follows, from offset={end}.]" if end < length else "[That is the end.]")

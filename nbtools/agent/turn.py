@@ -92,6 +92,12 @@ class Turn:
         return self._state.output
 
     @property
+    def code(self) -> list[str]:
+        """The code that `run_python` ran without error, in order. Background code joins when it ends."""
+        done = [call for call in list(self._record.calls.values()) if call.status == "done"]
+        return [call.code for call in sorted(done, key=lambda call: call.ended or 0) if call.code is not None]
+
+    @property
     def tasks(self) -> list[Task]:
         """The background tasks that it started."""
         return list(self._state.tasks)

@@ -1,45 +1,53 @@
-"""The user's variables: attached to a prompt with `@name`, and passed to tools by reference."""
+"""The user's variables, attached to a prompt with `@name`."""
 
 from __future__ import annotations
 
-import io
 import re
 import types
 from collections.abc import Mapping
 from typing import Any
 
-from ..imported import is_instance
+from ..events import Notice
 from ..prompts.envelopes import variable_envelope
-from ..prompts.summary import as_frame, clip, is_table, summarise
+from ..prompts.summary import clip
+from ..prompts.variables import describe_variable, near_miss
 from ..tasks.run import Run
+from ..tools.workspace import Workspace
 from ..transcript.turn import Attachment
+from .settings import Settings
 from .turn import TurnState
 
 MAX_ATTACHMENTS = 20
-_LONGEST_SIDE = 1200  # pixels
 
 _CODE_BLOCK = re.compile(r"^ *(```|~~~).*?(^ *\1|\Z)", re.MULTILINE | re.DOTALL)
-# Not in an e-mail address or a URL.
-_MENTION = re.compile(r"(?<![\w@/.+%-])@([^\W\d]\w*)(?![\w@])")
+#: Scripts in which a word runs on into the next: Thai, Lao, Burmese, Khmer, Japanese, Chinese and Korean.
+_UNSPACED = "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3005-\u30ff\u3400-\u9fff\uac00-\ud7af\uff66-\uff9f]"
+# Not in an e-mail address, a URL or a matrix product.
+_MENTION = re.compile(
+    rf"(?:(?<![\w@/.+%)\]-])|(?<={_UNSPACED})(?!@[\w-]{{1,64}}\.[A-Za-z]))@(?=([^\W\d]\w{{0,199}})(@?))"
+)
+_WORD_END = re.compile(rf"(?={_UNSPACED})|(?<={_UNSPACED})|\Z")
 
 
-class Variables:
+class Variables(Workspace):
     """What one agent has been shown. Any thread may use it."""
 
-    def __init__(self, runs: Mapping[str, Run], budget: int) -> None:
-        #: The objects that the model may name. A prompt's join them as its turn begins.
-        self.known: dict[str, object] = {}
-        self._runs = runs
-        self._budget = budget
+    def __init__(self, runs: Mapping[str, Run], settings: Settings) -> None:
+        super().__init__(runs, see_figures=settings.see_figures and settings.images_in_results)
+        self._attach_images = settings.see_figures
+        self._budget = settings.result_budget
 
     def attach(self, turn: TurnState, namespace: Mapping[str, Any]) -> None:
         """Give a turn the variables that its prompt mentions, as they are now."""
-        mentioned = dict.fromkeys(_MENTION.findall(_CODE_BLOCK.sub("", turn.request)))
-        turn.variables = values = {
-            name: namespace[name]
-            for name in mentioned
-            if name in namespace and not isinstance(namespace[name], types.ModuleType)
-        }
+        values, unknown = {}, []
+        for word, joined in dict.fromkeys(_MENTION.findall(_CODE_BLOCK.sub("", turn.request))):
+            names = [word[: end.start()] for end in _WORD_END.finditer(word) if end.start()]
+            if joined and len(names) == 1:  # As in @user@server.
+                continue
+            if (name := next((name for name in reversed(names) if name in namespace), None)) is None:
+                unknown.append(names[0] if names[0].isascii() else word)
+            elif not isinstance(namespace[name], types.ModuleType):
+                values[name] = namespace[name]
         if len(values) > MAX_ATTACHMENTS:
             raise ValueError(f"The prompt attaches {len(values)} variables; the limit is {MAX_ATTACHMENTS}.")
         # A table on the page stands for the rows that the user points at in it.
@@ -47,45 +55,13 @@ class Variables:
         for name, value in values.items():
             if rows_in_view := getattr(type(value), "_nbtools_rows_", None):
                 values[name], notes[name] = rows_in_view(value)
+        turn.variables = values
         turn.record.attachments = [self._attachment(name, values[name], notes[name]) for name in values]
-
-    def resolve(self, reference: str) -> object:
-        """The very object that a model's reference names."""
-        known = {key: run.call.value for key, run in list(self._runs.items())} | self.known
-        name = reference.strip().removeprefix("@")
-        if (frame := as_frame(known.get(name))) is not None:
-            return frame
-        if name in self._runs and (status := self._runs[name].call.status) != "done":
-            problem = f"Task {name} has no result: it is {status}"
-        elif name in known:
-            problem = f"{name} is a {type(known[name]).__name__}, not a DataFrame"
-        else:
-            problem = f"There is no DataFrame called {clip(reference, 80)!r}"
-        tables = [key for key, value in known.items() if is_table(value)][-20:]
-        advice = f"Use one of: {', '.join(tables)}. Or ask" if tables else "None is available yet. Ask"
-        raise ValueError(f"{problem}. {advice} the user to attach one by writing @name in a prompt.")
+        for name in unknown[:MAX_ATTACHMENTS]:
+            if near := near_miss(name):
+                turn.record.add(Notice(f"@{name} is no variable, so it was not sent. Did you mean @{near}?"))
 
     def _attachment(self, name: str, value: object, note: str) -> Attachment:
-        if (png := _as_png(value)) is not None:
-            return Attachment(name, variable_envelope(name, "A figure, attached as an image."), png)
-        if is_table(value):
-            heading = f'To pass it to a tool, use the reference "{name}".\n'
-            if note:
-                heading = f"{clip(note, self._budget // 4)}\n{heading}"
-        else:
-            shape = getattr(value, "shape", None)
-            size = f" of shape {shape}" if isinstance(shape, tuple) else ""
-            if isinstance(value, list | tuple | dict | set):
-                size = f" of {len(value):,} items"
-            heading = f"Type: {type(value).__name__}{size}.\n"
-        summary = summarise(value, self._budget - len(heading))
-        return Attachment(name, variable_envelope(name, heading + summary))
-
-
-def _as_png(value: Any) -> bytes | None:
-    if not is_instance(value, "matplotlib.artist", "Artist") or value.figure is None:
-        return None
-    figure, image = value.figure.figure, io.BytesIO()
-    dpi = min(figure.dpi, _LONGEST_SIDE / max(figure.get_size_inches()))
-    figure.savefig(image, format="png", dpi=dpi, bbox_inches="tight")
-    return image.getvalue()
+        note = note and clip(note, self._budget // 4) + "\n"
+        text, png = describe_variable(name, value, self._budget - len(note), as_image=self._attach_images)
+        return Attachment(name, variable_envelope(name, note + text), png)

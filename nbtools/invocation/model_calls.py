@@ -22,7 +22,7 @@ from ..models.mending import UNREADABLE, mended
 from ..models.thinking import without_thinking
 from ..patches.model_logs import quiet_model_logs
 from ..prompts.memory import LEFT_OUT, SUMMARY_INSTRUCTIONS, UNREADABLE_CALL
-from . import history
+from . import history, images
 from .fold import Fold
 from .memory import Memory
 from .retries import Retries
@@ -89,9 +89,12 @@ class ModelCalls:
         match event:
             case BeforeModelCallEvent(projected_input_tokens=tokens):
                 self._tokens = tokens or 0
+                if notice := images.thin_out(self.agent):
+                    self._fold.publish(Notice(notice))
                 if self._memory and self._memory.is_crowded(self._tokens):
                     await self._make_room(self._memory, overflowed=False)
             case AfterModelCallEvent(exception=None):
+                images.note_accepted(self.agent)
                 if self._memory and self._overflows:
                     self._memory.confirm_window()
                 self.replied, self.failure, self._overflows, self._retries.failures = True, None, 0, 0
@@ -117,6 +120,9 @@ class ModelCalls:
         """Whether to make the call again."""
         self.failure = failure = explain(error, self.agent.model)
         self._fold.restart()
+        if failure.kind == "no_images" and images.withdraw(self.agent):
+            self._fold.publish(Notice(images.REFUSED))
+            return True
         if failure.kind != "too_long" or self._memory is None:
             return await self._wait_after(failure)
         self._overflows += 1

@@ -5,13 +5,14 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from strands.types.content import Message, Messages
 from strands.types.tools import ToolResult
 
 from ..prompts.envelopes import Report, read_report, read_variable
+from ..prompts.outcomes import split_remarks
 from ..prompts.wording import acknowledged_task
 from .local import ModelCall
 
@@ -27,6 +28,8 @@ class CallAnswer:
     text: str
     failed: bool
     task_id: str | None
+    #: What nbtools added to the tool's own text: a traceback, or a note on what else there is.
+    remarks: str = ""
 
 
 @dataclass
@@ -69,14 +72,15 @@ def _read(message: Message, calls: dict[str, ModelCall]) -> Incoming:
     incoming = Incoming()
     for block in message["content"]:
         if "toolResult" in block:
-            ref, text = block["toolResult"]["toolUseId"], _text_of(block["toolResult"])
+            ref = block["toolResult"]["toolUseId"]
+            text, remarks = split_remarks(_text_of(block["toolResult"]))
             failed = block["toolResult"].get("status") == "error"
             call = calls.get(ref, ModelCall("tool", {}, ref))
-            incoming.results.append(CallAnswer(call, text, failed, acknowledged_task(text)))
+            incoming.results.append(CallAnswer(call, text, failed, acknowledged_task(text), remarks))
         elif "text" not in block:
             continue
         elif report := read_report(block["text"]):
-            incoming.reports.append(report)
+            incoming.reports.append(replace(report, output=split_remarks(report.output)[0]))
         elif name := read_variable(block["text"]):
             incoming.variables[name] = _HEADING.sub("", "\n".join(block["text"].split("\n")[1:-1]))
         else:
@@ -91,6 +95,8 @@ def _text_of(result: ToolResult) -> str:
             pieces.append(part["text"])
         elif "json" in part:
             pieces.append(json.dumps(part["json"], ensure_ascii=False, default=str))
-        else:
+        elif (
+            not pieces
+        ):  # After a text, which describes it, an image adds nothing that these models can read.
             pieces.extend(f"[{kind}]" for kind in part)
     return "\n".join(pieces)

@@ -15,7 +15,7 @@ from ..widgets import views
 if TYPE_CHECKING:
     from ..transcript.approval import Approval
 
-_CLICKS_ARRIVE_DURING_AWAIT = ipykernel.version_info >= (7, 4)  # type: ignore[attr-defined]
+CLICKS_ARRIVE_DURING_AWAIT = ipykernel.version_info >= (7, 4)  # type: ignore[attr-defined]
 #: Seconds that a page gets to show itself, before the front end is taken for one without widgets.
 _PATIENCE = 8.0
 _NOBODY = "It was denied, because there is nobody to ask: this notebook is running without a user."
@@ -41,7 +41,7 @@ class KernelApprovals:
     def serve(self, *, blocking: bool) -> float | None:
         """Ask what no click can answer. Returns the seconds after which to look again."""
         for approval, since in list(self._open.items()):
-            if not blocking and _CLICKS_ARRIVE_DURING_AWAIT:
+            if not blocking and CLICKS_ARRIVE_DURING_AWAIT:
                 if views.page_seen():
                     return None
                 if (left := since + _PATIENCE - time.monotonic()) > 0:

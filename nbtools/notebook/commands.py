@@ -13,7 +13,8 @@ from ..agent.task_tools import TASK_TOOLS, headlines
 from ..prompts.wording import BACKGROUND_NOTE
 from ..tasks.run import Run
 from ..tasks.scheduler import default_scheduler
-from .default_agent import give_tool
+from ..tools.notebook import notebook_tools
+from ..tools.registry import add_tools
 
 
 def show_model(engine: Engine) -> None:
@@ -23,19 +24,33 @@ def show_model(engine: Engine) -> None:
 def tools(engine: Engine, names: list[str], namespace: dict[str, Any]) -> None:
     if (agent := engine.driver.agent) is None:
         raise UsageError("This VoiceAgent has no model yet. Its panel says what is missing.")
-    for name in names:
-        if not isinstance(namespace.get(name), AgentTool):
-            raise UsageError(
-                f"{name} is not a tool in this notebook. Import it, or put @tool_async above it."
-            )
-        give_tool(agent, namespace[name])
+    add_tools(agent, [tool for name in names for tool in _tools_named(name, namespace)])
     own = [tool for tool in agent.tool_registry.registry.values() if tool not in TASK_TOOLS]
     for tool in own:
         description = tool.tool_spec["description"]
         kind = "background" if BACKGROUND_NOTE in description else "foreground"
-        print(f"{tool.tool_name} ({kind}): {description.partition(chr(10))[0]}")
+        allowed = ", always allowed" if tool.tool_name in engine.approvals.permissions else ""
+        print(f"{tool.tool_name} ({kind}{allowed}): {description.partition(chr(10))[0]}")
     if not own:
         print("No tools yet. Put @tool or @tool_async above a function.")
+
+
+def _tools_named(name: str, namespace: dict[str, Any]) -> list[AgentTool]:
+    """The tools in that variable, or those of nbtools' own that have the name."""
+    built_in = {"notebook_tools": notebook_tools, **{tool.tool_name: tool for tool in notebook_tools}}
+    for value in (namespace.get(name), built_in.get(name)):
+        found: list[Any] = list(value) if isinstance(value, list | tuple) else [value]
+        if found and all(isinstance(tool, AgentTool) for tool in found):
+            return found
+    raise UsageError(f"{name} is not a tool in this notebook. Import it, or put @tool_async above it.")
+
+
+def revoke(engine: Engine, names: list[str]) -> None:
+    allowed = list(engine.approvals.permissions)
+    if unknown := [name for name in names if name not in allowed]:
+        raise UsageError(f"{unknown[0]} is not always allowed. These are: {', '.join(allowed) or 'none'}.")
+    engine.approvals.take_back(*names)
+    print(f"It asks again before {', '.join(names or allowed)}." if allowed else "No tool is always allowed.")
 
 
 def _runs(engines: list[Engine]) -> list[Run]:

@@ -12,7 +12,8 @@ from ..agent import recent
 from ..agent.async_agent import AsyncAgent
 from ..agent.engine import HasEngine, engine_of
 from ..models.names import resolve_model
-from ..tools.python import run_python
+from ..tools.notebook import notebook_tools
+from ..tools.registry import add_tools
 
 # At module level, so that the conversation outlasts a `%reload_ext`.
 _default: AsyncAgent | None = None
@@ -59,19 +60,11 @@ def _make_default(namespace: dict[str, Any], model: str | None) -> AsyncAgent:
     return agent
 
 
-def give_tool(agent: Any, tool: AgentTool) -> None:
-    """Give a tool to a Strands `Agent` or `BidiAgent`, in place of any with its name."""
-    tool.tool_spec  # noqa: B018 (raises, before anything changes, if a model cannot call it)
-    registry = agent.tool_registry
-    registry.remove(tool.tool_name)
-    registry.register_tool(tool)
-
-
 def _pick_up_tools(agent: AsyncAgent, namespace: dict[str, Any]) -> None:
     found: dict[str, AgentTool] = {}
     for variable, value in list(namespace.items()):
-        # `from nbtools import *` brings run_python, which takes a deliberate step.
-        if not issubclass(type(value), AgentTool) or value is run_python or variable.startswith("_"):
+        # `from nbtools import *` brings run_python. The notebook's tools take a deliberate step.
+        if not issubclass(type(value), AgentTool) or value in notebook_tools or variable.startswith("_"):
             continue
         # Another variable may still hold a tool's earlier definition.
         if variable == value.tool_name or namespace.get(value.tool_name) is not found.get(value.tool_name, 0):
@@ -83,7 +76,7 @@ def _pick_up_tools(agent: AsyncAgent, namespace: dict[str, Any]) -> None:
         if _picked_up.get(name) is not tool:
             _picked_up[name] = tool
             try:
-                give_tool(agent.agent, tool)
+                add_tools(agent.agent, [tool])
             except (TypeError, ValueError) as error:
                 agent.agent.tool_registry.remove(name)
                 engine_of(agent).notices.append(f"The tool {name} is left out. {error}")

@@ -12,11 +12,13 @@ from weakref import WeakSet
 
 from ..agent import recent
 from ..host import forget_host
+from ..patches.display_notes import note_displays
 from ..patches.interrupts import hear_idle_interrupts, wake_on_interrupt
 from ..patches.kernel_loop import turn_until
 from ..patches.output import capture_output
 from ..patches.registry import on_undo
 from ..patches.shell_hooks import call_on
+from ..prompts.figures import NOTES, figure_notes
 from ..render.export import export
 from ..tasks.loop_thread import running_loop
 from ..transcript.call import Call
@@ -24,10 +26,12 @@ from ..transcript.turn import TurnRecord
 from ..waiting import first_of, until_done
 from ..widgets import views
 from .asking import KernelApprovals
+from .cells import NotebookCells
 from .deadlock import wait_beside_kernel
 
 if TYPE_CHECKING:
     from ..transcript.approval import Approval
+    from ..transcript.conversation import Conversation
 
 
 class KernelHost:
@@ -36,7 +40,6 @@ class KernelHost:
     captures_output = True
     view = staticmethod(views.view)
     board = staticmethod(views.board)
-    chat = staticmethod(views.chat)
     export = staticmethod(export)
 
     def __init__(self, shell: Any) -> None:
@@ -46,11 +49,14 @@ class KernelHost:
         self._kernel = shell.kernel
         self._asking = KernelApprovals()
         self._shell = shell
+        self._cells = NotebookCells()
+        self.read_cells, self.add_cell = self._cells.read, self._cells.add
 
     def attach(self) -> KernelHost:
         """Apply the kernel's patches. After they are undone, the next use of the host comes back here."""
         self._before_cell()
         capture_output()
+        note_displays(self._shell, NOTES, figure_notes)
         call_on(self._shell, "pre_run_cell", self._before_cell)
         call_on(self._shell, "post_run_cell", self._after_cell)
         on_undo(forget_host)
@@ -88,7 +94,8 @@ class KernelHost:
             either = [future, self._asking.bell.next_ring()]
             try:
                 again = self._asking.serve(blocking=False) if self._cell_running else None
-                await first_of(either, deadline.left(again), self._loop)
+                with self._cells.awaiting():
+                    await first_of(either, deadline.left(again), self._loop)
             except KeyboardInterrupt:
                 self._wait_interrupted = True
                 raise asyncio.CancelledError from None
@@ -102,7 +109,12 @@ class KernelHost:
 
     def show(self, record: TurnRecord) -> None:
         self._shown.add(record)
+        self._cells.note_shown(record)
         views.show(record)
+
+    def chat(self, conversation: Conversation) -> Any:
+        self._cells.note_shown(conversation)
+        return views.chat(conversation)
 
     def display(self, record: TurnRecord | Call) -> None:
         """A turn has shown itself already in the cell that sent it, and so has a watched task."""
@@ -125,6 +137,7 @@ class KernelHost:
     def _before_cell(self, *_: object) -> None:
         self._cell, self._cell_running = object(), True
         self._wait_interrupted = False
+        self._cells.cell_begins(self._kernel.get_parent())
         self._shown: WeakSet[TurnRecord] = WeakSet()
         self._asking.has_stdin = bool(self._kernel.get_parent().get("content", {}).get("allow_stdin"))
         # A wait leaves a callback on the bell; ringing it lets go of them.
@@ -132,6 +145,7 @@ class KernelHost:
 
     def _after_cell(self, result: Any) -> None:
         self._cell_running = False
+        self._cells.cell_ends()
         if result is None or isinstance(result.error_in_exec, KeyboardInterrupt | asyncio.CancelledError):
             # To break off one's own long cell is no reason to lose the answer to a result.
             recent.stop_turns(woken=self._wait_interrupted)

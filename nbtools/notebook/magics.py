@@ -6,7 +6,7 @@ import asyncio
 import keyword
 import re
 from argparse import Namespace
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
@@ -21,8 +21,9 @@ from .last_error import LastError
 if TYPE_CHECKING:
     from ..agent.engine import Engine
     from ..agent.turn import TurnState
+    from ..transcript.turn import TurnRecord
 
-_COMMANDS = ("model", "tools", "tasks", "cancel", "reset", "chat", "fix")
+_COMMANDS = ("model", "tools", "tasks", "cancel", "revoke", "reset", "chat", "fix")
 _ASKING_CELL = re.compile(
     r"\s*%%agent\b(?P<line>[^\n]*)\n(?P<cell>.*)|\s*%agent +(?P<fix>fix\b[^\n]*)\s*", re.S
 )
@@ -62,9 +63,10 @@ class AgentMagics(Magics):
         Usage::
 
             %agent model [NAME]    Show the model, or switch, as in `%agent model openai:gpt-6.1-terra`.
-            %agent tools [NAME…]   List the tools, after adding the ones in those variables.
+            %agent tools [NAME…]   List the tools, after adding those, as in `%agent tools notebook_tools`.
             %agent tasks           List the background tasks, of earlier agents too.
             %agent cancel [ID…]    Cancel those tasks; or, with no id, every task and running turn.
+            %agent revoke [NAME…]  Take back Always allow, for those tools or for all.
             %agent reset           Cancel the agent's work, and start the conversation afresh.
             %agent chat            Show the chat panel.
             %agent fix [REMARK]    Send the last error with its cell.
@@ -75,7 +77,9 @@ class AgentMagics(Magics):
         name, words = options.command, options.words
         if name == "fix":
             return self._ask(options, self.last_error.prompt(" ".join(words)))
-        if len(words) > {"model": 1, "tools": len(words), "cancel": len(words)}.get(name, 0):
+        if len(words) > {"model": 1, "tools": len(words), "cancel": len(words), "revoke": len(words)}.get(
+            name, 0
+        ):
             raise UsageError(f"%agent {name} does not take {words[-1]!r}. See %agent?")
 
         from ..agent.engine import engine_of
@@ -95,6 +99,8 @@ class AgentMagics(Magics):
                 commands.tasks(engines)
             case "cancel":
                 commands.cancel(engines, words)
+            case "revoke":
+                commands.revoke(engine, words)
             case "reset":
                 commands.reset(engine)
             case "chat":
@@ -126,8 +132,10 @@ class AgentMagics(Magics):
         with _in_one_line():
             if not options.no_wait:
                 await waits.finish_async(engine, turn)
+                _halt_if_stopped([turn.record])
             if options.wait:
                 await waits.until_idle_async(engine, None)
+                _halt_if_stopped(turn.record.thread())
 
     @context_matcher(priority=1)  # type: ignore[untyped-decorator]
     def complete(self, context: CompletionContext) -> dict[str, Any]:
@@ -152,8 +160,10 @@ class AgentMagics(Magics):
         with _in_one_line():
             if not options.no_wait:
                 waits.finish(engine, turn)
+                _halt_if_stopped([turn.record])
             if options.wait:
                 waits.until_idle(engine, None)
+                _halt_if_stopped(turn.record.thread())
 
     def _submit(self, options: Namespace, prompt: str) -> tuple[Engine, TurnState]:
         from ..agent import waits
@@ -200,14 +210,22 @@ def _parse(line: str, *, with_command: bool = False) -> Namespace:
     return options
 
 
+class TurnStopped(Exception):
+    """Ends a cell whose turn was stopped, so that the cells queued behind it do not run."""
+
+
+def _halt_if_stopped(turns: Iterable[TurnRecord]) -> None:
+    if any(turn.status == "cancelled" for turn in turns):
+        raise TurnStopped("The turn was stopped.")
+
+
 @contextmanager
 def _in_one_line() -> Iterator[None]:
     """End the cell with the error, so that Run All halts, but without a traceback through our own code."""
     try:
         yield
     except BaseException as error:
-        line = (
-            "Stopped." if isinstance(error, KeyboardInterrupt | asyncio.CancelledError) else describe(error)
-        )
+        stopped = isinstance(error, KeyboardInterrupt | asyncio.CancelledError | TurnStopped)
+        line = "Stopped." if stopped else describe(error)
         vars(error)["_render_traceback_"] = lambda: [line]
         raise

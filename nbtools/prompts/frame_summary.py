@@ -24,7 +24,7 @@ def summarise_frame(frame: pd.DataFrame, budget: int, task_id: str | None) -> st
             sections.append(f"Only the first {columns} columns are described.")
         if shown.size:
             heading = "All rows:" if len(shown) == len(frame) else f"The first {len(shown)} rows:"
-            sections += [heading, rows_text(shown)]
+            sections += [heading, rows_text(shown, labelled=has_labels(frame))]
         if statistics:
             sections += [
                 "Columns:",
@@ -40,11 +40,17 @@ def summarise_frame(frame: pd.DataFrame, budget: int, task_id: str | None) -> st
     return text
 
 
-def rows_text(frame: pd.DataFrame, cell: int = _CELL) -> str:
-    """The rows as a Markdown table, with the index if it is more than a count."""
+def has_labels(frame: pd.DataFrame) -> bool:
+    """Whether the index is more than a count from 0. Years, ids and what a filter left are data."""
     import pandas as pd
 
-    labelled = any(frame.index.names) or not pd.api.types.is_integer_dtype(frame.index)
+    counts = pd.api.types.is_integer_dtype(frame.index) and frame.index.equals(pd.RangeIndex(len(frame)))
+    return any(frame.index.names) or not counts
+
+
+def rows_text(frame: pd.DataFrame, cell: int = _CELL, *, labelled: bool | None = None) -> str:
+    """The rows as a Markdown table. For a slice, `labelled` is whether the whole frame `has_labels`."""
+    labelled = has_labels(frame) if labelled is None else labelled
     index = [", ".join(str(name) for name in frame.index.names if name is not None)] if labelled else []
     # itertuples keeps each column's own type, where `values` would turn large integers into floats.
     return _table([*index, *frame.columns], frame.itertuples(index=labelled, name=None), cell)

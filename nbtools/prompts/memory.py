@@ -7,9 +7,10 @@ import re
 from .envelopes import escape
 
 NO_REPLY = "[No reply was given: the turn failed or was stopped.]"
-NOT_RUN = "The turn was stopped before this call had a result."
+NOT_RUN = "The turn was stopped before this call had a result. If it had begun, its work may have gone on."
 WITHHELD = "[This could not be sent to you, and is left out.]"
 LEFT_OUT = "[This part of the conversation is left out, for lack of room.]"
+IMAGE_LEFT_OUT = "[An image is left out here.]"
 UNREADABLE_CALL = "The tool was not run: its arguments are not a JSON object. Call it again with valid JSON."
 SUMMARY_INSTRUCTIONS = (
     "This is the earlier part of your conversation with a user. Summarise it for your own later use, in at "

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from .summary import summarise
@@ -41,18 +42,24 @@ def _block_text(block: dict[str, Any]) -> str:
     return value if isinstance(value, str) else summarise(value, 10**9)
 
 
+def is_failure(value: Any) -> bool:
+    return is_result(value) and value["status"] == "error"
+
+
 def plain(value: object) -> object:
     return result_value(value) if is_result(value) else value
 
 
-def result_for(tool_use: ToolUse, value: Any, budget: int, task_id: str | None = None) -> ToolResult:
-    """A tool's return value as its answer to the model. One in Strands' form keeps its status and media."""
-    status, media = "success", []
-    if is_result(value):
-        media = [block for block in value["content"] if "image" in block or "document" in block]
-        status = value["status"]
-    text = summarise(plain(value), budget, task_id)
+def tool_result(
+    tool_use: ToolUse, text: str, media: Sequence[Any] = (), *, failed: bool = False
+) -> ToolResult:
     # Providers refuse an empty text block.
     content = [{"text": text if text.strip() else "(empty text)"}, *media]
+    status = "error" if failed else "success"
     result: Any = {"toolUseId": tool_use["toolUseId"], "status": status, "content": content}
     return result  # type: ignore[no-any-return]
+
+
+def result_for(tool_use: ToolUse, value: Any, budget: int, *, failed: bool = False) -> ToolResult:
+    """An answer that is not the outcome of a run."""
+    return tool_result(tool_use, summarise(value, budget), failed=failed)

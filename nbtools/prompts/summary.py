@@ -11,6 +11,7 @@ import pydantic
 from ..imported import is_instance
 from ..tables.batches import is_frame, snapshot
 from ..transcript.failures import describe
+from .array_summary import SMALL, summarise_array
 
 RESULT_BUDGET = 8_000
 SMALLEST_BUDGET = 200
@@ -30,6 +31,18 @@ def clip(text: str, budget: int, ending: str = "…") -> str:
     while (excess := _size(head) - room) > 0:
         head = head[: -(excess // 4 or 1)]
     return head + ending
+
+
+def clip_middle(text: str, budget: int) -> str:
+    """As `clip`, but with the end kept too, since that is where output says how things turned out."""
+    if (whole := clip(text, budget)) == clip(text, budget, ""):
+        return whole
+    gap = "\n[Some output is left out here.]\n"
+    half = max(budget - len(gap), 0) // 2
+    end = text[-half:].encode(errors="backslashreplace").decode() if half else ""
+    while (excess := _size(end) - half) > 0:
+        end = end[excess // 4 or 1 :]
+    return clip(clip(text, half, "") + gap + end, budget)
 
 
 def _size(text: str) -> int:
@@ -70,11 +83,12 @@ def summarise(value: object, budget: int, task_id: str | None = None) -> str:
     try:
         if (frame := as_frame(value)) is not None:
             return clip(summarise_frame(frame, budget, task_id), budget)
-        text = whole_text(value, budget + 1)
+        is_large_array = is_instance(value, "numpy", "ndarray") and value.size > SMALL  # type: ignore[attr-defined]
+        text = summarise_array(value) if is_large_array else whole_text(value, budget + 1)
     except KeyboardInterrupt:
         raise
-    except BaseException as error:  # A `__repr__` may raise anything, `SystemExit` too.
-        text = f"A {type(value).__name__} that cannot be shown as text ({describe(error)})"
+    except BaseException as error:
+        text = _unprintable(value, error)
     if (whole := clip(text, budget)) == clip(text, budget, ""):
         return whole
 
@@ -88,6 +102,19 @@ def summarise(value: object, budget: int, task_id: str | None = None) -> str:
 
 def whole_text(value: object, enough: int) -> str:
     """The value as text. It may stop once it has `enough` characters, so a huge value costs little."""
+    try:
+        return _text(value, enough)
+    except KeyboardInterrupt:
+        raise
+    except BaseException as error:  # A `__repr__` may raise anything, `SystemExit` too.
+        return _unprintable(value, error)
+
+
+def _unprintable(value: object, error: BaseException) -> str:
+    return f"A {type(value).__name__} that cannot be shown as text ({describe(error)})"
+
+
+def _text(value: object, enough: int) -> str:
     if isinstance(value, str):
         return value
     if isinstance(value, pydantic.BaseModel):

@@ -9,7 +9,7 @@ import random
 import threading
 import time
 import weakref
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable, Sequence
 from concurrent.futures import Future
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -89,8 +89,8 @@ class Run:
         self.on_notify: Callable[[str], None] | None = None
         #: Called before anyone can see the end, so that it is on disk by then. A cancel may yet overtake it.
         self.before_end: tuple[Callable[[Run, Ending], object], ...] = ()
-        #: Variables that `run_python` has set, which the model may now pass by reference.
-        self.named_tables: dict[str, object] = {}
+        #: Puts a sub-agent's question to the user of the agent that made this call, as `Caller.approve` does.
+        self.ask: Callable[[Call, str, Sequence[Call]], Awaitable[str | None]] | None = None
         #: Resolves once the end has been told to everyone.
         self.finished: Future[None] = Future()
         #: The thread that is telling them, which must not wait for this run.
@@ -271,6 +271,7 @@ class Run:
             callbacks += [partial(callback, self) for callback in self._on_end]
             self._on_cancel, self._on_end, self.listener, self.on_notify = [], [], None, None
             self.before_end = ()
+            self.ask = None
         for callback in callbacks:
             self._guarded(callback)
         self.finisher = None

@@ -14,6 +14,7 @@ from .painter import Painter
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
 
+    from ..host import Cell, Placement
     from ..transcript.approval import Approval
     from ..transcript.call import Call
     from ..transcript.conversation import Conversation
@@ -85,3 +86,9 @@ class TerminalHost:
 
     def ask(self, approval: Approval) -> None:
         self.asking.add(approval)
+
+    def read_cells(self, turn: TurnRecord | None) -> list[Cell] | None:
+        return None
+
+    def add_cell(self, turn: TurnRecord | None, source: str) -> Placement:
+        return "impossible"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from numbers import Real
 from typing import Any, overload
 
@@ -19,19 +20,33 @@ def tool(  # type: ignore[overload-overlap]
     name: str | None = None,
     timeout: float | None = None,
     approve: bool = False,
+    description: str | None = None,
+    context: bool | str = False,
 ) -> Decorator: ...
 @overload
 def tool(
-    manager: object, *, name: str | None = None, timeout: float | None = None, approve: bool = False
+    manager: object,
+    *,
+    name: str | None = None,
+    timeout: float | None = None,
+    approve: bool = False,
+    description: str | None = None,
+    context: bool | str = False,
 ) -> Tool: ...
 def tool(
-    manager: Any = None, *, name: str | None = None, timeout: float | None = None, approve: bool = False
+    manager: Any = None,
+    *,
+    name: str | None = None,
+    timeout: float | None = None,
+    approve: bool = False,
+    description: str | None = None,
+    context: bool | str = False,
 ) -> Tool | Decorator:
     """Make a tool that the turn waits for, from a function, a generator, or the async form of either.
 
     It takes the same arguments as `tool_async`. With no manager it never queues behind background work.
     """
-    return _decorate(manager, background=False, name=name, timeout=timeout, approve=approve)
+    return _decorate(manager, Options(name, False, None, timeout, approve, description, _parameter(context)))
 
 
 @overload
@@ -41,13 +56,27 @@ def tool_async(  # type: ignore[overload-overlap]
     name: str | None = None,
     timeout: float | None = None,
     approve: bool = False,
+    description: str | None = None,
+    context: bool | str = False,
 ) -> Decorator: ...
 @overload
 def tool_async(
-    manager: object, *, name: str | None = None, timeout: float | None = None, approve: bool = False
+    manager: object,
+    *,
+    name: str | None = None,
+    timeout: float | None = None,
+    approve: bool = False,
+    description: str | None = None,
+    context: bool | str = False,
 ) -> Tool: ...
 def tool_async(
-    manager: Any = None, *, name: str | None = None, timeout: float | None = None, approve: bool = False
+    manager: Any = None,
+    *,
+    name: str | None = None,
+    timeout: float | None = None,
+    approve: bool = False,
+    description: str | None = None,
+    context: bool | str = False,
 ) -> Tool | Decorator:
     """Make a background tool: the model gets a task id at once, and the result wakes the agent.
 
@@ -59,23 +88,31 @@ def tool_async(
         name: The name that the model sees; by default the function's.
         timeout: Seconds that a call may run before it is cancelled.
         approve: Ask the user before each call that a model makes.
+        description: What the model reads in place of the docstring.
+        context: Hand Strands' `ToolContext` to the parameter `tool_context`, or to the one of this name.
     """
-    return _decorate(manager, background=True, name=name, timeout=timeout, approve=approve)
+    return _decorate(manager, Options(name, True, None, timeout, approve, description, _parameter(context)))
 
 
-def _decorate(
-    first: Any, *, background: bool, name: str | None, timeout: float | None, approve: bool
-) -> Tool | Decorator:
-    if timeout is not None and not (isinstance(timeout, Real) and timeout > 0):
+def _parameter(context: bool | str) -> str | None:
+    if not (isinstance(context, bool) or (isinstance(context, str) and context.isidentifier())):
+        raise ValueError(f"context is True, False or a parameter's name, not {context!r}.")
+    return context if isinstance(context, str) else "tool_context" if context else None
+
+
+def _decorate(first: Any, options: Options) -> Tool | Decorator:
+    if (timeout := options.timeout) is not None and not (isinstance(timeout, Real) and timeout > 0):
         raise ValueError(f"timeout is a number of seconds above 0, not {timeout!r}.")
-    if not isinstance(approve, bool):
+    if not isinstance(options.approve, bool):
         raise TypeError(
             "approve is True or False. To decide in code, give AsyncAgent(on_approval=…) a function."
         )
+    if not isinstance(options.description, str | None):
+        raise TypeError(f"description is a str, not {type(options.description).__name__}.")
     manager = first if isinstance(first, AsyncToolManager) else None
+    options = replace(options, manager=manager)
 
     def decorate(source: Any) -> Tool:
-        options = Options(name, background, manager, timeout, approve)
         return source._with(options) if isinstance(source, Tool) else Tool(source, options)
 
     return decorate if first is None or manager else decorate(first)

@@ -2,84 +2,105 @@
 
 from __future__ import annotations
 
-import ast
+import asyncio
 import io
-import itertools
-import linecache
-import sys
 from contextlib import nullcontext, redirect_stdout
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..context import current_sink
 from ..host import current_host
-from ..imported import imported
-from ..prompts.summary import RESULT_BUDGET, is_table, summarise
+from ..patches.call_prints import prints_to_card
+from ..patches.pyplot import separate_figures, take_open_figures
+from ..prompts.figures import NOTES, figure_notes, matplotlib_figure
+from ..prompts.outcomes import NOTHING_PRINTED, log_text
+from ..prompts.summary import RESULT_BUDGET, summarise
+from ..tasks.job import Job
+from ..tasks.loop_thread import shared_loop
 from ..tasks.run import Run
-from ..tasks.tool_context import ToolRunContext
+from ..transcript.figures import as_display, figure_of
+from .adapters.function import Adapter
 from .decorators import tool
+from .execution import Source
 
-_numbers = itertools.count(1)
+if TYPE_CHECKING:
+    from strands.types.tools import ToolUse
+
+    from ..transcript.call import Call
+    from .caller import Caller
+    from .workspace import Workspace
 
 
-@tool(approve=True)
-def run_python(code: str, ctx: ToolRunContext) -> Any:
-    """Run Python code among the user's variables, and get what it prints and the value of its last line.
+def _run_python(code: str, background: bool = False) -> Any:
+    """Run Python among the user's variables, as a cell would. Variables that it sets stay set.
 
-    Variables that it sets stay set. Matplotlib figures are shown to the user.
+    You get what it prints, the value of its last line and its figures, or the traceback.
 
     Args:
-        code: Python source, without magics or top-level await.
+        code: Python source. It may use top-level await, but no magics.
+        background: True for code that takes more than a few seconds. It then runs as a background task,
+            whose result comes later. Give its loops a bar with tqdm or nbtools.progress.
     """
-    host, run = current_host(), current_sink.get()
-    in_card = host.captures_output and isinstance(run, Run)
-    figures_before = _figure_numbers()
-    tables_before = _tables(host.namespace)
-    stdout = io.StringIO()
-    try:
-        with nullcontext() if in_card else redirect_stdout(stdout):
-            value = _execute(code, host.namespace)
-    finally:
-        if isinstance(run, Run):
-            tables = _tables(host.namespace).items()
-            run.named_tables = {name: table for name, table in tables if table is not tables_before.get(name)}
-        if stdout.getvalue():
-            ctx.send_chunk(stdout.getvalue())
-        if host.captures_output:
-            _show_figures(_figure_numbers() - figures_before)
-    printed = stdout.getvalue().rstrip()
-    if in_card and isinstance(run, Run):
-        printed = "\n".join(line.text for line in run.call.log.lines() if line.text)
-    if value is not None:
-        ctx.send_partial(value)
+    if isinstance(current_sink.get(), Run):
+        return _in_card(code, shared_loop("code"), None)
+    with redirect_stdout(io.StringIO()) as stdout:
+        value = Source(code).run(current_host().namespace, shared_loop("code"), None)
+    return _with_printed(stdout.getvalue().rstrip(), value)
+
+
+def _with_printed(printed: str, value: Any) -> Any:
     if not printed:
-        return "The code ran, and printed nothing." if value is None else value
+        return NOTHING_PRINTED if value is None else value
     return printed if value is None else f"{printed}\n{summarise(value, RESULT_BUDGET // 2)}"
 
 
-def _execute(code: str, namespace: dict[str, Any]) -> Any:
-    name = f"<run_python {next(_numbers)}>"
-    linecache.cache[name] = (len(code), None, code.splitlines(keepends=True), name)
-    module = ast.parse(code, name)
-    last = module.body.pop() if module.body and isinstance(module.body[-1], ast.Expr) else None
-    exec(compile(module, name, "exec", dont_inherit=True), namespace)
-    if isinstance(last, ast.Expr):
-        return eval(compile(ast.Expression(last.value), name, "eval", dont_inherit=True), namespace)
-    return None
+class _Python(Adapter):
+    in_namespace = True
+
+    def job(self, tool_use: ToolUse, state: dict[str, Any], caller: Caller) -> tuple[Job, dict[str, Any]]:
+        _, arguments = super().job(tool_use, state, caller)
+        # The user's clients and futures belong to the agent's loop, but slow code must not hold that up.
+        loop = shared_loop("code") if self.asks_for_background(arguments) else asyncio.get_running_loop()
+        return Job(_in_card, positional=(arguments["code"], loop, caller.workspace)), arguments
+
+    def prepare(self, call: Call, arguments: dict[str, Any]) -> None:
+        call.code = arguments["code"]
+
+    def asks_for_background(self, arguments: dict[str, Any]) -> bool:
+        return bool(arguments.get("background"))
 
 
-def _tables(namespace: dict[str, Any]) -> dict[str, object]:
-    return {name: value for name, value in list(namespace.items()) if is_table(value)}
+def _in_card(code: str, loop: asyncio.AbstractEventLoop, workspace: Workspace | None) -> Any:
+    host, run = current_host(), current_sink.get()
+    assert isinstance(run, Run)
+    source = Source(code)
+    if workspace:
+        workspace.approved_code.add(code.strip())
+        workspace.names |= source.names
+    separate_figures()
+    value = None
+    try:
+        with nullcontext() if host.captures_output else prints_to_card(run):
+            value = source.run(host.namespace, loop, run)
+    finally:
+        _show_open_figures(run, but=figure_of(value))
+    first = value[0] if isinstance(value, list) and value else value
+    # What `plt.plot` or `plt.title` returns says nothing.
+    if figure_of(value) is None and matplotlib_figure(first) is not None:
+        value = None
+    if value is not None:
+        run.partial(value)
+    # A task's value is there to be saved or passed on, so it is the object alone.
+    return value if run.call.task_id and value is not None else _with_printed(log_text(run.call), value)
 
 
-def _figure_numbers() -> set[int]:
-    numbers = imported("matplotlib.pyplot", "get_fignums")
-    return set(numbers()) if numbers else set()
+def _show_open_figures(run: Run, but: Any) -> None:
+    """As any tool's are shown, but with the descriptions that the model gets."""
+    for figure in take_open_figures():
+        if figure is not but and figure.axes and run.is_open:
+            shown = as_display(figure)
+            if "image/png" in shown.bundle:
+                shown.metadata[NOTES] = figure_notes(figure)
+            run.write(shown)
 
 
-def _show_figures(numbers: set[int]) -> None:
-    from IPython.display import display
-
-    for number in sorted(numbers):
-        pyplot = sys.modules["matplotlib.pyplot"]
-        display(pyplot.figure(number))  # type: ignore[no-untyped-call]
-        pyplot.close(number)
+run_python = tool(_Python(_run_python, "run_python"), approve=True)

@@ -5,17 +5,21 @@ from __future__ import annotations
 import asyncio
 import functools
 import math
-from collections.abc import AsyncGenerator, Iterator
-from contextlib import aclosing
+from collections.abc import AsyncGenerator, Iterator, Sequence
+from contextlib import AsyncExitStack, aclosing
 from dataclasses import dataclass, replace
 from typing import Any
+from weakref import WeakKeyDictionary
 
+from strands import ToolContext
+from strands.interrupt import InterruptException
 from strands.types.events import ToolResultEvent
-from strands.types.tools import AgentTool, ToolGenerator, ToolSpec, ToolUse
+from strands.types.tools import AgentTool, ToolGenerator, ToolResult, ToolSpec, ToolUse
 
 from ..events import Event, ToolChunk, ToolPartial
 from ..host import current_host
-from ..prompts.results import result_for
+from ..prompts.outcomes import tell_outcome
+from ..prompts.results import is_failure, result_for, tool_result
 from ..prompts.wording import BACKGROUND_NOTE, acknowledgement
 from ..tasks.executors.coroutines import start_coroutine
 from ..tasks.executors.threads import Threads
@@ -24,17 +28,21 @@ from ..tasks.manager import AsyncToolManager, scheduler_of
 from ..tasks.parameters import job_for
 from ..tasks.relay import Relay
 from ..tasks.run import Run
-from ..tasks.scheduler import default_scheduler
+from ..tasks.scheduler import Scheduler, default_scheduler
 from ..tasks.task import Task
+from ..transcript.call import Call
 from ..transcript.failures import describe
 from ..updates import Part
 from . import direct
 from .adapters.choice import adapter_for
-from .adapters.sub_agent_turn import NestedTurn
+from .adapters.function import Adapter
+from .adapters.sub_agent_turn import NestedTurn, current_nested
 from .caller import Caller, PlainAgent, caller_in
 
 # A turn waits for these, so they never queue behind background work.
 _foreground = Threads(math.inf)
+# Strands starts the calls of one message together, in order, and this lock admits them in that order.
+_namespace_locks: WeakKeyDictionary[Caller, asyncio.Lock] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -46,6 +54,9 @@ class Options:
     manager: AsyncToolManager | None
     timeout: float | None
     approve: bool
+    description: str | None = None
+    #: The parameter that takes Strands' `ToolContext`.
+    context: str | None = None
 
 
 class Tool(AgentTool):
@@ -55,11 +66,13 @@ class Tool(AgentTool):
         super().__init__()
         self._source = source
         self._options = options
-        self._adapter = adapter_for(source, options.name)
+        self._adapter = adapter_for(source, options.name, options.context)
         self._name = self._adapter.name
         self._nbtools_function = self._adapter.function
         self._nbtools_timeout = options.timeout
         functools.update_wrapper(self, self._adapter.function, updated=())
+        if isinstance(source, Adapter):
+            self.__name__ = self._name
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         """Run here, to the end, with no model, and return the result."""
@@ -88,7 +101,7 @@ class Tool(AgentTool):
 
     @functools.cached_property
     def tool_spec(self) -> ToolSpec:
-        description = self._adapter.description + (
+        description = (self._options.description or self._adapter.description) + (
             f"\n\n{BACKGROUND_NOTE}" if self._options.background else ""
         )
         schema = {"json": self._adapter.input_schema}
@@ -100,40 +113,58 @@ class Tool(AgentTool):
         """Answer a model's call. Strands calls this."""
         agent: Caller | None = caller_in(invocation_state)
         caller = agent or PlainAgent()
-        call = caller.call_for(tool_use)
-        manager = self._options.manager or (caller.manager if self._options.background else None)
-        # A later result would reach neither an agent with no manager anywhere, nor a sub-agent.
-        in_background = (
-            self._options.background and manager is not None and not isinstance(caller, NestedTurn)
-        )
+        call, adapter = caller.call_for(tool_use), self._adapter
+        error: BaseException | None = None
         try:
-            job, arguments = self._adapter.job(tool_use, invocation_state, caller)
-            if self._options.approve and (denial := await caller.approve(call)):
-                call.end("cancelled", error=f"Not run. {denial}")
-                raise PermissionError(f"The call was not run. {denial} Do not try it again unasked.")
-            run = Run(self._name, arguments, call=call, timeout=self._nbtools_timeout)
-            if in_background and manager:
-                scheduler = scheduler_of(manager)
-                scheduler.start(job, run, agent or scheduler.adopter)
-                result = result_for(tool_use, acknowledgement(run.id), caller.result_budget)
-            else:
-                caller.adopt(run)
-                async with aclosing(_updates(job, run, manager)) as updates:
-                    async for event in updates:
-                        caller.heard(event)
-                        match event:
-                            case ToolChunk(parts=update) | ToolPartial(output=update):
-                                yield update
-                if run.error is not None:
-                    yield _failure(tool_use, run.error, caller)
-                    return
-                result = await asyncio.to_thread(
-                    result_for, tool_use, call.value, caller.result_budget, run.id if agent else None
-                )
-        except Exception as error:
-            yield _failure(tool_use, error, caller)
-        else:
-            yield ToolResultEvent(result)
+            async with AsyncExitStack() as held:
+                if adapter.in_namespace:
+                    await held.enter_async_context(_namespace_locks.setdefault(caller, asyncio.Lock()))
+                job, arguments = adapter.job(tool_use, invocation_state, caller)
+                adapter.prepare(call, arguments)
+                asker = agent or current_nested.get() or caller
+                if self._options.approve and (denial := await adapter.approve(call, arguments, asker)):
+                    call.end("cancelled", error=f"Not run. {denial}")
+                    raise PermissionError(f"The call was not run. {denial} Do not try it again unasked.")
+                run = Run(self._name, arguments, call=call, timeout=self._nbtools_timeout)
+                run.ask = functools.partial(_ask_on, asyncio.get_running_loop(), asker, call)
+                _connect_contexts(job, run, kwargs.get("_tool_context"), own_signal=agent is not None)
+                if scheduler := self._background_scheduler(arguments, caller):
+                    scheduler.start(job, run, agent or scheduler.adopter)
+                    result = result_for(tool_use, acknowledgement(run.id), caller.result_budget)
+                else:
+                    caller.adopt(run)
+                    async with aclosing(_updates(job, run, self._manager(caller))) as updates:
+                        async for event in updates:
+                            caller.heard(event)
+                            match event:
+                                case ToolChunk(parts=update) | ToolPartial(output=update):
+                                    yield update
+                    if isinstance(error := run.error, InterruptException):
+                        call.end("cancelled", error="It stopped to ask, and runs again with the answer.")
+                        raise error
+                    result = await asyncio.to_thread(_result, tool_use, run, caller)
+        except InterruptException:
+            raise
+        except Exception as failure:
+            error, result = (
+                failure,
+                result_for(tool_use, describe(failure), caller.result_budget, failed=True),
+            )
+        yield ToolResultEvent(result, error if isinstance(error, Exception) else None)
+
+    def _manager(self, caller: Caller) -> AsyncToolManager | None:
+        if self._adapter.in_namespace:  # The agent's manager may send its work to other processes.
+            return self._options.manager
+        return self._options.manager or (caller.manager if self._options.background else None)
+
+    def _background_scheduler(self, arguments: dict[str, Any], caller: Caller) -> Scheduler | None:
+        """A later result would reach neither an agent with no manager anywhere, nor a sub-agent."""
+        asked = self._options.background or self._adapter.asks_for_background(arguments)
+        if not asked or isinstance(caller, NestedTurn):
+            return None
+        if manager := self._manager(caller):
+            return scheduler_of(manager)
+        return default_scheduler if caller.manager else None
 
     def __get__(self, instance: object, owner: type | None = None) -> Tool:
         """Bind to an instance, as the undecorated method would."""
@@ -149,7 +180,8 @@ class Tool(AgentTool):
         """The same work under another decorator, which keeps the options that it does not give."""
         old = self._options
         kept = (new.manager or old.manager, new.timeout or old.timeout, new.approve or old.approve)
-        return Tool(self._source, Options(new.name or old.name, new.background, *kept))
+        words = (new.description or old.description, new.context or old.context)
+        return Tool(self._source, Options(new.name or old.name, new.background, *kept, *words))
 
     def __repr__(self) -> str:
         return f"<{'tool_async' if self._options.background else 'tool'} {self._name}>"
@@ -187,6 +219,34 @@ async def _updates(job: Job, run: Run, manager: AsyncToolManager | None) -> Asyn
         run.cancel()
 
 
-def _failure(tool_use: ToolUse, error: BaseException, caller: Caller) -> ToolResultEvent:
-    result = result_for(tool_use, describe(error), caller.result_budget)
-    return ToolResultEvent({**result, "status": "error"}, error if isinstance(error, Exception) else None)
+def _result(tool_use: ToolUse, run: Run, caller: Caller) -> ToolResult:
+    # Only an agent of nbtools' own has the tools that take a task's id.
+    task_id = None if isinstance(caller, PlainAgent) else run.id
+    told = tell_outcome(run.call, caller.result_budget, task_id, see_figures=caller.workspace.see_figures)
+    text = told.text or ("None" if run.call.value is None else "")
+    return tool_result(tool_use, text, told.media, failed=run.error is not None or is_failure(run.call.value))
+
+
+async def _ask_on(
+    loop: asyncio.AbstractEventLoop,
+    caller: Caller,
+    outer: Call,
+    call: Call,
+    reason: str,
+    within: Sequence[Call],
+) -> str | None:
+    """Ask on the caller's own loop, for a sub-agent that runs on another."""
+    asking = caller.approve(call, reason, [outer, *within])
+    return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(asking, loop))
+
+
+def _connect_contexts(job: Job, run: Run, given: ToolContext | None, *, own_signal: bool) -> None:
+    """Under an nbtools agent a `ToolContext` signals the cancel of its run, which may outlast the turn."""
+    for context in (*job.positional, *job.arguments.values()):
+        if isinstance(context, ToolContext):
+            if given:
+                context.invocation_context = given.invocation_context
+            if own_signal or not given:
+                run.on_cancel(context.cancel_signal.set)
+            else:
+                context.cancel_signal = given.cancel_signal

@@ -1,4 +1,4 @@
-"""A question that the user answers with Approve or Deny."""
+"""A question that the user answers with Approve or Deny, and an answer that holds for later calls."""
 
 from __future__ import annotations
 
@@ -9,20 +9,40 @@ from typing import Any
 
 from .watched import Watched
 
+YES, ALWAYS, NO = ("y", "yes", "approve"), ("a", "always"), ("", "n", "no", "deny")
+
+
+class Permission(Watched):
+    """A tool that one agent may call unasked, until the user takes that back. Any thread may use it."""
+
+    def __init__(self, name: str, take_back: Callable[[], object]) -> None:
+        super().__init__()
+        self.name = name
+        self.offer(**{"Ask again": take_back})
+
 
 class Approval(Watched):
     """Whether a call may run. Any thread may decide, and the first decision stands."""
 
-    def __init__(self, name: str, arguments: dict[str, Any], reason: str = "") -> None:
+    def __init__(
+        self,
+        name: str,
+        arguments: dict[str, Any],
+        reason: str = "",
+        allow: Callable[[], object] | None = None,
+    ) -> None:
+        """With `allow`, the user may choose Always allow, which calls it."""
         super().__init__()
         self.name = name
         self.arguments = arguments
-        #: Why a Strands interrupt asks; empty for `approve=True`.
+        #: Why it asks, where the tool's name does not say it.
         self.reason = reason
-        #: Resolves to None if approved, else to the sentence that says why not.
+        #: Resolves to None if approved, else to a sentence that says why not, for the user and the model.
         self.denial: Future[str | None] = Future()
         self.denial.add_done_callback(lambda _: self.offer())
-        self.offer(Approve=self.approve, Deny=self.deny)
+        self._allow = allow
+        always = {"Always allow": self.approve_always} if allow else {}
+        self.offer(Approve=self.approve, **always, Deny=self.deny)
 
     @property
     def is_open(self) -> bool:
@@ -32,18 +52,27 @@ class Approval(Watched):
         with suppress(InvalidStateError):
             self.denial.set_result(None)
 
-    def deny(self, why: str = "The user denied it.") -> None:
+    def approve_always(self) -> None:
+        if self._allow and self.is_open:
+            self._allow()
+            self.approve()
+
+    def deny(self, why: str = "It was denied.") -> None:
         with suppress(InvalidStateError):
             self.denial.set_result(why)
 
     def ask_with(self, ask: Callable[[str], str]) -> None:
         """Decide by a typed answer, as from `input`. Every argument is shown whole, and as text."""
         lines = [f"  {name} = {_shown(value)}" for name, value in self.arguments.items()]
-        question = "\n".join(filter(None, [self.name, self.reason, *lines]))
+        hint = f'Answer "always" to allow {self.name} from now on.' if self._allow else ""
+        question = "\n".join(filter(None, [self.name, self.reason, *lines, hint]))
         printable = "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in question)
         try:
-            if ask(f"{printable}\nApprove? [y/N] ").strip().lower() in ("y", "yes", "approve"):
+            answer = ask(f"{printable}\nApprove? [y/N] ").strip().lower()
+            if answer in YES:
                 self.approve()
+            elif answer in ALWAYS:
+                self.approve_always()
         except EOFError:
             self.deny("It was denied, because there is nobody to ask.")
         finally:

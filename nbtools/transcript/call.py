@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from ..events import ToolChunk, ToolPartial, Usage
@@ -32,6 +34,8 @@ class Call(Watched):
         self.name = name
         #: As the model or the user gave them, so a value may be any object.
         self.arguments = arguments
+        #: The source, if the call runs a model's Python.
+        self.code: str | None = None
         #: Set if the call runs in the background.
         self.task_id: str | None = None
         self.status: Status = "queued"
@@ -62,6 +66,7 @@ class Call(Watched):
         self.told: list[str] = []
         #: Lines from nbtools to the user, about this call.
         self.notes: tuple[str, ...] = ()
+        self._on_thread = False
 
     @property
     def settled(self) -> bool:
@@ -70,6 +75,21 @@ class Call(Watched):
     @property
     def elapsed(self) -> float:
         return 0.0 if self.started is None else (self.ended or time.monotonic()) - self.started
+
+    @property
+    def may_go_on(self) -> bool:
+        """Whether it has been cancelled while its thread, which nothing can stop, is still at work."""
+        return self._on_thread and self.status == "cancelled"
+
+    @contextmanager
+    def on_a_thread(self) -> Iterator[None]:
+        self._on_thread = True
+        try:
+            yield
+        finally:
+            self._on_thread = False
+            if self.settled:
+                self.touch()
 
     def begin(self) -> None:
         self.status, self.started = "running", time.monotonic()

@@ -68,13 +68,15 @@ def show_open_figures(sink: OutputSink, but: object) -> None:
     """As at the end of a cell, close the running tool's pyplot figures, and log those that its card lacks."""
     with suppress(Exception):  # A worker's pipe may have closed, and the tool's own ending must stand.
         for figure in take_open_figures():
-            if not sink.is_open or not figure.axes or figure in _sent or figure is figure_of(but):
-                continue
-            if (image := draw_figure(figure)).error:
-                sink.write(Displayed({"text/plain": f"This figure cannot be drawn. {image.error}"}))
-            else:
-                about = {"width": image.width, "needs_background": image.backing}
-                sink.write(Displayed({"image/png": image.png}, {"image/png": about}))
+            if sink.is_open and figure.axes and figure not in _sent and figure is not figure_of(but):
+                sink.write(as_display(figure))
+
+
+def as_display(figure: Any) -> Displayed:
+    if (image := draw_figure(figure)).error:
+        return Displayed({"text/plain": f"This figure cannot be drawn. {image.error}"})
+    about = {"width": image.width, "needs_background": image.backing}
+    return Displayed({"image/png": image.png}, {"image/png": about})
 
 
 def _backing(figure: Any) -> str:

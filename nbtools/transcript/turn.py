@@ -19,7 +19,7 @@ from ..events import (
     ToolStarted,
     Usage,
 )
-from .approval import Approval
+from .approval import Approval, Permission
 from .call import Call
 from .failures import describe, user_traceback
 from .watched import ENDED, Status, Watched
@@ -77,6 +77,8 @@ class TurnRecord(Watched):
         self.hold = ""
         #: What the running turn is waiting for, as in "trying again in 5 s".
         self.waiting = ""
+        #: The tools that its agent may call unasked.
+        self.permissions: list[Permission] = []
         self.follow_ups: list[TurnRecord] = []
         #: Ids of the results and notices that are still owed a follow-up. Any thread may add to it.
         self.owed: set[str] = set()

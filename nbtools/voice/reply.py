@@ -39,16 +39,14 @@ class CallRouter:
 
     def __init__(self, engine: Engine) -> None:
         self.manager, self.reports = engine.manager, engine.reports
-        self.result_budget, self.resolve = engine.reports.budget, engine.variables.resolve
+        self.result_budget, self.workspace = engine.reports.budget, engine.variables
+        self.approve = engine.approvals.approve
         self.heard = engine.listeners.emit
         #: The turn of each call that the model has no answer to yet, by ref.
         self.replies: dict[str, Reply] = {}
 
     def call_for(self, tool_use: ToolUse) -> Call:
         return self.replies[tool_use["toolUseId"]].call_for(tool_use)
-
-    async def approve(self, call: Call) -> str | None:
-        return await self.replies[call.ref].approve(call)
 
     def adopt(self, run: Run) -> None:
         self.replies[run.call.ref].adopt(run)

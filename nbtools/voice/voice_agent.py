@@ -63,6 +63,7 @@ class VoiceAgent(HasEngine):
 
         settings = Settings(
             on_approval=on_approval,
+            images_in_results=False,
             result_budget=result_budget,
             batch_budget=batch_budget,
             max_chain=max_chain,

@@ -15,6 +15,7 @@ from ..render.tables.exploration import exploration_of
 from ..transcript.conversation import Conversation
 from ..transcript.failures import describe
 from .channel import PictureSender, ViewWidget
+from .document import offer_as_next_input
 from .download import send_csv
 from .frames import FRAMES
 from .saved_output import SavedOutput
@@ -102,6 +103,8 @@ class LiveView(Generic[Subject]):
                     exploration.tell_listeners()
             case {"figure": str(chart), "png": str(png)}:
                 self._output.take_picture(chart, png)
+            case {"next_input": str(source)}:
+                offer_as_next_input(source)
             case {"prompt": str(prompt), "id": str(receipt)}:
                 self.widget.send({"receipt": receipt, "error": self._send(prompt)})
         if self._subject() is None:

@@ -118,4 +118,4 @@ def test_a_prompt_that_is_already_waiting_denies_too(make_agent, asked):
     agent.submit("one"), agent.submit("two")
     stall.release.set()
     agent.wait(PATIENCE)
-    assert "sent a new prompt" in told(agent.agent.messages)[0]
+    assert "already queued. Under Run All, write %%agent --wait" in told(agent.agent.messages)[0]

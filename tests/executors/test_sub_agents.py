@@ -130,14 +130,14 @@ def test_its_models_failure_is_the_tasks_and_the_next_call_works():
     assert wrapped("Second") == "Back."
 
 
-def test_it_waits_for_its_own_background_tools_and_runs_none_that_need_approval(make_manager, make_agent):
+def test_it_waits_for_its_own_background_tools_and_runs_none_unapproved(make_manager, make_agent):
     ran = []
     slow = tool_async(make_manager(), name="slow")(lambda: "the real result")
     risky = tool(name="risky", approve=True)(lambda: ran.append(1))
     expert = Agent(model=ScriptedModel([call("slow"), call("risky")], "Done."), tools=[slow, risky], name="e")
     turn = make_agent(ScriptedModel(call("e", prompt="Go"), "Fine."), [tool(expert)]).send("Ask.")
     assert (turn.value, turn.tasks, ran) == ("Done.", [], [])
-    assert "the real result" in str(expert.messages) and "needs approval" in str(expert.messages)
+    assert "the real result" in str(expert.messages) and "nobody to ask" in str(expert.messages)
 
 
 def test_a_maker_needs_no_annotation_however_it_plainly_returns_an_agent():

@@ -21,7 +21,10 @@ agent = AsyncAgent(model=ScriptedModel(call("delete", path="a.csv"), then="ok"),
 def test_where_no_click_can_arrive_it_asks_through_input(kernel, source, answer):
     kernel.run(GUARDED + "import nbtools.notebook.asking as asking; asking._PATIENCE = 0.01")
     (question,) = kernel.run(source, answers=[answer]).questions
-    assert question == "delete\n  path = 'a.csv'\nApprove? [y/N] "
+    assert (
+        question
+        == "delete\n  path = 'a.csv'\nAnswer \"always\" to allow delete from now on.\nApprove? [y/N] "
+    )
     assert kernel.value("ran") == (["a.csv"] if answer else [])
 
 
@@ -56,4 +59,5 @@ agent = AsyncAgent(model=ScriptedModel(call("run_python", code=code), "ok"), too
     assert "    total += 2\n" in cell.questions[0]
     assert "now 42" in output["data"]["text/html"]
     assert "data:image/png" in output["data"]["text/html"]
-    assert kernel.value("total, told(agent.agent.messages)") == [42, ["now 42"]]
+    total, (told,) = kernel.value("total, told(agent.agent.messages)")
+    assert total == 42 and told.startswith("now 42\nA matplotlib figure.")

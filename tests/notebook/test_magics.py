@@ -20,7 +20,7 @@ def test_the_default_agent_says_once_that_it_is_the_demo_and_follows_the_noteboo
 
 
 def test_a_tool_that_no_model_can_call_is_left_out_with_a_notice(kernel):
-    kernel.run("@tool\ndef odd(event: threading.Event): pass")
+    kernel.run("@tool\ndef odd(event: 'Undefined'): pass")
     assert "odd is left out" in kernel.run("%%agent\nhello").shown
 
 

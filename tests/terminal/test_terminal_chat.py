@@ -66,7 +66,7 @@ def test_a_follow_up_appears_above_a_half_typed_line(folder):
         terminal.until("returned gone")
         terminal.until(lambda: "the tool printed this" in terminal.lines)
 
-        for name, keys, why in [("b", "n\r", "user denied"), ("c", "hello\r", "sent a new prompt")]:
+        for name, keys, why in [("b", "n\r", "It was denied"), ("c", "hello\r", "another prompt was sent")]:
             terminal.type(f"erase name={name}\r")
             terminal.until(lambda: terminal.cursor_line == "Approve? [y/N]")
             terminal.type(keys)

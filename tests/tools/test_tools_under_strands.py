@@ -3,7 +3,6 @@ from typing import Annotated, Any, Literal
 
 import pandas as pd
 import pydantic
-import pytest
 import strands
 from conversing import told, tool_results
 
@@ -114,14 +113,13 @@ def test_wrong_arguments_are_explained_to_the_model():
     assert "m: Extra inputs" in result["content"][0]["text"]
 
 
-def test_a_type_that_no_model_can_send_is_named_but_still_works_by_hand():
+def test_a_type_that_no_model_can_send_goes_by_reference_and_still_works_by_hand():
     @tool
     def wait(event: threading.Event):
         return event.is_set()
 
     assert wait(threading.Event()) is False
-    with pytest.raises(TypeError, match="wait's parameter `event"):
-        wait.tool_spec  # noqa: B018
+    assert "Event reference" in wait.tool_spec["inputSchema"]["json"]["properties"]["event"]["description"]
 
 
 def test_a_result_in_strands_own_form_keeps_its_status():

@@ -9,7 +9,7 @@ from typing import Any
 
 from strands.types.tools import ToolSpec
 
-from ...tools.schema import TABLE_REFERENCE
+from ...prompts.variables import TABLE_REFERENCE
 from .tokens import number, sentence, tokenize
 from .words import EMPTY, LINKS, NOT_NAMES, RELATIONS, parts, stem, wordset
 

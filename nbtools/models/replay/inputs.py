@@ -16,7 +16,7 @@ from ...prompts.envelopes import Report
 from ..history import TASK_ID, CallAnswer, Incoming
 
 # A foreground result names its own id only where the model may need it: to pass on a table, or to read on.
-_OWN_ID = re.compile(r'(?:reference |read_task_result\(task_id=)"(t[0-9a-f]{8})"')
+_OWN_ID = re.compile(r'(?:reference |(?:read_task_result|inspect_task)\(task_id=)"(t[0-9a-f]{8})"')
 _ALWAYS_NEW = ("list_tasks", "inspect_task", "cancel_task")
 
 InputKey = tuple[str, str, str]
@@ -63,7 +63,7 @@ class InputReader:
         return inputs
 
     def _result(self, result: CallAnswer) -> ModelInput:
-        own = _OWN_ID.search(result.text)
+        own = _OWN_ID.search(result.text + result.remarks)
         return ModelInput(
             kind="result",
             about=self.calls.get(result.call.ref, ""),

@@ -137,6 +137,10 @@ class Card:
         if call.error:
             traceback = "" if on_board else call.traceback
             yield Fragment("error", macro("card.failure")(call.error, traceback, call.status == "failed"))
+        if call.may_go_on:
+            yield note_fragment(
+                "going", "Its thread cannot be stopped: the work may go on until its next update."
+            )
 
     def _output(self, call: Call, version: int, renderer: Renderer) -> Iterator[Fragment | None]:
         if call.nested:
@@ -155,7 +159,8 @@ class Card:
 
 
 def _is_code(name: str, value: object) -> bool:
-    return name == "code" and isinstance(value, str) and any(sign in value for sign in "\n(=[")
+    signs = {"code": "\n(=[", "source": "\n("}.get(name, "")  # A `source` may also be an address.
+    return isinstance(value, str) and any(sign in value for sign in signs)
 
 
 def _highlighted(code: str) -> Markup:
@@ -170,8 +175,8 @@ def _arguments(arguments: Mapping[str, object], as_text: Callable[[object], str]
 
 
 def _code(call: Call) -> Fragment | None:
-    code = call.arguments.get("code")
-    return Fragment("code", _highlighted(in_full(code))) if _is_code("code", code) else None
+    code = [_highlighted(in_full(value)) for name, value in call.arguments.items() if _is_code(name, value)]
+    return wrapped("code", Markup().join(code))
 
 
 def _bars(call: Call) -> Fragment:

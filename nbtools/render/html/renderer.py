@@ -90,9 +90,16 @@ class Renderer:
             return box("view", "nbt", [self.card(record, "alone")])
         (first, *follow_ups), hidden = turns_in_view(record)
         omission = f"{counted(hidden, 'earlier follow-up')} not shown." if hidden else ""
-        return box(
-            "view", "nbt", [self.turn(first), note_fragment("more", omission), *map(self.turn, follow_ups)]
+        turns = [self.turn(first), note_fragment("more", omission), *map(self.turn, follow_ups)]
+        return box("view", "nbt", [*turns, self.permissions([first, *follow_ups])])
+
+    def permissions(self, turns: list[TurnRecord]) -> Fragment | None:
+        """What is always allowed. That ends with the kernel, so a saved view leaves it out."""
+        held = {one.name: one for turn in turns for one in turn.permissions} if self.live else {}
+        lines = (
+            Fragment(name, macro("turn.permission")(name, self.buttons(one))) for name, one in held.items()
         )
+        return box("permissions", "nbt-permissions", lines) if held else None
 
     def card(self, call: Call, place: Place) -> Fragment:
         def draw() -> Fragment:

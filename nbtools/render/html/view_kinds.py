@@ -92,6 +92,7 @@ def _chat(renderer: Renderer, conversation: Conversation) -> Fragment:
     parts = [
         heading(conversation),
         Fragment("turns", macro("turn.scroller")(), turns),
+        renderer.permissions(conversation.turns[-_GROUP:]),
         Fragment("composer", macro("turn.composer")()),
     ]
     return box("view", "nbt", [box("chat", "nbt-chat", parts)])

@@ -19,7 +19,8 @@ def execute(job: Job, run: Run) -> None:
     """Do the job on this thread, and end the run with whatever comes of it."""
     if run.begin():
         try:
-            value = job.run(run)
+            with run.call.on_a_thread():
+                value = job.run(run)
         except BaseException as error:
             run.fail(error)
         else:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from types import ModuleType
 from typing import Any
@@ -11,7 +12,7 @@ from strands.tools import ToolProvider
 from strands.tools.loader import load_tools_from_module
 from strands.types.tools import AgentTool
 
-from .agent_makers import makes_agent
+from .agent_makers import is_partial_agent, makes_agent
 from .function import Adapter
 from .strands_tools import strands_adapter
 from .sub_agents import AgentMaker, SubAgent, agent_name
@@ -20,7 +21,9 @@ from .sub_agents import AgentMaker, SubAgent, agent_name
 _NAME = re.compile(r"[a-zA-Z0-9_-]{1,64}")
 
 
-def adapter_for(source: Any, name: str | None) -> Adapter:
+def adapter_for(source: Any, name: str | None, context: str | None = None) -> Adapter:
+    if isinstance(source, Adapter):
+        return type(source)(source.function, _checked(name or source.name))
     if isinstance(source, ModuleType):
         source = _only_tool(source)
     if isinstance(source, Agent):
@@ -32,8 +35,21 @@ def adapter_for(source: Any, name: str | None) -> Adapter:
             "A tool is made from a function, a Strands tool or a Strands Agent, "
             f"not {type(source).__name__}. {_advice(source)}"
         )
+    if isinstance(source, functools.partial) and not is_partial_agent(source):
+        source = _named_partial(source)
     name = _checked(name or getattr(source, "__name__", ""))
-    return AgentMaker(source, name) if makes_agent(source) else Adapter(source, name)
+    return AgentMaker(source, name) if makes_agent(source) else Adapter(source, name, context)
+
+
+def _named_partial(given: functools.partial[Any]) -> functools.partial[Any]:
+    """With its function's name and docstring, and without a `__wrapped__`, which would undo the binding."""
+    inner = _named_partial(given.func) if isinstance(given.func, functools.partial) else None
+    named = inner or given.func
+    function, args, keywords = (inner.func, inner.args, inner.keywords) if inner else (given.func, (), {})
+    flat = functools.partial(function, *args, *given.args, **{**keywords, **given.keywords})
+    for key in ("__name__", "__doc__"):
+        setattr(flat, key, vars(given).get(key) or getattr(named, key, ""))
+    return flat
 
 
 def _only_tool(module: ModuleType) -> AgentTool:

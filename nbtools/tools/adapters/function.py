@@ -7,6 +7,8 @@ import functools
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
+from strands import Agent, ToolContext
+
 from ...tasks.job import Job
 from ...tasks.parameters import job_for
 from ..schema import Schema
@@ -14,13 +16,21 @@ from ..schema import Schema
 if TYPE_CHECKING:
     from strands.types.tools import ToolUse
 
+    from ...transcript.call import Call
     from ..caller import Caller
 
 
 class Adapter:
     """A function, and what the model is shown of it. Subclasses adapt other tools and whole agents."""
 
-    def __init__(self, function: Callable[..., Any], name: str) -> None:
+    #: Whether it uses the user's namespace: it then runs in this process, and in the order of the calls.
+    in_namespace = False
+    #: Whether an argument that the function does not take is an error.
+    strict = True
+
+    def __init__(self, function: Callable[..., Any], name: str, context: str | None = None) -> None:
+        """`context` names the parameter that takes Strands' `ToolContext`."""
+        self._context = context
         self.function = function
         self.name = name
 
@@ -35,10 +45,26 @@ class Adapter:
     def job(self, tool_use: ToolUse, state: dict[str, Any], caller: Caller) -> tuple[Job, dict[str, Any]]:
         """The job for a model's call, and its arguments by name. `state` is Strands' invocation state."""
         # The input belongs to the history, which a tool that changes its arguments must not rewrite.
-        arguments = self._schema.arguments(copy.deepcopy(tool_use["input"]), caller.resolve)
-        return job_for(self.function, (), arguments)
+        given = self._schema.arguments(copy.deepcopy(tool_use["input"]), caller.workspace.resolve)
+        agent: Any = state.get("agent")
+        filled = {
+            name: agent if kind is Agent else ToolContext(tool_use, agent, state)
+            for name, kind in self._schema.filled.items()
+        }
+        job, arguments = job_for(self.function, (), given | filled)
+        return job, {name: value for name, value in arguments.items() if name not in filled}
+
+    def prepare(self, call: Call, arguments: dict[str, Any]) -> None:
+        """Note on the call's record what kind of work it is."""
+
+    def asks_for_background(self, arguments: dict[str, Any]) -> bool:
+        return False
+
+    async def approve(self, call: Call, arguments: dict[str, Any], caller: Caller) -> str | None:
+        """For a tool with `approve=True`: None if the call may run, else why not."""
+        return await caller.approve(call)
 
     @functools.cached_property
     def _schema(self) -> Schema:
         """Made when an agent first asks, so a tool that is only started by hand may take any types."""
-        return Schema(self.function, self.name)
+        return Schema(self.function, self.name, self._context, strict=self.strict)

@@ -55,6 +55,8 @@ class _Described(Adapter):
 class _Unwrapped(_Described):
     """A decorated function that needs nothing from Strands, so it can run on any executor."""
 
+    strict = False
+
 
 class _Streamed(_Described):
     """Any other tool. It runs through its own `stream`, on a loop in this process."""

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
+from contextvars import ContextVar
 from typing import TYPE_CHECKING
 
 from ...context import current_sink
@@ -15,7 +16,7 @@ from ...tasks.run import Run
 from ...tasks.tool_context import TaskCancelled
 from ...transcript.call import Call
 from ...transcript.turn import TurnRecord
-from ..caller import PlainAgent
+from ..caller import NOBODY_TO_ASK, PlainAgent
 
 if TYPE_CHECKING:
     from strands import Agent
@@ -24,6 +25,9 @@ if TYPE_CHECKING:
 
 class NestedTurn(Fold, PlainAgent):
     """A sub-agent's record, and the `Caller` of its tools. It belongs to the loop that runs the turn."""
+
+    #: The call whose work it is.
+    run: Run | None = None
 
     def publish(self, event: Event) -> None:
         super().publish(event)
@@ -35,8 +39,19 @@ class NestedTurn(Fold, PlainAgent):
         call.status = "queued"  # Its run begins it, and with that its timeout.
         return call
 
-    async def approve(self, call: Call) -> str | None:
-        return "It needs approval, which a sub-agent cannot ask for."
+    async def approve(self, call: Call, reason: str = "", within: Sequence[Call] = ()) -> str | None:
+        """Ask the user of the agent that started this one. The question is drawn in this turn's own card."""
+        shown = call if within else self.record.calls.get(call.ref)
+        if self.run is None or self.run.ask is None or shown is None:
+            return NOBODY_TO_ASK
+        shown.arguments = call.arguments
+        if denial := await self.run.ask(shown, reason, within):
+            shown.end("cancelled", error=f"Not run. {denial}")
+        return denial
+
+
+#: The sub-agent's turn that this code runs in. `Agent.as_tool()` passes on no invocation state.
+current_nested: ContextVar[NestedTurn | None] = ContextVar("nbtools_nested", default=None)
 
 
 @asynccontextmanager
@@ -48,10 +63,11 @@ async def nested_turn(agent: Agent) -> AsyncIterator[NestedTurn]:
             if not run.begin():
                 raise TaskCancelled
             turn.record.watch(run.call.touch)
-            run.call.nested = turn.record
+            turn.run, run.call.nested = run, turn.record
             # The card is drawn for the last time as the run ends, before this coroutine hears of it.
             run.on_cancel(lambda: turn.record.end("cancelled"))
         turn.record.begin()
+        current_nested.set(turn)
         try:
             yield turn
         except BaseException as error:

@@ -1,0 +1,93 @@
+"""The notebook's cells, which only the page has: reading them, and adding one below a turn."""
+
+from __future__ import annotations
+
+import uuid
+from collections.abc import Iterator
+from concurrent import futures
+from contextlib import contextmanager
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from ..host import Cell, Placement
+from ..prompts.cells import MAX_CELLS
+from ..transcript.conversation import Conversation
+from ..transcript.turn import TurnRecord
+from ..widgets import views
+from ..widgets.document import ask_document, offer_as_next_input
+from .asking import CLICKS_ARRIVE_DURING_AWAIT
+
+#: Seconds that the page gets to answer; and while a cell runs that may keep any answer from the kernel.
+_PATIENCE, _WHILE_BLOCKED = 8.0, 2.0
+
+
+class NotebookCells:
+    """The kernel's thread tells it which cell runs. A tool's thread calls the rest, which block."""
+
+    def __init__(self) -> None:
+        self._awaiting = 0
+        self._running = self._has_user = False
+        self._latest: str | None = None
+        self._shown_in: WeakKeyDictionary[TurnRecord | Conversation, str | None] = WeakKeyDictionary()
+
+    def cell_begins(self, request: dict[str, Any]) -> None:
+        self._latest = request.get("metadata", {}).get("cellId")
+        self._has_user = bool(request.get("content", {}).get("allow_stdin"))
+        self._running = True
+
+    def cell_ends(self) -> None:
+        self._running = False
+
+    @contextmanager
+    def awaiting(self) -> Iterator[None]:
+        self._awaiting += 1
+        try:
+            yield
+        finally:
+            self._awaiting -= 1
+
+    @property
+    def blocked(self) -> bool:
+        """Whether a running cell may keep the page's messages waiting."""
+        return self._running and not (self._awaiting and CLICKS_ARRIVE_DURING_AWAIT)
+
+    def note_shown(self, subject: TurnRecord | Conversation) -> None:
+        self._shown_in[subject] = self._latest
+
+    def read(self, turn: TurnRecord | None) -> list[Cell] | None:
+        request = self._ask({"read": MAX_CELLS, "cell": self._cell_of(turn)})
+        if request is None or request.cancel() or "cells" not in request.result():
+            return None
+        return [Cell(**cell) for cell in request.result()["cells"]]
+
+    def add(self, turn: TurnRecord | None, source: str) -> Placement:
+        request = self._ask({"insert": source, "id": str(uuid.uuid4()), "cell": self._cell_of(turn)})
+        if request is not None and not request.done() and self.blocked:
+            return "unconfirmed"
+        if request is not None and not request.cancel() and request.result().get("inserted"):
+            return "added"
+        if not (self._running and self._has_user):
+            return "impossible"
+        offer_as_next_input(source)
+        return "next input"
+
+    def _ask(self, request: dict[str, Any]) -> futures.Future[dict[str, Any]] | None:
+        """None where there is no page, as under nbclient."""
+        if not self._has_user and not views.page_seen():
+            return None
+        answer = ask_document(request)
+        if not futures.wait([answer], _WHILE_BLOCKED).done and not self.blocked:
+            futures.wait([answer], _PATIENCE - _WHILE_BLOCKED)
+        return answer
+
+    def _cell_of(self, turn: TurnRecord | None) -> str | None:
+        """The cell in which the turn is drawn, by itself or in a chat; else the one that ran last."""
+        shown_in = dict(self._shown_in)
+        while turn and turn not in shown_in and turn.home:
+            turn = turn.home
+        if turn in shown_in:
+            return shown_in[turn]
+        chats = (
+            cell for chat, cell in shown_in.items() if isinstance(chat, Conversation) and turn in chat.turns
+        )
+        return next(chats, self._latest)

@@ -1,0 +1,116 @@
+"""Running a piece of Python source as a cell would: top-level `await`, and the value of the last line."""
+
+from __future__ import annotations
+
+import ast
+import asyncio
+import ctypes
+import inspect
+import itertools
+import linecache
+import queue
+import threading
+from collections.abc import Coroutine, Iterator
+from contextlib import contextmanager
+from types import CodeType
+from typing import TYPE_CHECKING, Any
+
+from ..tasks.tool_context import TaskCancelled
+
+if TYPE_CHECKING:
+    from ..tasks.run import Run
+
+_numbers = itertools.count(1)
+
+
+class Source:
+    """Compiled as it is made, so that nothing runs of code that has a syntax error."""
+
+    def __init__(self, code: str) -> None:
+        self._name = name = f"<run_python {next(_numbers)}>"
+        linecache.cache[name] = (len(code), None, code.splitlines(keepends=True), name)
+        module = compile(code, name, "exec", ast.PyCF_ONLY_AST, dont_inherit=True)
+        assert isinstance(module, ast.Module)
+        #: The variables that it may set.
+        self.names = set(filter(None, map(_assigned, ast.walk(module))))
+        last = module.body.pop() if module.body and isinstance(module.body[-1], ast.Expr) else None
+        self._steps = [self._compile(module, "exec")]
+        if _awaits(self._steps[0]):
+            # A statement that does not await must not hold up a loop.
+            self._steps = [self._compile(ast.Module([one], []), "exec") for one in module.body]
+        if isinstance(last, ast.Expr):
+            self._steps.append(self._compile(ast.Expression(last.value), "eval"))
+
+    def run(self, namespace: dict[str, Any], loop: asyncio.AbstractEventLoop, run: Run | None) -> Any:
+        """On this thread, except that statements which await run on `loop`. Cancelling `run` stops it."""
+        value = None
+        for step in self._steps:
+            if _awaits(step):
+                value = _await(eval(step, namespace), loop, run)
+            else:
+                with _interrupted_by_cancel(run):
+                    value = eval(step, namespace)
+        return value
+
+    def _compile(self, tree: ast.Module | ast.Expression, mode: str) -> CodeType:
+        code: CodeType = compile(tree, self._name, mode, ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True)
+        return code
+
+
+def _assigned(node: ast.AST) -> str | None:
+    match node:
+        case ast.Name(id=name, ctx=ast.Store()) | ast.FunctionDef(name=name) | ast.ClassDef(name=name):
+            return name
+    return None
+
+
+def _awaits(code: CodeType) -> bool:
+    return bool(code.co_flags & inspect.CO_COROUTINE)
+
+
+def _await(statement: Coroutine[Any, Any, Any], loop: asyncio.AbstractEventLoop, run: Run | None) -> Any:
+    async def outcome() -> tuple[Any, BaseException | None]:
+        try:
+            return await statement, None
+        except asyncio.CancelledError:
+            return None, TaskCancelled()
+        except BaseException as error:  # `SystemExit` in a task would end the loop.
+            return None, error
+
+    def start() -> None:
+        task = loop.create_task(outcome())
+        task.add_done_callback(
+            lambda _: ended.put((None, TaskCancelled()) if task.cancelled() else task.result())
+        )
+        if run:
+            run.on_cancel(lambda: task.done() or loop.call_soon_threadsafe(task.cancel))
+
+    ended: queue.SimpleQueue[tuple[Any, BaseException | None]] = queue.SimpleQueue()
+    loop.call_soon_threadsafe(start)
+    value, error = ended.get()
+    if error is not None:
+        raise error
+    return value
+
+
+@contextmanager
+def _interrupted_by_cancel(run: Run | None) -> Iterator[None]:
+    """Raise `TaskCancelled` in this thread at its next line of Python, as an interrupt does in a cell."""
+    thread, lock = ctypes.c_ulong(threading.get_ident()), threading.Lock()
+    inside, raised = True, False
+
+    def interrupt() -> None:
+        nonlocal raised
+        with lock:
+            if raised := inside:
+                ctypes.pythonapi.PyThreadState_SetAsyncExc(thread, ctypes.py_object(TaskCancelled))
+
+    try:
+        if run:
+            run.on_cancel(interrupt)
+        yield
+    finally:
+        with lock:
+            inside = False
+            if raised:  # It may still be pending, and the thread goes on to other tasks.
+                ctypes.pythonapi.PyThreadState_SetAsyncExc(thread, None)

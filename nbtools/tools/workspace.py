@@ -1,0 +1,68 @@
+"""What one agent may use of the user's objects, and which code the user has agreed to."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+from ..host import current_host
+from ..prompts.summary import clip
+from ..prompts.variables import users_variables
+from .references import Wanted, type_name
+
+if TYPE_CHECKING:
+    from ..tasks.run import Run
+
+
+class Workspace:
+    """Any thread may use it."""
+
+    def __init__(self, runs: Mapping[str, Run], *, see_figures: bool = False) -> None:
+        self.see_figures = see_figures
+        #: The objects that prompts have attached. A prompt's join them as its turn begins.
+        self._known: dict[str, object] = {}
+        #: The variables that the model has set or been shown by name. These are read when they are used.
+        self.names: set[str] = set()
+        self.approved_code: set[str] = set()
+        self._runs = runs
+
+    def learn(self, attached: Mapping[str, object]) -> None:
+        self._known.update(attached)
+        self.names -= attached.keys()
+
+    def clear(self) -> None:
+        for kept in (self._known, self.names, self.approved_code):
+            kept.clear()
+
+    def resolve(self, reference: str, wanted: Wanted | None = None) -> object:
+        """The very object that a model's reference names; by default, a pandas frame."""
+        if wanted is None:
+            import pandas as pd
+
+            wanted = Wanted((pd.DataFrame,))
+        runs = {key: run.call for key, run in list(self._runs.items())}
+        known = {key: call.value for key, call in runs.items() if call.status == "done"} | self._known
+        known |= {name: value for name, value in users_variables().items() if name in self.names}
+        name = reference.strip().removeprefix("@")
+        if name in known and wanted.accepts(known[name]):
+            return wanted.take(known[name])
+        if name in known:
+            problem = f"{name} is a {type_name(type(known[name]))}, not a {wanted.name}"
+        elif name in runs:
+            problem = f"Task {name} has no result: it is {runs[name].status}"
+        else:
+            problem = f"There is no {wanted.name} called {clip(reference, 80)!r}"
+        fitting = [key for key, value in known.items() if wanted.accepts(value)][-20:]
+        advice = f"Use one of: {', '.join(fitting)}." if fitting else "None is available yet."
+        raise ValueError(f"{problem}. {advice} Writing @name in a prompt makes a variable available.")
+
+    def result_of(self, task_id: str) -> object:
+        if task_id not in self._runs:
+            raise ValueError(f"There is no task {clip(task_id, 80)!r}.")
+        if (call := self._runs[task_id].call).status != "done":
+            raise ValueError(f"Task {task_id} has no result: it is {call.status}.")
+        return call.value
+
+    def assign(self, name: str, value: object) -> None:
+        current_host().namespace[name] = value
+        self.names.add(name)

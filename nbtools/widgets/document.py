@@ -1,0 +1,45 @@
+"""Requests to the notebook that is open in the page. The other side is js/src/document_request.ts."""
+
+from __future__ import annotations
+
+from concurrent.futures import Future, InvalidStateError
+from contextlib import suppress
+from typing import Any
+
+import anywidget
+import traitlets
+from IPython.core.getipython import get_ipython
+
+from ..render.html.assets import asset
+
+
+class _Request(anywidget.AnyWidget):
+    """It is never displayed. The request is its first state, so it cannot arrive before its script."""
+
+    _esm = asset("document.js")
+    _request = traitlets.Dict().tag(sync=True)
+
+
+def ask_document(request: dict[str, Any]) -> Future[dict[str, Any]]:
+    """The page's answer, if one ever comes. Cancelling withdraws the request. Any thread may call this."""
+    answer: Future[dict[str, Any]] = Future()
+    widget = _Request(_request=request)
+
+    def receive(_: object, message: dict[str, Any], buffers: object) -> None:
+        with suppress(InvalidStateError):  # A second page has answered too.
+            answer.set_result(message)
+
+    def close(_: object) -> None:
+        widget.close()
+        widget.layout.close()
+
+    widget.on_msg(receive)
+    answer.add_done_callback(close)
+    return answer
+
+
+def offer_as_next_input(source: str) -> None:
+    """For a front end that keeps its document to itself. It takes effect with the next reply to a cell."""
+    shell: Any = get_ipython()
+    # The shell's own `set_next_input` keeps only the last of several.
+    shell.payload_manager.write_payload({"source": "set_next_input", "text": source, "replace": False}, False)

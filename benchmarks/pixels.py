@@ -4,6 +4,8 @@ from tempfile import TemporaryDirectory
 
 from .figures import Figure, duration, percentile
 
+MOST_TIMES = 1.25
+
 SETUP = """
 import random, threading, time
 import ipywidgets
@@ -65,11 +67,12 @@ def run():
             with lab.open() as notebook:
                 notebook.quietly(SETUP)
                 ours, peer = delays(notebook, OURS, begin), delays(notebook, PEER, begin)
+            times = percentile(ours, 0.95) / percentile(peer, 0.95)
             yield Figure(
                 work,
-                f"{duration(percentile(ours, 0.95))} at the 95th percentile, "
+                f"{duration(percentile(ours, 0.95))} at the 95th percentile, {times:.2f} times; "
                 f"median {duration(percentile(ours, 0.5))}",
                 f"HTML widget, a message for each update: {duration(percentile(peer, 0.95))}",
-                "100 ms",
-                percentile(ours, 0.95) <= 0.1,
+                f"{MOST_TIMES} times",
+                times <= MOST_TIMES,
             )

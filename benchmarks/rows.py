@@ -53,13 +53,14 @@ def run():
         paced = kernel.measure("ours(pause=0.001)")
         tenfold = kernel.median("ours(times=10)", runs=3)
     assert "100,000 rows" in ours.html and "1,000,000 rows" in tenfold.html
+    assert ours.html.count('<div class="nbt-summary">') == 6
     speed, growth = peer.seconds / ours.seconds, tenfold.cpu / ours.cpu
     yield Figure(
-        "100,000 x 6 rows in 1,000 batches, to the final frame",
+        "100,000 x 6 rows in 1,000 batches, with summaries, to the final frame",
         f"{duration(ours.seconds)}, {speed:.0f} times as fast; {size(ours.size)}",
         f"HTML widget on a running `concat`: {duration(peer.seconds)}, {size(peer.size)}",
-        "15 times, 300 kB",
-        speed >= 15 and ours.size <= 300_000,
+        "25 times, 300 kB",
+        speed >= 25 and ours.size <= 300_000,
     )
     yield Figure(
         "The same, a batch each millisecond",

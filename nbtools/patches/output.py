@@ -12,7 +12,7 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from ..context import Displayed, Printed, current_area
+from ..context import Displayed, Printed, current_area, current_sink
 from ..imported import imported, running_shell
 from .after_import import after_import
 from .output_widgets import confine_output_widgets
@@ -47,7 +47,7 @@ def _in_open_call() -> bool:
 
 
 def _write(name: str, usual: Callable[[str], Any], text: str) -> Any:
-    sink = acting_for()
+    sink = current_sink.get() or acting_for()  # Each call that is saved shows in a loop of prints.
     if sink is not None and isinstance(text, str) and sink.write(Printed(name, text, current_area.get())):
         return len(text)
     return usual(text)
@@ -94,7 +94,9 @@ def _capture_kernel_streams(stream_type: Any) -> None:
     def capturing(plain: Any) -> property:
         def get_write(stream: Any) -> Any:
             usual = vars(stream).get("write") or plain.__get__(stream)
-            return functools.partial(_write, stream.name, usual) if acting_for() else usual
+            if not (current_sink.get() or acting_for()):
+                return usual
+            return functools.partial(_write, stream.name, usual)
 
         def set_write(stream: Any, write: Any) -> None:
             vars(stream)["write"] = write.args[1] if getattr(write, "func", None) is _write else write

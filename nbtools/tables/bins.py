@@ -31,8 +31,9 @@ def edges_for(low: Any, high: Any) -> list[Any]:
     is_integer = isinstance(low, int | np.integer)
     # A float32 is compared with the edges as the decimal that it prints as.
     least, most = (Fraction(int(end) if is_integer else Decimal(str(end))) for end in (low, high))
-    finest = 1 if is_integer else Fraction(4 * float(np.finfo(low).eps)) * max(abs(least), abs(most))
-    span = max((most - least) / MOST_BINS, finest if most > least else max(finest, min(abs(most), 1))) or 1
+    unit = Fraction(1)
+    finest = unit if is_integer else Fraction(4 * float(np.finfo(low).eps)) * max(abs(least), abs(most))
+    span = max((most - least) / MOST_BINS if most > least else min(abs(most), unit), finest) or unit
     power = math.floor(math.log10(span.numerator) - math.log10(span.denominator))
     widths = (step * Fraction(10) ** power for power in count(power) for step in (1, 2, 5))
     width = next(one for one in widths if one >= span and most // one - least // one < MOST_BINS)

@@ -52,7 +52,7 @@ def _chunks(frame: pd.DataFrame, index: bool) -> Iterator[bytes]:
 
 
 def _lines(frame: pd.DataFrame, index: bool) -> bytes:
-    parts = [frame.index.to_frame(index=False, allow_duplicates=True)] * index + [frame]
+    parts = [frame.index.set_names([None] * frame.index.nlevels).to_frame(index=False)] * index + [frame]
     columns = [_cells(values) for part in parts for _, values in part.items()]
     # Readers skip a line that is empty.
     lines = (",".join(row) or '""' for row in zip(*columns, strict=True))

@@ -44,7 +44,7 @@ class Field:
             case "pd.to_timedelta({})":
                 return pd.to_timedelta(values, errors="coerce")
             case "{}.dt.tz_localize(None)":
-                return values.dt.tz_localize(None)
+                return values.dt.tz_localize(None)  # type: ignore[no-any-return]
         return values
 
 

@@ -74,7 +74,8 @@ class Contains:
         if family == "other" or (family == "text" and values.iloc[:_SAMPLE].nunique() > _SAMPLE // 2):
             return self._found(values)
         codes, distinct = values.factorize()
-        return np.append(self._found(pd.Series(distinct, dtype=distinct.dtype)), False)[codes]
+        found: Mask = np.append(self._found(pd.Series(distinct, dtype=distinct.dtype)), False)[codes]
+        return found
 
     def code(self, column: str) -> str:
         call = f"str.contains({self.text!r}, case=False, regex=False, na=False)"
@@ -92,7 +93,7 @@ class Contains:
         found = np.fromiter(
             (wanted in full_text(cell).upper() for cell in values.tolist()), bool, len(values)
         )
-        return found & _as_mask(values.notna())
+        return _as_mask(values.notna() & found)
 
 
 @dataclass(frozen=True)
@@ -123,8 +124,8 @@ def bound_text(bound: Any) -> str:
     if isinstance(bound, np.timedelta64 | pd.Timedelta):
         span = pd.Timedelta(bound)
         units = ("D", "h", "min", "s", "ms", "us", "ns")
-        unit = next(unit for unit in units if not span % pd.Timedelta(1, unit))  # type: ignore[arg-type]
-        return f"{span // pd.Timedelta(1, unit)}{unit}"  # type: ignore[arg-type]
+        unit = next(unit for unit in units if not span % pd.Timedelta(f"1{unit}"))
+        return f"{span // pd.Timedelta(f'1{unit}')}{unit}"
     return str(bound)
 
 

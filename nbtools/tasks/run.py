@@ -22,7 +22,7 @@ from ..transcript.bars import Bar
 from ..transcript.call import Call
 from ..transcript.failures import describe, user_traceback
 from ..transcript.pause import Pause
-from ..transcript.watched import Status
+from ..transcript.watched import ENDED, Status
 from ..updates import Metrics, Part, Progress
 from .job import Placeholder
 from .loop_thread import shared_loop
@@ -179,10 +179,10 @@ class Run:
         return not self.call.settled and os.getpid() == self._pid
 
     def write(self, entry: Printed | Displayed) -> bool:
-        if not self.is_open:  # In a forked process the lock may be held for ever.
+        if os.getpid() != self._pid:  # In a forked process the lock may be held for ever.
             return False
         with self._lock:
-            if is_open := not self.call.settled:
+            if is_open := self.call.status not in ENDED:
                 self.call.write(entry)
             return is_open
 

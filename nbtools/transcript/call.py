@@ -28,6 +28,9 @@ _NO_USAGE = Usage()
 class Call(Watched):
     """What a tool card shows. Its task writes it, from one thread at a time; any thread may read it."""
 
+    #: When any call last ended, by `time.monotonic`.
+    last_ending = 0.0
+
     def __init__(self, ref: str, name: str, arguments: dict[str, Any]) -> None:
         super().__init__()
         self.ref = ref
@@ -124,8 +127,8 @@ class Call(Watched):
         self.metrics.add(update)
 
     def write(self, entry: Entry) -> None:
-        self.log.append(entry)
-        self.touch()
+        if self.log.append(entry):
+            self.touch()
 
     def track(self, bar: Bar) -> None:
         bars = {**self.bars, bar.key: bar}
@@ -159,7 +162,7 @@ class Call(Watched):
             bar.close()
         self.value, self.error, self.traceback = value, error, traceback
         self.ended, self.actions = time.monotonic(), {}
-        self.status = status
+        Call.last_ending, self.status = self.ended, status
         self.touch()
 
     def _move(self, progress: Progress) -> None:

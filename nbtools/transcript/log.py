@@ -6,8 +6,7 @@ import re
 import threading
 from collections import deque
 from dataclasses import dataclass
-from itertools import groupby, islice
-from operator import attrgetter
+from itertools import islice
 
 from ..context import Displayed, Printed
 from ..updates import Part
@@ -54,7 +53,8 @@ class Log:
         #: Rises with each change.
         self.version = 0
         self._dropped = 0
-        self._waiting: list[Printed] = []
+        self._waiting: list[str] = []
+        self._stream, self._area = "stdout", ""
         # Reentrant, because a finalizer that prints can run in the middle of an append.
         self._lock = threading.RLock()
         self._lines: deque[Line] = deque()
@@ -80,13 +80,17 @@ class Log:
             self._write_waiting()
             return self._dropped
 
-    def append(self, entry: Entry) -> None:
+    def append(self, entry: Entry) -> bool:
+        """Returns whether readers must be told: not if they have yet to read the text before it."""
         with self._lock:
             self.version += 1
             if type(entry) is Printed:
-                self._waiting.append(entry)
-                if len(entry.text) <= _SHORT and len(self._waiting) < _MAX_WAITING:
-                    return
+                if entry.stream != self._stream or entry.area != self._area:
+                    self._write_waiting()
+                    self._stream, self._area = entry.stream, entry.area
+                self._waiting.append(entry.text)
+                if (waiting := len(self._waiting)) < _MAX_WAITING and len(entry.text) <= _SHORT:
+                    return waiting == 1
             self._write_waiting()
             match entry:
                 case Part(text=str(text)):
@@ -99,6 +103,7 @@ class Log:
                         self._clear(entry.area)
                 case Displayed():
                     self._show(entry, "display")
+            return True
 
     def lines(self) -> list[Line]:
         """The lines that are kept, oldest first. The last of each source may still grow."""
@@ -115,8 +120,8 @@ class Log:
 
     def _write_waiting(self) -> None:
         waiting, self._waiting = self._waiting, []
-        for (stream, area), pieces in groupby(waiting, attrgetter("stream", "area")):
-            self._write(stream, "".join([piece.text for piece in pieces]), area)
+        if waiting:
+            self._write(self._stream, "".join(waiting), self._area)
 
     def _chunk(self, text: str) -> None:
         """Give each chunk a line of its own, unless the chunks are the words of a running text."""
@@ -157,9 +162,13 @@ class Log:
         if skipped:
             self._dropped += skipped - (source in self._unfinished)
             self._unfinished.pop(source, None)
+        is_plain = "\r" not in text and "\b" not in text and source not in self._returned
         for piece in islice(ended, skipped, None):
-            self._extend(source, piece, area)
-            self._unfinished.pop(source, None)
+            if is_plain and source not in self._unfinished and len(piece) <= MAX_LINE_LENGTH:
+                self._add(source, area).text = piece
+            else:
+                self._extend(source, piece, area)
+                self._unfinished.pop(source, None)
         if rest:
             self._extend(source, rest, area)
 
@@ -215,7 +224,7 @@ class Log:
     def _add(self, source: str, area: str) -> Line:
         if len(self._lines) >= MAX_LINES:
             self._drop()
-        self._lines.append(line := Line(self._count, source, version=self.version, area=area))
+        self._lines.append(line := Line(self._count, source, "", 0, None, 0, self.version, area))
         self._count += 1
         return line
 

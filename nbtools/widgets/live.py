@@ -12,6 +12,7 @@ from ..render.html.renderer import Renderer
 from ..render.html.view_kinds import Subject, ViewKind
 from ..render.rate_limits import URGENT_MESSAGES, RateLimit
 from ..render.tables.exploration import exploration_of
+from ..transcript.call import Call
 from ..transcript.conversation import Conversation
 from ..transcript.failures import describe
 from .channel import PictureSender, ViewWidget
@@ -20,9 +21,10 @@ from .download import send_csv
 from .frames import FRAMES
 from .saved_output import SavedOutput
 
-FRAME_SECONDS = 1 / 50
-#: Changes come in bursts, as when a task ends and wakes a turn. Drawing at once would delay that turn.
-GATHER_SECONDS = 0.008
+#: Frames a second. A few may come closer together, so that an update seldom waits for its frame.
+FRAME_RATE, FRAME_BURST = 50, 2
+#: Seconds after a call's end in which nothing is drawn, since that would delay the turn that it wakes.
+WAKE_SECONDS = 0.008
 #: Frames a second once a reply has streamed for a while, since a message's header outweighs a few words.
 REPLY_RATE, REPLY_BURST = 15, 15
 #: Bytes a second for one view. Only figures and fast logs reach it, and are then drawn less often.
@@ -49,6 +51,7 @@ class LiveView(Generic[Subject]):
         self._held: Subject | None = subject
         self._renderer = Renderer(live=True, prompts=kind.prompts)
         self._bytes = RateLimit(BYTE_RATE, burst=BYTE_RATE)
+        self._frames = RateLimit(FRAME_RATE, FRAME_BURST)
         self._reply_frames = RateLimit(REPLY_RATE, REPLY_BURST)
         self._next_frame = 0.0
         self._dirty = True
@@ -79,7 +82,7 @@ class LiveView(Generic[Subject]):
 
     def _schedule(self) -> None:
         FRAMES.draw_at_flush(self)
-        FRAMES.schedule(self, max(self._next_frame, time.monotonic() + GATHER_SECONDS))
+        FRAMES.schedule(self, max(self._next_frame, time.monotonic(), Call.last_ending + WAKE_SECONDS))
 
     def _receive(self, _: object, message: dict[str, Any], buffers: object) -> None:
         PictureSender.page_seen = True
@@ -142,7 +145,8 @@ class LiveView(Generic[Subject]):
         if size:
             self._bytes.spend(min(size, BYTE_RATE / 2))
             self._reply_frames.spend(picture.refresh == math.inf)
-            self._next_frame = max(started + FRAME_SECONDS, self._bytes.ready, self._reply_frames.ready)
+            self._frames.spend()
+            self._next_frame = max(self._frames.ready, self._bytes.ready, self._reply_frames.ready)
         if picture.refresh != math.inf and settled:  # Only a table's summaries are left to do.
             FRAMES.draw_at_flush(self)
             FRAMES.draw_next(self)

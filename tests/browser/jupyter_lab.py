@@ -9,6 +9,7 @@ import ast
 import itertools
 import json
 import os
+import re
 import secrets
 import shutil
 import subprocess
@@ -260,16 +261,6 @@ def _server(folder, extra_env):
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(json.dumps(values))
     token = secrets.token_hex(16)
-    env = {
-        **{name: value for name, value in os.environ.items() if name != "NBTOOLS_MODEL"},
-        "AWS_EC2_METADATA_DISABLED": "true",
-        "IPYTHONDIR": str(folder / "ipython"),
-        "JUPYTER_CONFIG_DIR": str(folder / "config"),
-        "JUPYTER_DATA_DIR": str(folder / "data"),
-        "JUPYTER_RUNTIME_DIR": str(folder / "runtime"),
-        "JUPYTER_TOKEN": token,
-        **extra_env,
-    }
     command = [
         *(sys.executable, "-m", "jupyterlab", "--no-browser", "--allow-root", "--ip=127.0.0.1"),
         f"--port={20000 + secrets.randbelow(10000)}",
@@ -281,6 +272,31 @@ def _server(folder, extra_env):
         "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
         "--ServerApp.jpserver_extensions=jupyter_lsp=False",
     ]
+    with _serving(command, folder, {"JUPYTER_TOKEN": token, **extra_env}):
+        (info,) = (folder / "runtime").glob("jpserver-*.json")
+        yield f"http://127.0.0.1:{json.loads(info.read_text())['port']}/", token
+
+
+@contextmanager
+def running_voila(notebook):
+    """Serve a notebook as an app, and give its address."""
+    command = [sys.executable, "-m", "voila", str(notebook), "--no-browser", "--Voila.ip=127.0.0.1"]
+    with _serving([*command, f"--port={20000 + secrets.randbelow(10000)}"], notebook.parent, {}) as log:
+        yield re.search(r"http://127\.0\.0\.1:\d+/", log)[0]
+
+
+@contextmanager
+def _serving(command, folder, extra_env):
+    """Gives what the server has logged by the time that it is ready."""
+    env = {
+        **{name: value for name, value in os.environ.items() if name != "NBTOOLS_MODEL"},
+        "AWS_EC2_METADATA_DISABLED": "true",
+        "IPYTHONDIR": str(folder / "ipython"),
+        "JUPYTER_CONFIG_DIR": str(folder / "config"),
+        "JUPYTER_DATA_DIR": str(folder / "data"),
+        "JUPYTER_RUNTIME_DIR": str(folder / "runtime"),
+        **extra_env,
+    }
     log = folder / "server.log"
     with log.open("w") as output:
         server = subprocess.Popen(command, env=env, stdin=subprocess.DEVNULL, stdout=output, stderr=output)
@@ -289,8 +305,7 @@ def _server(folder, extra_env):
         while "is running at" not in log.read_text():
             assert server.poll() is None and time.monotonic() < deadline, log.read_text()
             time.sleep(0.1)
-        (info,) = (folder / "runtime").glob("jpserver-*.json")
-        yield f"http://127.0.0.1:{json.loads(info.read_text())['port']}/", token
+        yield log.read_text()
     finally:
         server.terminate()
         with suppress(subprocess.TimeoutExpired):

@@ -2,6 +2,7 @@
 
 import base64
 import io
+import re
 
 import pytest
 from PIL import Image
@@ -109,3 +110,54 @@ train.start()""")
     assert notebook.run("step.release()").saved() == []
     cell.wait_until_plain()
     assert colour() == (0, 0, 255)
+
+
+CHARTS = {
+    "plotly": ("import plotly.graph_objects as go", "go.Figure(go.Bar(y=ys), {'title': f'{len(ys)} bars'})"),
+    "altair": (
+        "import altair as alt",
+        "alt.Chart(pd.DataFrame({'y': ys}), title=f'{len(ys)} bars').mark_bar().encode(x='y:N', y='y')",
+    ),
+}
+
+
+@pytest.mark.parametrize("library", CHARTS)
+def test_a_chart_is_drawn_by_its_own_renderer_and_saved_as_a_picture(notebook, library):
+    notebook.quietly(f"{SETUP}\n{CHARTS[library][0]}\nchart = lambda *ys: {CHARTS[library][1]}")
+    cell = notebook.run("""
+@tool_async
+def plot():
+    display(chart(1))
+    yield chart(1, 2)
+    step.acquire()
+    return chart(1, 2, 3)
+plot.start()""")
+    drawn = cell.output.locator("[data-figure]:has(.main-svg, canvas)")
+    expect(drawn).to_have_count(2)
+    before = drawn.last.screenshot()
+    notebook.quietly("step.release()")
+    cell.wait_until_plain()
+    notebook.page.wait_for_function(
+        """() => jupyterapp.shell.currentWidget.model.cells.get(0).outputs.get(0)
+            .data["text/html"].split("data:image/png").length === 3"""
+    )
+    assert drawn.last.screenshot() != before
+    (output,) = notebook.save().cells[0].outputs
+    for png in re.findall('base64,(.*?)"', output.data["text/html"]):
+        assert len(Image.open(io.BytesIO(base64.b64decode(png))).getcolors(2**24)) > 10
+
+
+def test_a_styler_keeps_its_colours_and_sound_plays_live_and_saved(notebook):
+    notebook.quietly(SETUP)
+    cell = notebook.run("""
+@tool_async
+def report():
+    from IPython.display import Audio
+    display(Audio([0, 1] * 4000, rate=8000))
+    return pd.DataFrame({"n": [1, 7]}).style.highlight_max(color="rgb(1, 200, 3)")
+report.start()""").wait_until_plain()
+    with notebook.page.context.browser.new_page() as saved:
+        saved.set_content(cell.saved()[0]["data"]["text/html"])
+        for place in (cell.output, saved):
+            expect(place.get_by_role("cell", name="7")).to_have_css("background-color", "rgb(1, 200, 3)")
+            expect(place.locator("audio[controls]")).to_have_js_property("duration", 1)

@@ -113,3 +113,12 @@ def test_a_new_line_changes_only_the_end():
     before = render_log(call)
     call.log.append(Printed("stdout", "more\n"))
     assert sum(not any(block is old for old in before) for block in render_log(call)[1:]) == 1
+
+
+def test_a_loop_of_prints_wakes_the_views_once_for_each_time_that_they_read():
+    call, woken = Call("ref", "tool", {}), []
+    call.watch(lambda: woken.append(1))
+    for reads in (1, 2):
+        for number in range(100):
+            call.write(Printed("stdout", f"{number}\n"))
+        assert (len(woken), len(call.log.lines())) == (reads, 100 * reads)

@@ -65,6 +65,9 @@ def _render_block(lines: list[Line], style: Style | None) -> tuple[Markup, Style
             html = note_html(f"This output cannot be drawn. {describe(error)}")
         return Markup('<div data-line="{}">{}</div>').format(first.number, html), style
     parts = []
+    joined = "\n".join([line.text for line in lines])
+    if style is None and not _CONTROL.search(joined) and not any(line.cut for line in lines):
+        parts, lines = [_escaped(joined), "\n"], []
     for line in lines:
         text, style = _render_line(line.text, style)
         parts.append(f"{text}<i>… and {line.cut:,} more characters</i>\n" if line.cut else f"{text}\n")

@@ -16,7 +16,7 @@ from nbtools.tasks.job import Job
 @pytest.fixture(autouse=True)
 def clock(monkeypatch):
     clock = SimpleNamespace(now=1000.0)
-    clock.monotonic = lambda: clock.now
+    clock.monotonic = clock.thread_time = lambda: clock.now
     for module in ("tasks.executors.remote.outbox", "transcript.figures"):
         monkeypatch.setattr(f"nbtools.{module}.time", clock)
     monkeypatch.setattr("nbtools.tasks.executors.remote.outbox.INTERVAL", 1000)

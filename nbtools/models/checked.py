@@ -17,7 +17,7 @@ from strands.types.tools import ToolSpec
 from .client_loop import on_client_loop, read_on_client_loop
 from .errors import BrokenReplyError
 from .limits import ask_server
-from .providers import identify
+from .providers import provider_of
 from .responses import Response, watching
 from .tool_specs import fit_tools
 
@@ -39,7 +39,7 @@ def checked(model: Model) -> Model:
     the provider. A refusal ends with a stop reason in REFUSALS, and a reply that is not whole raises
     `BrokenReplyError`.
     """
-    if isinstance(model, _Checked) or identify(model)[0] is None:
+    if isinstance(model, _Checked) or provider_of(model) is None:
         return model
     # Strands tells providers apart by class, so the stand-in must be an instance of the model's.
     stand_in: Any = object.__new__(_checked_class(cast(type, type(model))))
@@ -74,7 +74,7 @@ class _Checked:
 async def _call(
     model: Model, messages: Messages, tools: list[ToolSpec] | None, system: str | None, kwargs: dict[str, Any]
 ) -> AsyncGenerator[StreamEvent, None]:
-    provider = identify(model)[0]
+    provider = provider_of(model)
     if provider in ("ollama", "llamacpp"):
         await asyncio.to_thread(ask_server, model)
     if provider == "ollama":  # It would drop the oldest messages in silence.

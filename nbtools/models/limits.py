@@ -11,7 +11,7 @@ from urllib.parse import urlparse
 
 from strands.models import Model, ModelCapabilities, ModelInfo
 
-from .providers import identify
+from .providers import provider_of
 
 logger = logging.getLogger(__name__)
 
@@ -34,7 +34,7 @@ def silence_limit(model: Model) -> float:
 def local_address(model: Model) -> str | None:
     """The host and port of the model's server, if that is one that the user runs."""
     settings: Any = model
-    match identify(model)[0]:
+    match provider_of(model):
         case "ollama":
             return _host(settings.host or os.environ.get("OLLAMA_HOST") or "localhost:11434")
         case "llamacpp":
@@ -55,7 +55,7 @@ def ask_server(model: Model) -> None:
     raises: a server that does not answer leaves the model as it was.
     """
     try:
-        match identify(model)[0]:
+        match provider_of(model):
             case "ollama" if not _options(model).get("num_ctx"):
                 _ask_ollama(model)
             case "llamacpp" if not _config(model).get("context_window_limit"):

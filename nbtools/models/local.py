@@ -17,6 +17,8 @@ from strands.types.streaming import StreamEvent
 from strands.types.tools import ToolSpec
 
 _WORD = re.compile(r"\S+\s*|\s+")
+#: In tokens. Strands copies the whole history for each call, so even a free model's must be bounded.
+_WINDOW = 32_000
 
 
 @dataclass(frozen=True)
@@ -47,7 +49,7 @@ class LocalModel(Model):
 
     def __init__(self, label: str) -> None:
         self.label = label
-        self._config: dict[str, Any] = {"model_id": label, "context_window_limit": 200_000}
+        self._config: dict[str, Any] = {"model_id": label, "context_window_limit": _WINDOW}
 
     @abstractmethod
     async def _reply(self, messages: Messages, tools: list[ToolSpec]) -> Reply:

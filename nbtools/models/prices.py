@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import functools
 import logging
+import time
 from typing import TYPE_CHECKING
 
 from .providers import identify
-from .usage import count_tokens
+from .usage import Tokens, count_tokens
 
 if TYPE_CHECKING:
     from strands.models import Model
@@ -40,10 +42,14 @@ def _list_price(model: Model, usage: Usage) -> float | None:
     if provider == "litellm" and "/" in model_id:
         route, _, model_id = model_id.partition("/")
         seller = _SELLERS.get(route, route)
+    return _price(count_tokens(usage), model_id, seller, int(time.time() // 60))
 
+
+@functools.lru_cache(4096)
+def _price(counted: Tokens, model_id: str, seller: str | None, minute: int) -> float:
+    """A batch of similar prompts repeats its counts. Some prices depend on the time of day."""
     import genai_prices
 
-    counted = count_tokens(usage)
     tokens = genai_prices.Usage(
         input_tokens=counted.input,
         output_tokens=counted.output,

@@ -186,11 +186,15 @@ PROVIDERS = {
 }
 
 
-def identify(model: Model) -> tuple[str | None, str | None]:
-    """The provider and the id of any Strands model, each None where it is unknown."""
+def provider_of(model: Model) -> str | None:
+    """The provider of any Strands model, or None where it is unknown."""
     modules = (cls.__module__.removeprefix("strands.models.") for cls in type(model).__mro__)
     names = (module.replace("_", "-") for module in modules)
-    provider = next((name for name in names if name in PROVIDERS), None)
+    return next((name for name in names if name in PROVIDERS), None)
+
+
+def identify(model: Model) -> tuple[str | None, str | None]:
+    """The model's provider and its id, each None where it is unknown."""
     config = model.get_config()
     model_id = config.get("model_id") if isinstance(config, dict) else getattr(config, "model_id", None)
-    return provider, model_id if isinstance(model_id, str) else None
+    return provider_of(model), model_id if isinstance(model_id, str) else None

@@ -17,7 +17,7 @@ from strands.models import Model
 from ..patches.litellm_streams import notice_cut_streams, on_cut_stream
 from .limits import ollama_options
 from .local import new_ref
-from .providers import identify
+from .providers import provider_of
 
 _BROKEN_CALLS = ("MALFORMED_FUNCTION_CALL", "UNEXPECTED_TOOL_CALL", "TOO_MANY_TOOL_CALLS")
 #: httpx reads these when a client is made.
@@ -96,7 +96,7 @@ _current: ContextVar[Response | None] = ContextVar("nbtools_response", default=N
 @contextlib.asynccontextmanager
 async def watching(model: Any, response: Response) -> AsyncIterator[Model]:
     """The model to make one call with, which fills in `response`. The user's own client is not watched."""
-    provider = identify(model)[0]
+    provider = provider_of(model)
     hooks = {"response": [_on_httpx_response]}
     own = dict(getattr(model, "client_args", {}))
     sender = model
@@ -115,12 +115,19 @@ async def watching(model: Any, response: Response) -> AsyncIterator[Model]:
                 options = {key: value for key, value in dict(own.get("http_options") or {}).items() if value}
                 if not any("client" in key.lower() for key in options):
                     options["httpx_async_client"] = _shared(httpx.AsyncClient, timeout=None)
+                    options["client_args"] = {"verify": _certificates()}
+                    options["async_client_args"] = {"ssl": _certificates()}
                     sender = _with_arguments(model, stack, own | {"http_options": options})
             case "ollama":
                 # Strands never closes this client, so it must keep no connection.
                 headers = {"Connection": "close", **(own.get("headers") or {})}
                 sender = copy.copy(model)
-                sender.client_args = {"event_hooks": hooks, **own, "headers": headers}
+                sender.client_args = {
+                    "event_hooks": hooks,
+                    "verify": _certificates(),
+                    **own,
+                    "headers": headers,
+                }
                 sender.config = {**model.config, "options": ollama_options(model)}
             case "llamacpp" if _on_httpx_response not in model.client.event_hooks["response"]:
                 model.client.event_hooks["response"].append(_on_httpx_response)
@@ -148,6 +155,16 @@ def _shared(kind: type, **options: Any) -> Any:
         _clients[key] = lasting(
             event_hooks={"response": [_on_httpx_response]}, follow_redirects=True, **options
         )
+    return _clients[key]
+
+
+def _certificates() -> Any:
+    """The SSL context for a client that Strands makes anew for each call. Gemini's would load three."""
+    import httpx
+
+    key = tuple(map(os.environ.get, _NETWORK_SETTINGS))
+    if key not in _clients:
+        _clients[key] = httpx.create_ssl_context()
     return _clients[key]
 
 

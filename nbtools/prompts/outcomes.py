@@ -125,7 +125,7 @@ def _failure(call: Call, budget: int) -> str:
 def _note(call: Call, task_id: str, *, has_images: bool) -> str:
     value, left = call.value, []
     if call.table is not None and len(call.table) and not call.value_is_rows:
-        left.append(f"{len(call.table):,} rows")
+        left.append(f"{len(call.table):,} row{'s' * (len(call.table) > 1)}")
     if call.code is None and (count := sum(bool(line.text) for line in call.log.lines())):
         left.append(f"a log of {count + call.log.dropped:,} line{'s' * (count > 1)}")
     if not has_images and call_pictures(call):

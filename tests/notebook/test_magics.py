@@ -137,3 +137,15 @@ def test_the_default_agents_chat_panel_has_tools_defined_after_it(kernel):
     kernel.run("from nbtools.agent import recent\nagent = recent.newest()")
     kernel.run("agent._engine.conversation.send('Double 4')\nagent.wait(60)")
     assert kernel.value("agent.turns[0].value") == 8
+
+
+def test_the_notebooks_tools_come_by_name_and_read_the_history_where_there_is_no_page(kernel):
+    kernel.run(
+        "del run_python, notebook_tools\nagent = AsyncAgent(model=ScriptedModel(call('read_cells'), 'ok'))"
+    )
+    assert "run_python" in kernel.run("%agent tools run_python").printed
+    assert "add_cell" in kernel.run("%agent tools notebook_tools").printed
+    kernel.run("1234 * 2")
+    kernel.run("%%agent\nWhat have I done?")
+    (told,) = kernel.value("told(agent.agent.messages)")
+    assert "the kernel's history instead" in told and "1234 * 2" in told and "2468" in told

@@ -7,6 +7,7 @@ nav:
       - Tools: tools.md
       - The agent: agent.md
       - Magics: magics.md
+      - Working in the notebook: notebook.md
       - Views: views.md
       - Tables and other output: tables.md
       - Models: models.md

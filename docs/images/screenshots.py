@@ -47,6 +47,29 @@ def drop_incomplete(path: str):
 agent = AsyncAgent(model="demo", tools=[bootstrap, count_birds, drop_incomplete])
 '''
 
+# The model is scripted, as the picture says.
+ANALYST = """
+from nbtools import notebook_tools
+from nbtools.testing import ScriptedModel, call
+
+birds, draws = pd.read_csv("penguins.csv"), iter(range(1000))
+
+def resample(values):
+    if next(draws) == 620:
+        threading.Event().wait()
+    return values.sample(frac=1, replace=True)
+
+chart = 'birds.groupby("species").%s.mean().plot.barh(figsize=(6, 1.3))'
+loop = 'means = [resample(birds.body_mass_g).mean() for _ in progress(range(1000), label="draws")]'
+model = ScriptedModel(
+    call("inspect_variable", name="birds"),
+    call("run_python", code=chart % "body_mass_g"),
+    call("run_python", code=loop, background=True),
+    "Gentoos are the heaviest. I am resampling the mean, and will report when that ends.",
+)
+agent = AsyncAgent(model=model, tools=notebook_tools)
+"""
+
 
 def take(notebook, cell, name):
     for theme in ("Light", "Dark"):
@@ -86,6 +109,14 @@ def main():
                 cell.button("Send").click()
                 expect(cell.output).to_contain_text(sign)
             take(notebook, cell, "chat")
+
+            notebook.quietly(ANALYST)
+            notebook.clear()
+            cell = notebook.run("%%agent --no-wait\nDo the species differ in mass? How sure is the mean?")
+            cell.button("Always allow").click()
+            expect(cell.output).to_contain_text("620 / 1,000")
+            expect(cell.output).to_contain_text("replied in")
+            take(notebook, cell, "notebook")
 
 
 if __name__ == "__main__":

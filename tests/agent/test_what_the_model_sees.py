@@ -5,6 +5,7 @@ import threading
 
 import altair
 import numpy as np
+import ollama
 import pandas as pd
 import plotly.graph_objects
 import pytest
@@ -113,7 +114,7 @@ def test_a_model_that_refuses_images_gets_descriptions_from_then_on(make_agent, 
     def blind(messages):
         if pictures(messages):
             refusals.append(1)
-            raise ValueError("This model does not support image input.")
+            raise ollama.ResponseError("This model does not support image input.", 400)
         return call("draw") if words(messages[-1:]) == "draw" else f"Heard: {words(messages[-1:])}"
 
     agent = make_agent(ScriptedModel(then=blind), [decorator(name="draw")(lambda: chart())])

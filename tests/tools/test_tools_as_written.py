@@ -1,16 +1,22 @@
 """Tools as people write them: any types, bound arguments, docstrings, and Strands' own options."""
 
 import functools
+import re
+import shlex
+import sys
+from pathlib import Path
 from typing import Annotated, Optional
 
 import numpy as np
 import polars as pl
+import psutil
 import pytest
 import strands
-from conversing import PATIENCE, told
+from conversing import PATIENCE, told, until
 
-from nbtools import tool, tool_async
+from nbtools import ToolRunContext, tool, tool_async
 from nbtools.host import current_host
+from nbtools.tasks.task import run_of
 from nbtools.testing import ScriptedModel, call
 
 
@@ -108,3 +114,17 @@ def test_a_wrapped_agent_takes_tools_in_place_of_its_own_and_they_ignore_extras(
     agent = make_agent(None, [tool_async(slow)], agent=strands.Agent(model=model, tools=[slow]))
     (task,) = agent.send("go").tasks
     assert task.result(PATIENCE) == 4
+
+
+def test_the_manuals_shell_command_shows_its_output_and_ends_on_cancel():
+    page = (Path(__file__).parents[2] / "docs" / "tools.md").read_text(encoding="utf-8")
+    scope = {"tool_async": tool_async, "ToolRunContext": ToolRunContext}
+    exec(re.search(r"### A shell command.*?```python(.*?)```", page, re.S)[1], scope)
+    program = "import os, time; print(os.getpid(), flush=True); time.sleep(1000)"
+    task = scope["run_command"].start(shlex.join([sys.executable, "-c", program]))
+    log = run_of(task).call.log
+    until(lambda: len(log))
+    pid = int(log.lines()[0].text)
+    assert psutil.pid_exists(pid)
+    task.cancel()
+    until(lambda: not psutil.pid_exists(pid))

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from .agent.async_agent import AsyncAgent
     from .agent.turn import Turn
     from .render.html.registry import register_renderer
+    from .tasks.batches.batch import Batch
     from .tasks.manager import AsyncTaskResult, AsyncToolManager
     from .tasks.progress import progress
     from .tasks.task import Task
@@ -28,6 +29,7 @@ __all__ = [
     "AsyncAgent",
     "AsyncTaskResult",
     "AsyncToolManager",
+    "Batch",
     "Metrics",
     "Part",
     "Progress",
@@ -51,6 +53,7 @@ _HOMES = {
     "AsyncAgent": "agent.async_agent",
     "AsyncTaskResult": "tasks.manager",
     "AsyncToolManager": "tasks.manager",
+    "Batch": "tasks.batches.batch",
     "Metrics": "updates",
     "Part": "updates",
     "Progress": "updates",

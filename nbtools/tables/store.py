@@ -121,12 +121,26 @@ class RowStore:
         """
         if key is not None and key != self._key:
             self._use_key(key)
+        self._add(batch, key, None)
+
+    def put(self, batch: RowBatch, rows: Sequence[int]) -> None:
+        """Add rows in the place of those with these numbers. New numbers go on from the last, in order."""
+        if self._places is None:
+            with self._lock:
+                self._store_waiting()
+                self._places = Places(np.arange(self._stored))
+        self._add(batch, None, rows)
+
+    def _add(self, batch: RowBatch, key: Hashable, places: Sequence[int] | None) -> None:
         rows = len(batch)
         waiting = (
             batch if isinstance(batch, list) else _FrameParts(batch.columns, batch.index, arrays_of(batch))
         )
         with self._append_lock:
-            if self._key is None:
+            if places:
+                self._waiting_rows += places
+                self._length = max(self._length, places[-1] + 1)
+            elif self._key is None:
                 self._length += rows
             else:
                 self._place(key_values(batch, self._key), replacing=key is not None)

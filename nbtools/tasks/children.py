@@ -34,6 +34,7 @@ def waiting_for(run: Run) -> Iterator[None]:
         # The waiter's own pool has a place to lend now, which `run` may need through a third task.
         for runner in filter(None, {run.runner, getattr(waiter, "runner", None)}):
             runner.hurry(run, waiter)
+        run.hurry(waiter)
         yield
     finally:
         # A cancelled coroutine may get here before the callback above is called.

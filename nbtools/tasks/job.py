@@ -5,21 +5,24 @@ from __future__ import annotations
 import asyncio
 import enum
 import inspect
-from collections.abc import AsyncGenerator, Callable, Generator
-from contextlib import aclosing, closing
+from collections.abc import AsyncGenerator, Callable, Generator, Iterator
+from contextlib import aclosing, closing, contextmanager
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
+from weakref import WeakSet
 
 from ..context import current_sink
 from ..imported import is_instance
 from ..patches.threads import follow_threads
+from ..transcript.failures import describe
 from ..transcript.figures import show_open_figures
-from ..updates import Metrics, Progress, Rows
+from ..updates import Metrics, Part, Progress, Rows
 from .tool_context import Outlet, Sink, TaskCancelled, ToolRunContext
 from .tqdm_bars import watch_tqdm
 
 F = TypeVar("F", bound=Callable[..., Any])
 _NEVER_RESULTS = (Metrics, Progress)
+_queueing: WeakSet[Callable[..., Any]] = WeakSet()
 
 
 class Placeholder(enum.Enum):
@@ -37,6 +40,8 @@ class Job:
     positional: tuple[Any, ...] = ()
     #: The keyword that takes the `ToolRunContext`.
     context_parameter: str | None = None
+    #: Further attempts after an `Exception`.
+    retries: int = 0
 
     @property
     def is_async(self) -> bool:
@@ -47,7 +52,7 @@ class Job:
 
     @property
     def queues(self) -> bool:
-        return getattr(self.function, "_nbtools_queues", None) is True
+        return inspect.isfunction(self.function) and self.function in _queueing
 
     def run(self, sink: Sink) -> Any:
         """Run on this thread, as the tool that `progress()` and `print` report to."""
@@ -55,6 +60,9 @@ class Job:
         follow_threads()
         token, result = current_sink.set(sink), None
         try:
+            for attempt in range(self.retries):
+                with _attempt(sink, attempt):
+                    return (result := self._checked(self.run_inline(sink)))
             return (result := self._checked(self.run_inline(sink)))
         finally:
             show_open_figures(sink, but=result)
@@ -76,6 +84,9 @@ class Job:
         follow_threads()
         token, result = current_sink.set(sink), None
         try:
+            for attempt in range(self.retries):
+                with _attempt(sink, attempt):
+                    return (result := self._checked(await _finish(self._call(sink), sink)))
             return (result := self._checked(await _finish(self._call(sink), sink)))
         finally:
             show_open_figures(sink, but=result)
@@ -100,8 +111,20 @@ class Job:
 
 def queues(function: F) -> F:
     """Mark a coroutine function that first waits in a line of its own, and then begins its run itself."""
-    function._nbtools_queues = True  # type: ignore[attr-defined]
+    _queueing.add(function)
     return function
+
+
+@contextmanager
+def _attempt(sink: Sink, earlier: int) -> Iterator[None]:
+    """If it fails, the card starts afresh, with a line that says why."""
+    try:
+        yield
+    except Exception as error:
+        if sink.cancelled:
+            raise TaskCancelled from None
+        sink.restart()
+        sink.chunk([Part(text=f"Attempt {earlier + 1} failed. {describe(error)}\n")])
 
 
 def _result(value: object, sink: Outlet) -> object:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from .executors.choice import DEFAULT_WORKERS, runner_for
+from .executors.choice import DEFAULT_WORKERS
 from .parameters import job_for
 from .run import Run
 from .scheduler import Scheduler
@@ -29,8 +29,8 @@ class AsyncToolManager:
     """Runs background tools. Any thread may use it, and agents may share it.
 
     Args:
-        max_workers: How many functions or generators run at once. Coroutines are not counted. A Dask
-            client or an executor of your own is limited only if you give this.
+        max_workers: How many functions or generators run at once. Coroutines count only in `map`. A
+            Dask client or an executor of your own is limited only if you give this.
         on_complete: Called once for each task, however it ends, on the thread that ends it.
         executor: `"thread"` (the default), `"process"`, a `dask.distributed.Client`, or any
             `concurrent.futures.Executor`.
@@ -47,7 +47,7 @@ class AsyncToolManager:
             raise ValueError(f"max_workers is a whole number, 1 or more, not {max_workers!r}.")
         self.on_complete = on_complete
         self._tasks: dict[str, Task] = {}
-        self._scheduler = Scheduler(runner_for(executor, max_workers), self._list)
+        self._scheduler = Scheduler(executor, max_workers, self._list)
 
     @property
     def pending_count(self) -> int:

@@ -11,7 +11,7 @@ import time
 import weakref
 from collections.abc import Awaitable, Callable, Sequence
 from concurrent.futures import Future
-from functools import partial
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..context import Displayed, Printed
@@ -30,7 +30,7 @@ from .task import Task
 from .tool_context import TaskCancelled, acting_sink
 
 if TYPE_CHECKING:
-    from .executors.choice import Runner
+    from .executors.choice import Pool, Runner
 
 logger = logging.getLogger("nbtools")
 
@@ -77,11 +77,10 @@ class Run:
         timeout: float | None = None,
         task_id: str | None = None,
     ) -> None:
-        """`task_id` is for a task that an earlier process began."""
+        """`task_id` is for an item of a batch, or a task that an earlier process began."""
         self.id = task_id or f"t{next(_ids) & 0xFFFFFFFF:08x}"
         self.arguments = arguments
         self.call = call or Call(self.id, name, arguments)
-        self.task = Task(self)
         self.cancelled = False
         self.error: BaseException | None = None
         #: Gets each update, in order, under this run's lock: it should only queue them.
@@ -97,15 +96,33 @@ class Run:
         self.finisher: threading.Thread | None = None
         #: Where it was sent, unless it is a coroutine or no manager has it.
         self.runner: Runner | None = None
+        #: Its manager's workers, if it uses them.
+        self.pool: Pool | None = None
         #: The tool whose code started it.
         self.parent = weakref.ref(parent) if (parent := acting_sink()) else None
         #: Whether a tool has waited for it.
         self.is_awaited = False
+        #: A pause that its code has waited for since its clock was started.
+        self.last_pause: Pause | None = None
         self._timeout = timeout
         self._pid = os.getpid()
         self._lock = threading.RLock()
         self._on_cancel: list[Callable[[], object]] = []
         self._on_end: list[Callable[[Run], object]] = []
+
+    @cached_property
+    def task(self) -> Task:
+        """Made when it is wanted: the two refer to each other, so only the garbage collector frees them."""
+        return Task(self)
+
+    def hurry(self, waiter: object) -> None:
+        """A tool has begun to wait for it. A batch passes that on to its items."""
+
+    def reopen(self) -> None:
+        """Queue a run again, after everyone has been told of its end."""
+        with self._lock:
+            self.error, self.cancelled, self.finished = None, False, Future()
+            self.call.reopen()
 
     def when_ended(self, callback: Callable[[Run], object]) -> None:
         """Call back on the thread that ends the run, in the order of asking; now if it has ended."""
@@ -208,7 +225,7 @@ class Run:
         with self._lock:
             if self.call.pause:
                 return self.call.pause
-            pause = self.call.pause = Pause(self.call.name, reason, traceback)
+            pause = self.last_pause = self.call.pause = Pause(self.call.name, reason, traceback)
         pause.watch(self.call.touch)
         pause.denial.add_done_callback(lambda _: self._unpause(pause))
         self.when_ended(lambda _: pause.deny())
@@ -249,10 +266,16 @@ class Run:
     def _start_clock(self, seconds: float) -> None:
         loop = shared_loop("timeouts")
         error = TimedOut(f"{self.call.name} timed out after {seconds:g} s.")
-        # Ending calls the user's `on_complete`, which must not delay other tasks' timeouts.
-        clock = loop.call_later(
-            seconds, loop.run_in_executor, None, partial(self._end, "cancelled", None, error)
-        )
+
+        def time_up() -> None:
+            pause, self.last_pause = self.last_pause or self.call.pause, None
+            if pause:  # Waiting for the user does not count, so the clock starts again.
+                pause.over.add_done_callback(lambda _: loop.call_soon_threadsafe(self._start_clock, seconds))
+            else:
+                # Ending calls the user's `on_complete`, which must not delay other tasks' timeouts.
+                loop.run_in_executor(None, self._end, "cancelled", None, error)
+
+        clock = loop.call_later(seconds, time_up)
         self.when_ended(lambda _: loop.call_soon_threadsafe(clock.cancel))
 
     @interrupts_deferred()

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import logging
 import threading
 import weakref
 from collections.abc import Callable
 from concurrent import futures
+from functools import partial
 from typing import Protocol
 
 from ..context import current_sink
@@ -17,6 +19,10 @@ from .loop_thread import shared_loop
 from .run import Run
 
 MAX_PENDING = 10_000
+_UNLIMITED = (
+    "max_workers=%d does not limit async tools, so every call of %s starts at once. "
+    "To limit them, use its .map(items, concurrency=…), or an asyncio.Semaphore."
+)
 
 
 class Adopter(Protocol):
@@ -27,13 +33,18 @@ class Adopter(Protocol):
 class Scheduler:
     """Any thread may use it."""
 
-    def __init__(self, runner: Runner, on_task: Callable[[Run], object] = lambda run: None) -> None:
+    def __init__(
+        self, executor: object, max_workers: int, on_task: Callable[[Run], object] = lambda run: None
+    ) -> None:
         """`on_task` is told of each background run as it is taken on."""
         self.pending: set[Run] = set()
         #: Takes on the work that no turn started: the open agent that was given this manager last.
         self.adopter: Adopter | None = None
         self._earlier_adopters: list[weakref.ref[Adopter]] = []
-        self._runner = runner
+        self._runner = runner_for(executor, max_workers)
+        self._max_workers = max_workers
+        #: The pending coroutines, until the user has been told that `max_workers` does not count them.
+        self._coroutines: set[Run] | None = None if max_workers is DEFAULT_WORKERS else set()
         self._on_task = on_task
         self._lock = threading.Lock()
         self._closed = False
@@ -46,9 +57,20 @@ class Scheduler:
         with self._lock:
             self._set_adopters([other for other in self._adopters() if other is not adopter])
 
-    @interrupts_deferred()
     def start(self, job: Job, run: Run, adopter: Adopter | None, *, background: bool = True) -> None:
         """Take on a run, or raise."""
+        self.take_on(run, adopter, partial(self._begin, job, run), background=background)
+
+    def runner_for_batch(self, common: Job, concurrency: int | None) -> tuple[Runner, int | None]:
+        """As `Pool.for_batch`. The number binds coroutines too, which never go to the runner."""
+        runner, limit = self._runner.for_batch(common, concurrency)
+        return runner, (concurrency or self._max_workers) if common.is_async else limit
+
+    @interrupts_deferred()
+    def take_on(
+        self, run: Run, adopter: Adopter | None, begin: Callable[[], None], *, background: bool = True
+    ) -> None:
+        """List a run, and then `begin` its work."""
         with self._lock:
             if self._closed:
                 raise RuntimeError("This AsyncToolManager has been shut down. Make a new one.")
@@ -65,11 +87,8 @@ class Scheduler:
         try:
             if adopter:
                 adopter.adopt(run)
-            if job.is_async:
-                start_coroutine(job, run, shared_loop("tools"))
-            else:
-                run.runner = self._runner
-                self._runner.start(job, run)
+            run.pool = self._runner
+            begin()
         except BaseException as error:
             run.fail(error)
             if not isinstance(error, Exception):
@@ -84,6 +103,20 @@ class Scheduler:
                 raise RuntimeError("A task cannot wait for its own manager. Use shutdown(wait=False).")
             futures.wait([run.finished for run in pending])
         self._runner.release(wait)
+
+    def _begin(self, job: Job, run: Run) -> None:
+        if not job.is_async:
+            run.runner = self._runner
+            self._runner.start(job, run)
+            return
+        run.pool = None
+        if (coroutines := self._coroutines) is not None and not job.queues:
+            coroutines.add(run)
+            run.when_ended(coroutines.discard)
+            if len(coroutines) > self._max_workers:
+                self._coroutines = None
+                logging.getLogger("nbtools").warning(_UNLIMITED, self._max_workers, run.call.name)
+        start_coroutine(job, run, shared_loop("tools"))
 
     def _release(self, run: Run) -> None:
         with self._lock:
@@ -102,4 +135,4 @@ class Scheduler:
 
 
 #: For `t.start()` on a tool with no manager. It lasts as long as the process, and keeps no ended task.
-default_scheduler = Scheduler(runner_for(None, DEFAULT_WORKERS))
+default_scheduler = Scheduler(None, DEFAULT_WORKERS)

@@ -43,6 +43,9 @@ class Sink(Outlet, OutputSink, Protocol):
     def sampled(self, progress: Progress) -> None:
         """Tell listeners, but not the transcript, where such a bar stands."""
 
+    def restart(self) -> None:
+        """Forget the output so far, because the work begins again."""
+
     def on_cancel(self, callback: Callable[[], object]) -> None:
         """Call `callback` when `cancelled` turns true, or now if it is."""
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import functools
 import math
-from collections.abc import AsyncGenerator, Iterator, Sequence
+from collections.abc import AsyncGenerator, Iterator, Mapping, Sequence
 from contextlib import AsyncExitStack, aclosing
 from dataclasses import dataclass, replace
 from typing import Any
@@ -21,6 +21,7 @@ from ..host import current_host
 from ..prompts.outcomes import tell_outcome
 from ..prompts.results import is_failure, result_for, tool_result
 from ..prompts.wording import BACKGROUND_NOTE, acknowledgement
+from ..tasks.batches.batch import Batch
 from ..tasks.executors.coroutines import start_coroutine
 from ..tasks.executors.threads import Threads
 from ..tasks.job import Job
@@ -85,6 +86,36 @@ class Tool(AgentTool):
         current_host()  # From now on, what the tool prints goes to its card.
         manager = self._options.manager
         (scheduler_of(manager) if manager else default_scheduler).start(job, run, None)
+        return run.task
+
+    def map(
+        self,
+        items: Any,
+        /,
+        *,
+        fixed: Mapping[str, Any] | None = None,
+        concurrency: int | None = None,
+        retries: int = 0,
+    ) -> Batch:
+        """Run once for each item, in the background, with no model. The batch displays as one live card.
+
+        Args:
+            items: A frame, whose columns that name a parameter are passed; or an iterable, read as it is
+                needed, of dicts of arguments or of values for the first parameter.
+            fixed: Arguments for every call.
+            concurrency: How many items run at once; by default the manager's `max_workers`.
+            retries: Further attempts for an item that raises an `Exception`.
+        """
+        from ..tasks.batches.batch_run import BatchRun
+        from ..tasks.batches.inputs import Inputs
+        from ..tasks.batches.plan import Plan
+
+        manager = self._options.manager
+        scheduler = scheduler_of(manager) if manager else default_scheduler
+        inputs = Inputs(self._name, self._nbtools_function, items, fixed)
+        current_host()
+        run = BatchRun(Plan(self._name, inputs, scheduler, self._nbtools_timeout, concurrency, retries))
+        run.start(None)
         return run.task
 
     def chunks(self, /, *args: Any, **kwargs: Any) -> Iterator[Part]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
@@ -18,6 +18,7 @@ from .watched import ENDED, Status, Watched
 if TYPE_CHECKING:
     from ..tables.store import RowStore
     from .approval import Approval
+    from .items import Items
     from .pause import Pause
     from .turn import TurnRecord
 
@@ -48,6 +49,10 @@ class Call(Watched):
         self.bars: dict[tuple[str, int], Bar] = {}
         self.table: RowStore | None = None
         self.metrics: MetricLog | None = None
+        #: Set if it stands for many calls.
+        self.items: Items | None = None
+        #: The buttons that it will have once it has ended.
+        self.last_actions: dict[str, Callable[[], object]] = {}
         #: What its own code has spent on models.
         self.usage = _NO_USAGE
         #: Set while it waits for the user to let it go on.
@@ -145,6 +150,13 @@ class Call(Watched):
         self.partial_count += 1
         self.touch()
 
+    def reopen(self) -> None:
+        self.value, self.error, self.traceback = None, "", ""
+        self.started = self.ended = None
+        self.actions, self.last_actions = {}, {}
+        self.status = "queued"
+        self.touch()
+
     def tell(self, text: str) -> None:
         self.told.append(text)
         self.touch()
@@ -161,7 +173,7 @@ class Call(Watched):
         for bar in self.bars.values():
             bar.close()
         self.value, self.error, self.traceback = value, error, traceback
-        self.ended, self.actions = time.monotonic(), {}
+        self.ended, self.actions = time.monotonic(), self.last_actions
         Call.last_ending, self.status = self.ended, status
         self.touch()
 

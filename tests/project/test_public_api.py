@@ -9,7 +9,7 @@ import nbtools
 PINNED = Path(__file__).with_name("public_api.txt")
 PROTOCOLS = {"__aenter__", "__aexit__", "__await__", "__call__", "__enter__", "__exit__"}
 #: Users are given these, and do not make them.
-HANDED_OUT = {"Task", "Turn", "Tool"}
+HANDED_OUT = {"Batch", "Task", "Turn", "Tool"}
 
 
 def signature(function):

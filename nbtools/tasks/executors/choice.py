@@ -34,13 +34,24 @@ class Runner(Protocol):
         """Free what no pending run needs; a later `start` gets it anew. `wait` until it has gone."""
 
 
+class Pool(Runner, Protocol):
+    """A manager's own runner."""
+
+    def for_batch(self, common: Job, concurrency: int | None) -> tuple[Runner, int | None]:
+        """Where a batch's items go, and how many at once; None if the executor decides that.
+
+        `common` is the function with the arguments that every item gets. With a `concurrency`, the batch has
+        that many places of its own. Without, it takes turns with the manager's other tasks.
+        """
+
+
 def release_workers(runs: Iterable[Run]) -> None:
     """End the idle workers of the places where these ran. Their managers stay usable."""
-    for runner in {run.runner for run in runs if run.runner}:
+    for runner in {run.pool for run in runs if run.pool}:
         runner.release(wait=False)
 
 
-def runner_for(executor: Any, max_workers: int) -> Runner:
+def runner_for(executor: Any, max_workers: int) -> Pool:
     limit = None if max_workers is DEFAULT_WORKERS else max_workers
     if executor is None or executor == "thread":
         return Threads(max_workers)

@@ -17,7 +17,7 @@ class Foreign:
     """Hands tasks to an executor, which stays the user's to shut down. Any thread may use it."""
 
     def __init__(self, executor: Executor, limit: int | None) -> None:
-        self._executor = executor
+        self._executor, self._limit = executor, limit
         self._slots = Threads(limit, self._submit_and_wait) if limit else None
         self._submitted: dict[Run, tuple[Future[Any], _SubmittedJob]] = {}
 
@@ -32,6 +32,9 @@ class Foreign:
             future, work = submitted
             if future.cancel():
                 in_daemon_thread(work, "nbtools-task")
+
+    def for_batch(self, common: Job, concurrency: int | None) -> tuple[Foreign, int | None]:
+        return (Foreign(self._executor, None), concurrency) if concurrency else (self, self._limit)
 
     def release(self, wait: bool) -> None:
         pass

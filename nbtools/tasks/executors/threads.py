@@ -56,6 +56,13 @@ class Threads:
                 self._queued.move_to_end(run, last=False)
         self._fill()
 
+    def for_batch(self, common: Job, concurrency: int | None) -> tuple[Threads, int]:
+        return (
+            (Threads(concurrency, self._perform), concurrency)
+            if concurrency
+            else (self, int(self._max_workers))
+        )
+
     def release(self, wait: bool) -> None:
         """Nothing to release: a thread ends as soon as no task is queued."""
 

@@ -68,7 +68,7 @@ class _Buffer:
             self._changed.notify_all()
 
 
-def perform(key: str, queue_name: str, parcel: bytes) -> Packet | None:
+def perform(key: str, queue_name: str, parcel: bytes, own: bytes = b"") -> Packet | None:
     """Run the job on a thread of its own, so that a cancel frees Dask's thread whatever the job does."""
     worker = distributed.get_worker()
 
@@ -80,7 +80,7 @@ def perform(key: str, queue_name: str, parcel: bytes) -> Packet | None:
     capture_output()
     buffer, context = _Buffer(key), copy_context()
     outbox = Outbox(buffer.add)
-    work = in_daemon_thread(lambda: context.run(outbox.perform, parcel), "nbtools-task")
+    work = in_daemon_thread(lambda: context.run(outbox.perform, parcel, own), "nbtools-task")
     queue: Any = None
     try:
         while not futures.wait([work], _INTERVAL).done:

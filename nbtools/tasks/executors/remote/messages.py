@@ -20,6 +20,11 @@ class Began:
 
 
 @dataclass(frozen=True)
+class Restarted:
+    """The function has failed, and is about to be called again."""
+
+
+@dataclass(frozen=True)
 class PickledRows:
     """Pickled `Rows`."""
 
@@ -85,6 +90,7 @@ class Raised:
 Ending = Returned | Raised
 Update = (
     Began
+    | Restarted
     | PickledRows
     | Partial
     | Progress

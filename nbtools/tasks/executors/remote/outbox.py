@@ -24,12 +24,13 @@ from .messages import (
     Partial,
     PickledRows,
     Raised,
+    Restarted,
     Returned,
     Sampled,
     Update,
     encode,
 )
-from .pickling import pack, pack_rows, unpack
+from .pickling import pack, pack_rows, unpack, with_own
 
 #: Seconds between two reports of where the bars stand.
 INTERVAL = 0.05
@@ -56,10 +57,14 @@ class Outbox:
         self._serials = itertools.count()
         self._bars: dict[tuple[str, int], tuple[int, Bar, BarState | None]] = {}
 
-    def perform(self, parcel: bytes) -> Ending:
-        """Run a pickled job on this thread. Every update has been sent when this returns."""
+    def perform(self, parcel: bytes, own: bytes = b"") -> Ending:
+        """Run a pickled job on this thread. Every update has been sent when this returns.
+
+        An item of a batch comes in two parts, the second from `pack_own`.
+        """
         try:
             job = unpack(parcel, "The function, with its arguments,")
+            job = with_own(job, own) if own else job
             if self.cancelled:
                 raise TaskCancelled
             self._post(Began())
@@ -107,6 +112,12 @@ class Outbox:
 
     def notify(self, text: str) -> None:
         self._post(Notified(text))
+
+    def restart(self) -> None:
+        with self._lock:
+            self._figures.flush()
+            self._bars.clear()
+            self._post(Restarted())
 
     @property
     def is_open(self) -> bool:

@@ -23,6 +23,7 @@ except ImportError as error:
         "Running tasks in other processes needs cloudpickle: pip install 'nbtools-agent[process]'"
     ) from error
 
+_ATOMS = frozenset({str, int, float, bool, type(None)})
 _CachedFunction: Any = type(functools.cache(len))
 _DISPATCHER = functools.singledispatch(len).__code__  # type: ignore[attr-defined]
 
@@ -95,6 +96,22 @@ def unpack(data: bytes, what: str) -> Any:
         raise pickle.UnpicklingError(
             f"{what} came from another process, but cannot be unpickled ({describe(error)})."
         ) from None
+
+
+def pack_own(job: Job, common: Job) -> bytes:
+    """What sets one item's job apart from its batch's `common` one. `with_own` joins them again."""
+    arguments = {name: value for name, value in job.arguments.items() if name not in common.arguments}
+    by_place = common.arguments.keys() - job.arguments.keys()
+    own = (arguments, job.positional, job.context_parameter, by_place)
+    if not job.positional and _ATOMS.issuperset(map(type, arguments.values())):
+        return pickle.dumps(own, protocol=5)
+    return pack(own, "The item")
+
+
+def with_own(common: Job, own: bytes) -> Job:
+    arguments, positional, context_parameter, by_place = unpack(own, "The item")
+    fixed = {name: value for name, value in common.arguments.items() if name not in by_place}
+    return Job(common.function, fixed | arguments, positional, context_parameter, common.retries)
 
 
 def pack_job(job: Job, named_arguments: dict[str, Any]) -> bytes:

@@ -37,6 +37,9 @@ class Processes:
     def hurry(self, run: Run, waiter: object) -> None:
         self._slots.hurry(run, waiter)
 
+    def for_batch(self, common: Job, concurrency: int | None) -> tuple[Threads, int]:
+        return self._slots.for_batch(common, concurrency)
+
     def release(self, wait: bool) -> None:
         self._close_idle(0)
         with self._lock:

@@ -25,6 +25,7 @@ from .messages import (
     Partial,
     PickledRows,
     Raised,
+    Restarted,
     Returned,
     Sampled,
 )
@@ -92,6 +93,8 @@ class Receiver:
                     run.notify(text)
             case Began():
                 run.begin()
+            case Restarted():
+                run.restart()
             case Returned(data):
                 run.succeed(unpack(data, "The result"))
             case Raised():

@@ -1,0 +1,115 @@
+"""`Batch`: the user's handle on many calls of one tool."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Hashable, Iterator
+from typing import TYPE_CHECKING, Literal, SupportsIndex
+
+from ...transcript.metrics import MetricLog
+from ..task import Task
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from .batch_run import BatchRun
+
+
+class Batch(Task):
+    """One background call for each item, from `t.map(items)`. Displayed, it is one live card.
+
+    An item that fails does not fail the batch, whose `value` is its final `table`. Any thread may use one.
+    """
+
+    _run: BatchRun
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """A row for each item, in the input's order and with its index.
+
+        The columns are the item's own, `status`, the last of each metric, the fields of a dict, dataclass
+        or pydantic result, `result` and `error`. A name that is taken gets `_item`, `_metric` or `_result`.
+        """
+        return self._run.items.frame()
+
+    @property
+    def metrics(self) -> pd.DataFrame:
+        """The `Metrics` of every item: its position as `item`, `step`, and a column for each name."""
+        import pandas as pd
+
+        states = enumerate(list(self._run.items.states))
+        frames = {at: state.metrics.frame() for at, state in states if state.metrics} or {
+            0: MetricLog().frame()
+        }
+        joined = pd.concat(frames, names=["item", None]).rename(columns={"item": "item_metric"})
+        return joined.reset_index(level="item").reset_index(drop=True)
+
+    def best(self, column: Hashable, *, mode: Literal["max", "min"] = "max") -> Task:
+        """Of the items that are done, the one with the highest value in that column, or the lowest."""
+        import pandas as pd
+
+        if mode not in ("max", "min"):
+            raise ValueError(f'mode is "max" or "min", not {mode!r}.')
+        table = self.table.reset_index(drop=True)
+        if not (is_done := table["status"] == "done").any():
+            raise ValueError(f"No item of {self.name} is done, so none is the best. It is {self.status}.")
+        names = self._run.items.columns.names
+        if column in (
+            "status",
+            "error",
+        ):  # Neither can be ranked, so a metric or a field of that name is meant.
+            column = names.get(("metric", column)) or names.get(("result", column)) or column
+        if column not in table.columns:
+            raise ValueError(
+                f"There is no column {column!r}. There are: {', '.join(map(repr, table.columns))}."
+            )
+        values = table[column][is_done].dropna()
+        if values.empty:
+            raise ValueError(f"No item that is done has a value for {column!r}.")
+        if values.dtype.kind not in "iufbmM":
+            try:
+                values = pd.to_numeric(values)
+            except (TypeError, ValueError):
+                raise TypeError(f"The column {column!r} does not hold numbers, so it has no best.") from None
+        return self[int(values.idxmax() if mode == "max" else values.idxmin())]
+
+    def retry(self) -> Batch:
+        """A new batch that keeps the items that are done, and runs the others again."""
+        run = self._run
+        if not run.call.settled:
+            raise RuntimeError(
+                f"{self.name} is still {self.status}. Wait for it, or cancel it, and then retry."
+            )
+        again = type(run)(run.plan, earlier=run)
+        again.start(None)
+        return again.task
+
+    def __getitem__(self, position: SupportsIndex) -> Task:
+        """The item at that position. An iterator is read as far as that."""
+        if not hasattr(position, "__index__"):
+            raise TypeError(f"A batch takes an item's position, not {position!r}. Its rows are in .table.")
+        at = operator.index(position)
+        at += len(self) if at < 0 else 0
+        if at < 0 or not self._has(at):
+            raise IndexError(f"There is no item {position} among {len(self):,}.")
+        return self._run.item(at).task
+
+    def __len__(self) -> int:
+        """How many items there are; of an iterator with no length, how many have been read."""
+        run = self._run
+        return len(run.items.states) if run.call.settled else run.plan.inputs.total or len(run.plan.inputs)
+
+    def __iter__(self) -> Iterator[Task]:
+        position = 0
+        while self._has(position):
+            yield self._run.item(position).task
+            position += 1
+
+    def __repr__(self) -> str:
+        return (
+            f"<Batch {self.id} {self.name}: {self.status}, {self._run.items.ended:,} of {len(self):,} ended>"
+        )
+
+    def _has(self, position: int) -> bool:
+        run = self._run
+        return position < len(run.items.states) or (not run.call.settled and run.plan.inputs.reach(position))

@@ -1,0 +1,255 @@
+"""Starting a batch's items, a few at a time, and hearing of their ends."""
+
+from __future__ import annotations
+
+import threading
+from collections import OrderedDict
+from contextvars import copy_context
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING
+from weakref import WeakValueDictionary
+
+from ...transcript.call import Call
+from ...transcript.failures import describe
+from ...transcript.items import QUEUED, Outcome
+from ..executors.coroutines import start_coroutine
+from ..job import Job
+from ..loop_thread import in_daemon_thread, shared_loop
+from ..run import Ending, Run
+from .first_failures import FIRST, FirstFailures
+from .item_run import ItemRun
+
+if TYPE_CHECKING:
+    from .batch_run import BatchRun
+
+#: How many ended items keep their log, bars and partial. Every item keeps its `Outcome`.
+KEPT_CARDS = 5_000
+#: How many items may wait in an executor that schedules for itself: before one is done, and after.
+_FIRST_BACKLOG, _BACKLOG = 100, 4_000
+_MOST_READ_AHEAD = 1_000
+
+
+class Feed:
+    """One pass over the items that are not done. Any thread may use it.
+
+    The thread that ends an item starts the next, so a quick tool waits for no other thread. What may block,
+    the user's iterator and the checkpoint's look-ups, is left to `read`, which stays a little ahead.
+    """
+
+    def __init__(self, batch: BatchRun, cards: OrderedDict[int, ItemRun]) -> None:
+        self._batch, self._plan, self._states = batch, batch.plan, batch.items.states
+        #: The newest items that have more to show than their outcome.
+        self.cards = cards
+        #: Set when nothing is left to start or to wait for.
+        self.over = threading.Event()
+        #: Set by the one thread that ends the batch.
+        self.is_ending = False
+        #: Why the rest of the items could not be read.
+        self.error: BaseException | None = None
+        self._context = copy_context()
+        common = Job(self._plan.inputs.function, self._plan.inputs.fixed)
+        self._is_async = common.is_async
+        self.runner, self._limit = self._plan.scheduler.runner_for_batch(common, self._plan.concurrency)
+        self._lock = threading.RLock()
+        self._wants_more = threading.Event()
+        #: Items before `_next` have been started or skipped; those before `_ready` have been read.
+        self._next = self._ready = 0
+        self._is_read = self._is_closed = self._is_held = self._has_told_checkpoint = False
+        self._started: dict[int, ItemRun] = {}
+        #: Items that the user asked for before their turn.
+        self._early: dict[int, ItemRun] = {}
+        self._restored: WeakValueDictionary[int, ItemRun] = WeakValueDictionary()
+        self._changed: list[int] = []
+        self._starting: set[int] = set()
+        self._failures = FirstFailures()
+        self._failures.is_watching = not batch.items.reused
+        self._window = self._limit or _FIRST_BACKLOG
+
+    def read(self) -> None:
+        """Run on a thread of its own until every item has been read."""
+        inputs, checkpoint = self._plan.inputs, self._plan.checkpoint
+        try:
+            while not self._is_closed:
+                self._wants_more.clear()
+                if not inputs.is_read and self._ready - self._next >= self._read_ahead():
+                    self._wants_more.wait()
+                    continue
+                if not inputs.reach(self._ready):
+                    break
+                self._grow()
+                if checkpoint is not None:
+                    self._look_up(self._ready)
+                self._ready = len(self._states) if checkpoint is None else self._ready + 1
+                self.fill()
+        except BaseException as error:
+            self.error = error
+        self._is_read = True
+        self.fill()
+
+    def fill(self) -> None:
+        """Start as many items as there is room for."""
+        # An item may end while it is being started, which would otherwise recurse.
+        if (thread := threading.get_ident()) in self._starting:
+            return
+        self._starting.add(thread)
+        try:
+            while item := self._take():
+                self._context.copy().run(self._start, item)
+        finally:
+            self._starting.discard(thread)
+
+    def item(self, position: int) -> ItemRun:
+        """The run of an item that has been read, in whatever state."""
+        with self._lock:
+            self._grow()
+            for known in (self._started, self._early, self.cards, self._restored):
+                if item := known.get(position):
+                    return item
+            state = self._states[position]
+            if state is QUEUED:
+                item = self._early[position] = self._new(position)
+                return item
+            assert isinstance(state, Outcome)
+            item = self._restored[position] = ItemRun(
+                self._batch, position, self._plan.inputs.arguments(position)
+            )
+            item.restore(state)
+            return item
+
+    def changes(self) -> tuple[list[int], dict[int, Call]]:
+        """The items that have ended since the last time, and the calls of those under way."""
+        with self._lock:
+            changed, self._changed = self._changed, []
+            calls = {position: item.call for position, item in self._started.items()}
+        if self._limit is None:
+            running = sum(call.status == "running" for call in calls.values())
+            self._window = running + (_FIRST_BACKLOG if self._failures.is_watching else _BACKLOG)
+        return changed, calls
+
+    def hurry(self, waiter: object) -> None:
+        for item in list(self._started.values()):
+            item.is_awaited = True
+            self.runner.hurry(item, waiter)
+
+    def close(self) -> None:
+        """Start nothing more, and cancel every item that has not ended."""
+        with self._lock:
+            self._is_closed = True
+            items = [*self._started.values(), *self._early.values()]
+            self._grow()
+            skipped = Outcome("cancelled", error="Not run.")
+            for position in range(self._next, len(self._states)):
+                if self._states[position] is QUEUED:
+                    self._states[position] = skipped
+                self._changed.append(position)
+        # Newest first, so that none makes room for a queued one to start.
+        for item in reversed(items):
+            item.cancel()
+        self._wants_more.set()
+        self.over.set()
+
+    def _read_ahead(self) -> int:
+        return max(self._window, min(self._next // 8, _MOST_READ_AHEAD))
+
+    def _grow(self) -> None:
+        with self._lock:
+            if not self.over.is_set():
+                self._states += [QUEUED] * (len(self._plan.inputs) - len(self._states))
+
+    def _look_up(self, position: int) -> None:
+        checkpoint, keys = self._plan.checkpoint, self._plan.keys
+        assert checkpoint is not None
+        if position == len(keys):
+            keys.append(checkpoint.key(self._plan.inputs.arguments(position)))
+        state = self._states[position]
+        if state.status != "queued" or (outcome := checkpoint.find(keys[position])) is None:
+            return
+        with self._lock:
+            self._failures.is_watching = False
+            self._batch.items.reused += 1
+            if (early := self._early.get(position)) is None:
+                self._states[position] = outcome
+                self._changed.append(position)
+        if early:
+            early.restore(outcome)
+
+    def _new(self, position: int) -> ItemRun:
+        item = ItemRun(self._batch, position, self._plan.inputs.arguments(position))
+        self._states[position] = item.call
+        item.when_ended(self._ended)
+        return item
+
+    def _take(self) -> ItemRun | None:
+        with self._lock:
+            if self._is_closed or self._is_held or self._batch.call.pause:
+                return None
+            while self._next < self._ready and len(self._started) < self._window:
+                position, self._next = self._next, self._next + 1
+                if not self._is_read and 2 * (self._ready - position - 1) <= self._read_ahead():
+                    self._wants_more.set()
+                if self._states[position].status == "queued":
+                    item = self._started[position] = self._early.pop(position, None) or self._new(position)
+                    return item
+            if not self._started and self._is_read and self._next == self._ready:
+                self.over.set()
+            return None
+
+    def _start(self, item: ItemRun) -> None:
+        plan = self._plan
+        if plan.checkpoint is not None:
+            item.before_end += (partial(self._keep, item.position),)
+        try:
+            job = plan.inputs.job(plan.inputs.arguments(item.position))
+            job = replace(job, retries=plan.retries) if plan.retries else job
+            if self._is_async:
+                start_coroutine(job, item, shared_loop("tools"))
+            else:
+                item.runner, item.is_awaited = self.runner, self._batch.is_awaited
+                self.runner.start(job, item)
+        except Exception as error:
+            item.fail(error, "")
+
+    def _ended(self, item: Run) -> None:
+        assert isinstance(item, ItemRun)
+        position, outcome, alarm = item.position, item.outcome(), None
+        with self._lock:
+            if self._started.pop(position, None) is None:
+                self._early.pop(position, None)
+            if self._states[position] is item.call:
+                self._states[position] = outcome
+            self._changed.append(position)
+            if item.has_more_than_outcome:
+                self.cards[position] = item
+                if len(self.cards) > KEPT_CARDS:
+                    self.cards.popitem(last=False)
+            if self._failures.is_watching and (alarm := self._failures.alarm(position, outcome)):
+                is_all_begun = self._plan.inputs.is_read and self._next == len(self._plan.inputs)
+                alarm = None if is_all_begun or self._is_closed else alarm
+                self._is_held = alarm is not None
+        if alarm:
+            # Asking may end the batch, which must not happen on an executor's own thread.
+            in_daemon_thread(lambda: self._pause(alarm), "nbtools-batch-pause")
+        else:
+            self.fill()
+
+    def _pause(self, failure: Outcome) -> None:
+        self._batch.pause(
+            f"The first {FIRST} items all failed in the same way. {failure.error}", failure.traceback
+        )
+        self._is_held = False
+        self.fill()
+
+    def _keep(self, position: int, item: Run, ending: Ending) -> None:
+        assert self._plan.checkpoint is not None
+        if ending.status != "done":
+            return
+        call = item.call
+        outcome = Outcome("done", ending.value, call.metrics, call.elapsed, call.usage, call.table)
+        try:
+            self._plan.checkpoint.keep(self._plan.keys[position], outcome)
+        except Exception as error:
+            if not self._has_told_checkpoint:
+                self._has_told_checkpoint = True
+                text = f"Item {position} is done, but the checkpoint cannot keep it. {describe(error)}"
+                self._batch.call.note(text)

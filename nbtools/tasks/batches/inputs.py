@@ -1,0 +1,185 @@
+"""A batch's items: reading them, and matching each to the tool's parameters."""
+
+from __future__ import annotations
+
+import inspect
+import threading
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Sized
+from dataclasses import replace
+from inspect import Parameter
+from itertools import chain
+from typing import Any
+
+import pandas as pd
+
+from ...tables.batches import is_frame, snapshot
+from ...transcript.item_columns import series_of
+from ..job import Job
+from ..parameters import is_context, job_for
+
+_TAKES = "map takes a frame, or a list or other iterable of values or of dicts of arguments"
+
+
+class Inputs:
+    """Any thread may use it. A retry shares it with the batch before."""
+
+    def __init__(
+        self, name: str, function: Callable[..., Any], items: Any, fixed: Mapping[str, Any] | None
+    ) -> None:
+        """It reads the first item, and raises if that cannot be passed."""
+        if not isinstance(fixed, Mapping | None):
+            raise TypeError(f"fixed is a dict of arguments for every call, not a {type(fixed).__name__}.")
+        self.function, self.fixed = function, dict(fixed or {})
+        self._name = name
+        self._parameters = _parameters(function)
+        free = (one.name for one in self._parameters if _is_named(one) and one.name not in self.fixed)
+        self._first = next(free, None)
+        self._by_place = any(one.kind is Parameter.POSITIONAL_ONLY for one in self._parameters)
+        self._jobs: dict[tuple[str, ...], Job] = {}
+        self._lock = threading.Lock()
+        self._items: Any = []
+        self._unread: Iterator[Any] | None = None
+        self._expected: int | None = None
+        self._frame: pd.DataFrame | None = None
+        self._passed: dict[str, list[Any]] = {}
+        self._index: pd.Index[Any] | None = None
+        self._take(items)
+        index = self._index
+        self.has_index = index is not None and (
+            any(index.names) or not index.equals(pd.RangeIndex(len(index)))
+        )
+        if self.reach(0):
+            self.job(self.arguments(0))
+
+    def __len__(self) -> int:
+        """How many items have been read."""
+        return len(self._items)
+
+    @property
+    def is_read(self) -> bool:
+        return self._unread is None
+
+    @property
+    def total(self) -> int | None:
+        return len(self) if self.is_read else self._expected
+
+    def reach(self, position: int) -> bool:
+        """Read on to that item; False if there is none. It raises what the user's iterator raises."""
+        while position >= len(self._items) and self._unread is not None:
+            with self._lock:
+                if position >= len(self._items) and self._unread is not None:
+                    try:
+                        self._items.append(_own(next(self._unread)))
+                    except StopIteration:
+                        self._unread = None
+        return position < len(self._items)
+
+    def arguments(self, position: int) -> dict[str, Any]:
+        if self._frame is not None:
+            return {name: values[position] for name, values in self._passed.items()}
+        item = self._items[position]
+        return item if type(item) is dict else {self._first or "item": item}
+
+    def job(self, arguments: dict[str, Any]) -> Job:
+        """The call for one item's own arguments. Each set of names is checked once."""
+        names = tuple(arguments)
+        if names not in self._jobs or self._by_place:
+            self._check(names)
+            job = job_for(self.function, (), self.fixed | arguments)[0]
+            self._jobs[names] = replace(job, arguments={})
+            return job
+        model = self._jobs[names]
+        return Job(self.function, self.fixed | arguments, model.positional, model.context_parameter)
+
+    def frame(self, positions: Sequence[int]) -> pd.DataFrame:
+        rows = (
+            pd.RangeIndex.from_range(positions) if isinstance(positions, range) else pd.Index(positions, int)
+        )
+        if self._frame is not None:
+            return self._frame.take(rows)
+        items, first = [self._items[at] for at in positions], self._first or "item"
+        if dict in set(map(type, items)):
+            records = [item if type(item) is dict else {first: item} for item in items]
+            names = dict.fromkeys(chain.from_iterable(records))
+            columns = {name: series_of([record.get(name) for record in records]) for name in names}
+        else:
+            columns = {first: series_of(items)}
+        frame = pd.DataFrame(columns, index=pd.RangeIndex(len(rows)), copy=False)
+        frame.index = rows if self._index is None else self._index.take(rows)
+        return frame
+
+    def _take(self, items: Any) -> None:
+        if is_frame(items):
+            self._take_frame(pd.DataFrame(snapshot(items)))
+        elif isinstance(items, Mapping):
+            raise TypeError(
+                f"{_TAKES}, not one dict. For every combination of its values, use a grid of dicts."
+            )
+        elif hasattr(type(items), "collect") or hasattr(type(items), "compute"):
+            raise TypeError(f"{_TAKES}, not a lazy {type(items).__name__}. Collect or compute it first.")
+        elif isinstance(items, str | bytes) or not (
+            isinstance(items, Iterable) or hasattr(items, "__getitem__")
+        ):
+            raise TypeError(f"{_TAKES}, not a single {type(items).__name__}.")
+        elif isinstance(items, range):
+            self._items = items
+        elif isinstance(items, list | tuple | set | frozenset | pd.Series | pd.Index) or _is_array(items):
+            self._items = list(map(_own, items))
+            self._index = items.index if isinstance(items, pd.Series) else None
+        else:
+            self._unread, self._expected = iter(items), len(items) if isinstance(items, Sized) else None
+
+    def _take_frame(self, frame: pd.DataFrame) -> None:
+        named = {one.name for one in self._parameters if _is_named(one)}
+        takes_any = any(one.kind is Parameter.VAR_KEYWORD for one in self._parameters)
+        passed = [name for name in frame.columns if name in named or (takes_any and isinstance(name, str))]
+        if twice := [name for name in passed if passed.count(name) > 1]:
+            raise ValueError(f"The frame has two columns named {twice[0]!r}. Drop or rename one.")
+        required = [one.name for one in self._parameters if _is_named(one) and one.default is one.empty]
+        missing = [name for name in required if name not in passed and name not in self.fixed]
+        if missing or not passed:
+            need = f"needs {_listed(missing)}" if missing else f"takes {_listed(sorted(named))}"
+            raise TypeError(
+                f"{self._name} {need}, but the frame's columns are {_listed(frame.columns)}. "
+                "Rename a column, or give the argument in fixed."
+            )
+        self._frame, self._items, self._index = frame, range(len(frame)), frame.index
+        self._passed = {name: frame[name].tolist() for name in passed}
+
+    def _check(self, names: tuple[str, ...]) -> None:
+        if both := [name for name in names if name in self.fixed]:
+            raise TypeError(f"{_listed(both)} is both in the items and in fixed. Give it in one place.")
+        known = [one.name for one in self._parameters if _is_named(one)]
+        unknown = [name for name in names if name not in known]
+        if unknown and not any(one.kind is Parameter.VAR_KEYWORD for one in self._parameters):
+            if not self._first:
+                raise TypeError(f"{self._name} has no parameter left to take an item.")
+            raise TypeError(
+                f"An item has {_listed(unknown)}, but {self._name} takes {_listed(known)}. A dict is read as "
+                f"arguments; to pass it whole, write {{{self._first!r}: item}}."
+            )
+
+
+def _parameters(function: Callable[..., Any]) -> list[Parameter]:
+    try:
+        return [one for one in inspect.signature(function).parameters.values() if not is_context(one)]
+    except ValueError:  # Some built-in functions have no signature.
+        return [Parameter("arguments", Parameter.VAR_KEYWORD)]
+
+
+def _is_named(parameter: Parameter) -> bool:
+    return parameter.kind not in (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD)
+
+
+def _is_array(items: object) -> bool:
+    return type(items).__module__.partition(".")[0] in ("numpy", "polars")
+
+
+def _own(item: object) -> object:
+    """A generator may yield one dict again and again, changed."""
+    return item if type(item) in (str, int, float) or not isinstance(item, Mapping) else dict(item)
+
+
+def _listed(names: Iterable[object]) -> str:
+    shown = [repr(name) for name in names]
+    return ", ".join(shown[:30]) + " and more" * (len(shown) > 30) or "none"

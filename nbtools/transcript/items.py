@@ -1,0 +1,123 @@
+"""Many calls of one tool, as one card shows them: counts, curves, and a table with a row for each."""
+
+from __future__ import annotations
+
+import threading
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+
+from ..events import Usage
+from .bars import Bar
+from .watched import ENDED, Status
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from ..tables.store import RowStore
+    from .call import Call
+    from .metrics import MetricLog
+
+
+class Outcome(NamedTuple):
+    """What is left of an item that has ended. Its fields are named as a `Call`'s are, and take less room."""
+
+    status: Status
+    value: object = None
+    metrics: MetricLog | None = None
+    elapsed: float = 0.0
+    usage: Usage = Usage()
+    table: RowStore | None = None
+    error: str = ""
+    traceback: str = ""
+    exception: BaseException | None = None
+
+
+QUEUED = Outcome("queued")
+
+
+class Inputs(Protocol):
+    """What the items were given. Any thread may use it."""
+
+    #: Whether the rows have labels other than their positions.
+    has_index: bool
+
+    @property
+    def total(self) -> int | None:
+        """None while it is unknown."""
+
+    def arguments(self, position: int) -> dict[str, Any]:
+        """One item's own arguments, without those that every call gets."""
+
+    def frame(self, positions: Sequence[int]) -> pd.DataFrame:
+        """These items' own columns, with their labels."""
+
+
+class Items:
+    """One thread at a time may `publish`. Any thread may read, or replace a state."""
+
+    def __init__(self, inputs: Inputs, call_at: Callable[[int], Call]) -> None:
+        from ..tables.store import RowStore
+        from .item_columns import ItemColumns
+
+        self.inputs = inputs
+        #: Gives the item's own card.
+        self.call_at = call_at
+        #: One for each item that has been read.
+        self.states: list[Outcome | Call] = []
+        #: The rows up to the last item that has begun, and how many have each status, as last published.
+        self.rows = RowStore()
+        self.rows.rows_open = True
+        self.counts: Counter[str] = Counter()
+        #: The curves of the items that have any, by position.
+        self.curves: dict[int, MetricLog] = {}
+        #: How many items were done already at the start, and so cost nothing.
+        self.reused = 0
+        self.bar = Bar("", inputs.total)
+        self.columns = ItemColumns()
+        self._published: list[Status] = []
+        self._stamps: dict[int, tuple[Status, int]] = {}
+        self._lock = threading.Lock()
+
+    @property
+    def ended(self) -> int:
+        return sum(self.counts[status] for status in ENDED)
+
+    def frame(self, positions: Sequence[int] | None = None) -> pd.DataFrame:
+        """These items' rows, or else all, as they stand now."""
+        positions = range(len(self.states)) if positions is None else positions
+        return self._frame(positions, [self.states[at] for at in positions], sparse=False)
+
+    def publish(self, changed: Iterable[int], open_calls: Mapping[int, Call]) -> bool:
+        """Bring the rows and counts up to date with these items. False if there was nothing new."""
+        stamps = {
+            at: (call.status, call.metrics.version if call.metrics else 0) for at, call in open_calls.items()
+        }
+        moved = {at for at, stamp in stamps.items() if stamp != self._stamps.get(at, ("queued", 0))}
+        moved.update(changed)
+        self._stamps, self.bar.total = stamps, self.inputs.total
+        if not moved:
+            return False
+        shown = len(self._published)
+        positions = [*sorted(at for at in moved if at < shown), *range(shown, max(moved) + 1)]
+        states = [self.states[at] for at in positions]
+        counts = self.counts.copy()
+        self._published += ["queued"] * (positions[-1] + 1 - shown)
+        counts.subtract(Counter(self._published[at] for at in positions if at < shown))
+        for at, state in zip(positions, states, strict=True):
+            self._published[at] = state.status
+            if state.metrics:
+                self.curves[at] = state.metrics
+            elif self.curves:
+                self.curves.pop(at, None)
+        counts.update(self._published[at] for at in positions)
+        self.counts = counts
+        self.bar.move(self.ended, self.inputs.total)
+        frame = self._frame(positions, states, sparse=True)
+        self.rows.put(frame if self.inputs.has_index else frame.reset_index(drop=True), positions)
+        return True
+
+    def _frame(self, positions: Sequence[int], states: list[Outcome | Call], *, sparse: bool) -> pd.DataFrame:
+        own = self.inputs.frame(positions)
+        with self._lock:
+            return self.columns.frame(own, states, sparse=sparse)

@@ -85,8 +85,11 @@ class Items:
 
     def frame(self, positions: Sequence[int] | None = None) -> pd.DataFrame:
         """These items' rows, or else all, as they stand now."""
-        positions = range(len(self.states)) if positions is None else positions
-        return self._frame(positions, [self.states[at] for at in positions], sparse=False)
+        if positions is not None:
+            return self._frame(positions, [self.states[at] for at in positions], sparse=False)
+        states = list(self.states)
+        frame = self._frame(range(len(states)), states, sparse=False)
+        return frame if self.inputs.has_index else frame.reset_index(drop=True)
 
     def publish(self, changed: Iterable[int], open_calls: Mapping[int, Call]) -> bool:
         """Bring the rows and counts up to date with these items. False if there was nothing new."""

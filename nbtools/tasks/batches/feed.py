@@ -189,7 +189,9 @@ class Feed:
                 if not self._is_read and 2 * (self._ready - position - 1) <= self._read_ahead():
                     self._wants_more.set()
                 if self._states[position].status == "queued":
-                    item = self._started[position] = self._early.pop(position, None) or self._new(position)
+                    item = self._started[position] = (
+                        self._early.pop(position) if position in self._early else self._new(position)
+                    )
                     return item
             if not self._started and self._is_read and self._next == self._ready:
                 self.over.set()

@@ -10,6 +10,7 @@ from inspect import Parameter
 from itertools import chain
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from ...tables.batches import is_frame, snapshot
@@ -92,9 +93,7 @@ class Inputs:
         return Job(self.function, self.fixed | arguments, model.positional, model.context_parameter)
 
     def frame(self, positions: Sequence[int]) -> pd.DataFrame:
-        rows = (
-            pd.RangeIndex.from_range(positions) if isinstance(positions, range) else pd.Index(positions, int)
-        )
+        rows = np.array(positions, np.intp)
         if self._frame is not None:
             return self._frame.take(rows)
         items, first = [self._items[at] for at in positions], self._first or "item"
@@ -105,7 +104,7 @@ class Inputs:
         else:
             columns = {first: series_of(items)}
         frame = pd.DataFrame(columns, index=pd.RangeIndex(len(rows)), copy=False)
-        frame.index = rows if self._index is None else self._index.take(rows)
+        frame.index = pd.Index(rows) if self._index is None else self._index.take(rows)
         return frame
 
     def _take(self, items: Any) -> None:

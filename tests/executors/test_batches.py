@@ -26,7 +26,7 @@ from nbtools.tasks.task import run_of
 @pytest.fixture(params=["thread", "process", "dask", "pool"])
 def manager(request, make_manager):
     if request.param == "pool":
-        with ThreadPoolExecutor(2) as pool:
+        with ThreadPoolExecutor(4) as pool:
             yield make_manager(executor=pool)
     elif request.param == "dask":
         yield make_manager(executor=request.getfixturevalue("client"))

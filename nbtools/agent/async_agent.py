@@ -30,7 +30,7 @@ from ..waiting import Bell
 from . import recent, waits
 from .ask import Asker
 from .engine import Engine, HasEngine
-from .journal import Journal, attach_session
+from .journal import StrandsJournal, attach_session
 from .resume import resume
 from .settings import BATCH_BUDGET, MAX_CHAIN, Settings
 from .text_driver import TextDriver
@@ -63,8 +63,10 @@ class AsyncAgent(HasEngine):
         see_figures: Whether the model is sent figures as images. Otherwise it gets a description.
         on_approval: Decides for the user: given a request with `name`, `arguments` and `reason`, it returns
             True, False, or None to ask after all. It may be async.
-        session_manager: A Strands session manager. With it, a new process resumes the conversation and
-            hears of the results and tasks that the old one left.
+        session: A folder that keeps the conversation, the turns, and each task's table, metrics, figures
+            and value. The same line in a new kernel brings them back.
+        session_manager: A Strands session manager, in place of `session`. With it, a new process resumes the
+            model's history and hears of the results and tasks that the old one left.
         record: A file in which to record the model's side, for `model="replay:FILE"`.
         result_budget: How many characters of one result the model is told.
         batch_budget: How many characters of results go into one turn.
@@ -87,6 +89,7 @@ class AsyncAgent(HasEngine):
         show: bool = True,
         see_figures: bool = True,
         on_approval: Decide | None = None,
+        session: str | os.PathLike[str] | None = None,
         session_manager: SessionManager[Any] | None = None,
         record: str | os.PathLike[str] | None = None,
         result_budget: int = RESULT_BUDGET,
@@ -110,6 +113,8 @@ class AsyncAgent(HasEngine):
         )
         if not (loop is None or loop == "thread" or isinstance(loop, asyncio.AbstractEventLoop)):
             raise ValueError(f"loop is None, 'thread' or an asyncio event loop, not {loop!r}.")
+        if session is not None and session_manager is not None:
+            raise TypeError("Give session or session_manager, not both. Only session keeps the results.")
         loop = current_host().loop if loop is None else None if isinstance(loop, str) else loop
         self._engine = engine = Engine(manager, loop, settings)
         notice = memory = None
@@ -132,12 +137,20 @@ class AsyncAgent(HasEngine):
         self._agent = agent
         self._asker = Asker(agent, engine.conversation, engine.budget)
         log = session_manager if isinstance(session_manager, RepositorySessionManager) else None
-        journal = None if session_manager is None else Journal(agent, session_manager)
+        journal = None if session_manager is None else StrandsJournal(agent, session_manager)
         unanswered = journal.restore(can_retract=log is None) if journal else {}
         engine.notices += [notice] if notice else []
         engine.start(TextDriver(engine, agent, memory, log))
         if journal:
             resume(engine, journal, unanswered)
+        elif session is not None:
+            from .restore import keep_in_session
+
+            try:
+                keep_in_session(engine, agent, session)
+            except BaseException:
+                engine.close()
+                raise
         recent.add_agent(self, engine)
 
     @property

@@ -147,7 +147,7 @@ class Engine:
                 turn.record.add(Notice(self.notices.pop(0)))
             if show and self.settings.show:
                 host.show(turn.record)
-            self._list(turn)
+            self.list_turn(turn)
             try:
                 self.queued[turn] = None
                 self.approvals.deny_all(NEW_PROMPT)
@@ -169,6 +169,10 @@ class Engine:
             self.reports.adopt(run, asker)
         if self.settings.show and not shares:
             host.show(asker.record)
+
+    def list_turn(self, turn: TurnState) -> None:
+        self.turns.append(turn)
+        self.conversation.add(turn.record)
 
     def stop(self, turn: TurnState | None = None) -> None:
         """Stop that turn, whether it runs or is queued; by default the one that runs, or is about to."""
@@ -215,7 +219,7 @@ class Engine:
         # From here on the stored session keeps what is unanswered, for whoever resumes it.
         journal, self.reports.journal = self.reports.journal, None
         if journal:
-            journal.save().result()
+            journal.close()
         # Posted, so that the ends of the cancelled tasks arrive before the loop stops.
         return self._drop_all(then=partial(self.post, self._stop_loop))
 
@@ -252,7 +256,7 @@ class Engine:
         """The turn for a delivery; or, with none, for what the user or the model says unasked."""
         turn = new_turns.answering(delivery) if delivery else TurnState(TurnRecord(prompt))
         if delivery is None or delivery.prompt is None:
-            self._list(turn)
+            self.list_turn(turn)
             self._offer_stop(turn)
         if delivery:
             self.pauses.clear(pauses=delivery.prompt is not None)
@@ -365,10 +369,6 @@ class Engine:
         self.reports.cancel_all()
         self.post(begin)
         return done
-
-    def _list(self, turn: TurnState) -> None:
-        self.turns.append(turn)
-        self.conversation.add(turn.record)
 
     def _offer_stop(self, turn: TurnState) -> None:
         if self.driver.has_stop_button:

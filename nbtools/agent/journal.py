@@ -2,9 +2,10 @@
 
 The stored form, under the key "nbtools" in the agent's state:
 
-    {"version": 1, "reports": {KEY: {"task_id", "tool", "outcome", "call", "request", "output"}}}
+    {"version": 1, "reports": {KEY: {"task_id", "tool", "outcome", "call", "request", "output"}}, "holder": …}
 
-A pending task is stored as its own "lost" report, which its real report then replaces.
+A pending task is stored as its own "lost" report, which its real report then replaces. "holder" names the
+process that has the session open, and may be absent.
 """
 
 from __future__ import annotations
@@ -18,11 +19,15 @@ from weakref import WeakKeyDictionary
 
 from ..invocation import history
 from ..prompts.envelopes import Report
+from ..store.holder import is_live_neighbour, name_of, this_process
 from ..tasks.loop_thread import in_daemon_thread
 
 if TYPE_CHECKING:
     from strands import Agent
     from strands.session import SessionManager
+
+    from ..tasks.run import Run
+    from .turn import TurnState
 
 logger = logging.getLogger("nbtools")
 
@@ -41,7 +46,7 @@ def attach_session(agent: Agent, session_manager: SessionManager[Any]) -> None:
         _attached[agent] = session_manager.session_id
 
 
-class Journal:
+class StrandsJournal:
     """Any thread may use it. It saves on a thread of its own, so also while a cell blocks."""
 
     def __init__(self, agent: Agent, session_manager: SessionManager[Any]) -> None:
@@ -49,6 +54,7 @@ class Journal:
         self._session_manager = session_manager
         self._lock = threading.Lock()
         self._reports: dict[str, Report] = {}
+        self._holder: dict[str, Any] | None = this_process()
         self._dirty = False
         self._saving: Future[None] | None = None
 
@@ -67,6 +73,27 @@ class Journal:
             messages.pop()
         told = set(history.texts(messages))
         return {key: report for key, report in reports.items() if report.envelope() not in told}
+
+    def warning(self) -> str:
+        """What to tell the user if another process seems to have this session open. Call it before `save`."""
+        holder = (self._agent.state.get(_KEY) or {}).get("holder")
+        if not is_live_neighbour(holder):
+            return ""
+        return (
+            f"This session is also open in {name_of(holder)}. Each overwrites what the other saves. "
+            "Shut that down, or use another session id."
+        )
+
+    def track(self, run: Run, asker: TurnState, lost: Report | None) -> None:
+        if lost:
+            self.keep(run.id, lost)
+            # Only a model could start it again unawares, and a write for each of many submits would be slow.
+            if asker.record.status == "running":
+                self.save().result()
+
+    def close(self) -> None:
+        self._holder = None
+        self.save().result()
 
     def keep(self, key: str, report: Report) -> None:
         with self._lock:
@@ -96,7 +123,7 @@ class Journal:
                 reports = dict(self._reports)
             try:
                 fields = {key: dataclasses.asdict(report) for key, report in reports.items()}
-                self._agent.state.set(_KEY, {"version": VERSION, "reports": fields})
+                self._agent.state.set(_KEY, {"version": VERSION, "reports": fields, "holder": self._holder})
                 self._session_manager.sync_agent(self._agent)
             except Exception:
                 logger.exception("The session could not be saved. The next change tries again.")

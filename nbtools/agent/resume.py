@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import logging
+
 from ..events import Notice
 from ..host import current_host
 from ..prompts.envelopes import Report
@@ -9,11 +11,14 @@ from ..tasks.run import Run
 from ..transcript.call import Call
 from . import new_turns, recent
 from .engine import Engine
-from .journal import Journal
+from .journal import StrandsJournal
 
 
-def resume(engine: Engine, journal: Journal, reports: dict[str, Report]) -> None:
+def resume(engine: Engine, journal: StrandsJournal, reports: dict[str, Report]) -> None:
     engine.reports.journal = journal
+    if warning := journal.warning():
+        logging.getLogger("nbtools").warning(warning)
+        engine.notices.append(warning)
     if not reports:
         return
     asker = new_turns.stand_in()

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import itertools
+import time
 from collections import defaultdict
+from concurrent.futures import Future
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 from ..context import Printed
 from ..events import TaskFinished
 from ..prompts.envelopes import Outcome, Report
 from ..prompts.outcomes import tell_outcome
+from ..prompts.restart import START_AGAIN
 from ..prompts.results import is_failure
 from ..prompts.summary import call_text, clip
 from ..tasks.run import Run, TimedOut
@@ -21,13 +24,28 @@ from .turn import TurnState
 if TYPE_CHECKING:
     from ..tasks.task import Task
     from .engine import Engine
-    from .journal import Journal
 
 #: How many of one task's notices may wait for the model at once.
 MAX_NOTICES = 1_000
 #: How many cancellations are told with the next turn. A thousand would fill it, and say no more.
 _MAX_CANCELLATIONS = 20
 _REQUEST_BUDGET = 400
+
+
+class Journal(Protocol):
+    """Where an agent keeps what a restart must not lose. Any thread may use it."""
+
+    def track(self, run: Run, asker: TurnState, lost: Report | None) -> None:
+        """Record a run before it starts. A task comes with the report that is due if it never ends."""
+
+    def keep(self, key: str, report: Report) -> None: ...
+
+    def forget(self, key: str) -> None: ...
+
+    def save(self) -> Future[None]:
+        """Done once the conversation so far is stored."""
+
+    def close(self) -> None: ...
 
 
 class TaskReports:
@@ -48,7 +66,7 @@ class TaskReports:
         self._engine = engine
         self._cancellations: set[str] = set()
         self._notices: defaultdict[str, set[str]] = defaultdict(set)
-        self._numbers = itertools.count(1)
+        self._numbers = itertools.count(time.time_ns() // 1000)  # Apart from those of a stored session.
 
     @property
     def tasks(self) -> list[Run]:
@@ -60,22 +78,33 @@ class TaskReports:
 
     def adopt(self, run: Run, asker: TurnState) -> None:
         """Take on a run that `asker` started. One in the background will owe it a follow-up."""
-        self.runs[run.id] = run
+        self.list_run(run)
         run.on_notify = partial(self._notified, run, asker)
         if run.call.task_id is None:
+            if journal := self.journal:
+                journal.track(run, asker, None)
             return
-        self.by_id[run.id] = run.task
         asker.tasks.append(run.task)
-        self._engine.conversation.add(run.call)
         run.listener = self._engine.listeners.emit
         try:
             self.pending.add(run)
-            self._owe(run.id, _report(run, asker, "lost", "Start it again if it is still needed."), asker)
+            asker.record.owed.add(run.id)
+            if journal := self.journal:
+                journal.track(run, asker, _report(run, asker, "lost", START_AGAIN))
             run.when_ended(partial(self._ended, asker))
         except BaseException:  # An interrupt must not leave a task pending whose end nobody hears.
             self.pending.discard(run)
             self._settle(run.id, asker)
             raise
+
+    def list_run(self, run: Run, *, known: bool = True) -> None:
+        """Put a task on the board. One that is not `known` is from before a reset."""
+        if known:
+            self.runs[run.id] = run
+        if run.call.task_id:
+            self._engine.conversation.add(run.call)
+            if known:
+                self.by_id[run.id] = run.task
 
     def post(self, key: str, report: Report, call: Call, asker: TurnState) -> None:
         """Store and post news that ends no task here: a notice, or what another process left."""

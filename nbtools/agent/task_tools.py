@@ -57,7 +57,7 @@ async def read_task_result(task_id: str, tool_context: ToolContext, offset: int 
     run = _find(reports, task_id)
     if run.call.status != "done":
         raise ValueError(f"Task {task_id} has no result: it is {run.call.status}.")
-    return await asyncio.to_thread(_read, plain(run.call.value), max(offset, 0), reports.budget)
+    return await asyncio.to_thread(lambda: _read(plain(run.task.value), max(offset, 0), reports.budget))
 
 
 @tool(context=True)

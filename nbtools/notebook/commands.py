@@ -10,6 +10,7 @@ from strands.types.tools import AgentTool
 from ..agent import recent, waits
 from ..agent.engine import Engine
 from ..agent.task_tools import TASK_TOOLS, headlines
+from ..agent.text_driver import TextDriver
 from ..prompts.wording import BACKGROUND_NOTE
 from ..tasks.run import Run
 from ..tasks.scheduler import default_scheduler
@@ -77,6 +78,30 @@ def cancel(engines: list[Engine], ids: list[str]) -> None:
 def reset(engine: Engine) -> None:
     waits.block(engine, engine.forget(), None)
     print("The conversation starts afresh, with the same model and tools.")
+
+
+def session(engine: Engine, paths: list[str]) -> None:
+    from ..agent.restore import keep_in_session, summary
+    from ..agent.session import SessionJournal
+    from ..store.database import folder_at
+
+    journal = engine.reports.journal
+    kept = journal.session if isinstance(journal, SessionJournal) else None
+    if not isinstance(engine.driver, TextDriver):
+        raise UsageError("A VoiceAgent has no session.")
+    try:
+        if kept and (not paths or folder_at(paths[0], "session") == kept.database.folder):
+            if paths and not kept.database.is_in_place:
+                raise ValueError("This session's folder has been removed. Restart the kernel to begin anew.")
+            print(f"{summary(engine, kept)} It is in {kept.database.folder}.")
+        elif not paths:
+            print("There is no session. To keep the conversation and its results: %agent session PATH")
+        elif journal:
+            raise ValueError("This agent has a session already. For another, make a new AsyncAgent.")
+        elif not keep_in_session(engine, engine.driver.agent, paths[0]):
+            print(f"The conversation and its results are kept in {folder_at(paths[0], 'session')}.")
+    except (ValueError, OSError) as error:
+        raise UsageError(str(error)) from error
 
 
 def within_reach(engine: Engine, *, only: bool) -> list[Engine]:

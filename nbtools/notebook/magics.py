@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from ..agent.turn import TurnState
     from ..transcript.turn import TurnRecord
 
-_COMMANDS = ("model", "tools", "tasks", "cancel", "revoke", "reset", "chat", "fix")
+_COMMANDS = ("model", "tools", "tasks", "cancel", "revoke", "reset", "session", "chat", "fix")
 _ASKING_CELL = re.compile(
     r"\s*%%agent\b(?P<line>[^\n]*)\n(?P<cell>.*)|\s*%agent +(?P<fix>fix\b[^\n]*)\s*", re.S
 )
@@ -68,6 +68,7 @@ class AgentMagics(Magics):
             %agent cancel [ID…]    Cancel those tasks; or, with no id, every task and running turn.
             %agent revoke [NAME…]  Take back Always allow, for those tools or for all.
             %agent reset           Cancel the agent's work, and start the conversation afresh.
+            %agent session [PATH]  Keep the conversation in that folder, or show the session and its size.
             %agent chat            Show the chat panel.
             %agent fix [REMARK]    Send the last error with its cell.
 
@@ -77,9 +78,7 @@ class AgentMagics(Magics):
         name, words = options.command, options.words
         if name == "fix":
             return self._ask(options, self.last_error.prompt(" ".join(words)))
-        if len(words) > {"model": 1, "tools": len(words), "cancel": len(words), "revoke": len(words)}.get(
-            name, 0
-        ):
+        if name not in ("tools", "cancel", "revoke") and len(words) > (name in ("model", "session")):
             raise UsageError(f"%agent {name} does not take {words[-1]!r}. See %agent?")
 
         from ..agent.engine import engine_of
@@ -103,6 +102,8 @@ class AgentMagics(Magics):
                 commands.revoke(engine, words)
             case "reset":
                 commands.reset(engine)
+            case "session":
+                commands.session(engine, words)
             case "chat":
                 return agent.chat() if hasattr(agent, "chat") else agent  # A VoiceAgent is its own panel.
         return None

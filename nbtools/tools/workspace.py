@@ -23,6 +23,8 @@ class Workspace:
         self._known: dict[str, object] = {}
         #: The variables that the model has set or been shown by name. These are read when they are used.
         self.names: set[str] = set()
+        #: The names that the model knew before Python restarted.
+        self.gone: set[str] = set()
         self.approved_code: set[str] = set()
         self._runs = runs
 
@@ -30,8 +32,11 @@ class Workspace:
         self._known.update(attached)
         self.names -= attached.keys()
 
+    def all_names(self) -> set[str]:
+        return self.names.union(self._known.copy())
+
     def clear(self) -> None:
-        for kept in (self._known, self.names, self.approved_code):
+        for kept in (self._known, self.names, self.gone, self.approved_code):
             kept.clear()
 
     def resolve(self, reference: str, wanted: Wanted | None = None) -> object:
@@ -41,15 +46,21 @@ class Workspace:
 
             wanted = Wanted((pd.DataFrame,))
         runs = {key: run.call for key, run in list(self._runs.items())}
-        known = {key: call.value for key, call in runs.items() if call.status == "done"} | self._known
-        known |= {name: value for name, value in users_variables().items() if name in self.names}
         name = reference.strip().removeprefix("@")
+        # A session's values are read from its disk, so of those only the one that is named is looked at.
+        known = {key: vars(call).get("value") for key, call in runs.items() if call.status == "done"}
+        if name in known:
+            known[name] = self.result_of(name)
+        known |= self._known
+        known |= {name: value for name, value in users_variables().items() if name in self.names}
         if name in known and wanted.accepts(known[name]):
             return wanted.take(known[name])
         if name in known:
             problem = f"{name} is a {type_name(type(known[name]))}, not a {wanted.name}"
         elif name in runs:
             problem = f"Task {name} has no result: it is {runs[name].status}"
+        elif name in self.gone:
+            problem = f"{name} is gone, because Python has restarted"
         else:
             problem = f"There is no {wanted.name} called {clip(reference, 80)!r}"
         fitting = [key for key, value in known.items() if wanted.accepts(value)][-20:]
@@ -61,7 +72,7 @@ class Workspace:
             raise ValueError(f"There is no task {clip(task_id, 80)!r}.")
         if (call := self._runs[task_id].call).status != "done":
             raise ValueError(f"Task {task_id} has no result: it is {call.status}.")
-        return call.value
+        return self._runs[task_id].task.value
 
     def assign(self, name: str, value: object) -> None:
         current_host().namespace[name] = value

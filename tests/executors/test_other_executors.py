@@ -3,7 +3,6 @@
 import multiprocessing
 import os
 import pickle
-import sys
 import threading
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
@@ -93,11 +92,3 @@ def test_an_executor_that_is_shut_down_ends_its_tasks(make_manager, gate):
 def test_an_unknown_executor_lists_the_choices(executor, error):
     with pytest.raises(error, match=r'"thread", "process".*nbtools-agent\[dask\]'):
         AsyncToolManager(executor=executor)
-
-
-def test_a_missing_extra_says_what_to_install(monkeypatch):
-    monkeypatch.setitem(sys.modules, "cloudpickle", None)
-    for name in [name for name in sys.modules if name.startswith("nbtools.tasks.executors.remote.")]:
-        monkeypatch.delitem(sys.modules, name)
-    with pytest.raises(ImportError, match=r"pip install 'nbtools-agent\[process\]'"):
-        AsyncToolManager(executor="process")

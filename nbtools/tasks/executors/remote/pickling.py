@@ -11,24 +11,19 @@ import sys
 from types import CodeType, FunctionType
 from typing import Any
 
+import cloudpickle
+
 from ....imported import is_instance
 from ....transcript.failures import describe
 from ....updates import Rows
 from ...job import Job
-
-try:
-    import cloudpickle  # type: ignore[import-untyped]
-except ImportError as error:
-    raise ImportError(
-        "Running tasks in other processes needs cloudpickle: pip install 'nbtools-agent[process]'"
-    ) from error
 
 _ATOMS = frozenset({str, int, float, bool, type(None)})
 _CachedFunction: Any = type(functools.cache(len))
 _DISPATCHER = functools.singledispatch(len).__code__  # type: ignore[attr-defined]
 
 
-class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
     def reducer_override(self, value: Any) -> Any:
         if isinstance(value, CodeType):
             # cloudpickle drops the file's name, without which a traceback cannot show the lines.
@@ -73,7 +68,7 @@ def _register(dispatcher: Any, registry: dict[type, Any]) -> None:
 def pack(value: object, what: str) -> bytes:
     stream = io.BytesIO()
     try:
-        _Pickler(stream, protocol=5).dump(value)
+        Pickler(stream, protocol=5).dump(value)
     except Exception as error:
         raise pickle.PicklingError(
             f"{what} cannot be pickled, so it cannot reach another process ({describe(error)})."

@@ -1,0 +1,181 @@
+"""Bringing a session's conversation back into a new agent."""
+
+from __future__ import annotations
+
+import dataclasses
+import os
+import re
+from typing import TYPE_CHECKING, Any
+
+from ..events import Notice, Usage
+from ..host import current_host
+from ..invocation import history
+from ..prompts import restart
+from ..prompts.envelopes import Report
+from ..prompts.wording import acknowledgement
+from ..store.session import Session, open_session
+from ..store.stored_call import StoredCall
+from ..store.values import unpack
+from ..tasks.run import Run
+from ..transcript.call import Call
+from . import new_turns
+from .session import STRANDS_FIELDS, SessionJournal
+
+if TYPE_CHECKING:
+    from strands import Agent
+
+    from .engine import Engine
+    from .turn import TurnState
+
+_REPORT = re.compile(r'<task_report id="(\w+)">')
+
+
+def keep_in_session(engine: Engine, agent: Agent, path: str | os.PathLike[str]) -> bool:
+    """Restore what the folder holds, and keep all that follows. Returns whether it held anything."""
+    if engine.open or engine.queued or engine.reports.pending:
+        raise ValueError("This agent is at work. Let it finish, and then give it a session.")
+    session = open_session(path)
+    journal = SessionJournal(engine, agent, session)
+    try:
+        has_past = bool(engine.turns or engine.reports.runs)
+        if has_past and (session.writers or session.database.get("turn", 0)):
+            raise ValueError(
+                f"This agent has a conversation already, and the session in {session.database.folder} holds "
+                "another. Open it before the first prompt or in a new agent, or give another path."
+            )
+        session.pass_to(journal)
+        with session.reading():
+            reports = {key: Report(**fields) for key, fields in session.read("report").items()}
+            turns = journal.turns.read()
+            _restore_conversation(engine, agent, journal)
+    except BaseException:
+        if session.owner in (None, journal):
+            session.close()
+        raise
+    if has_past:
+        journal.begin()
+        for run in list(engine.reports.runs.values()):
+            session.track(run)
+        journal.save().result()
+        return False
+    for turn in turns:
+        engine.list_turn(turn)
+    _answer_open_calls(agent, session)
+    unanswered = _unanswered(agent, reports)
+    journal.begin()
+    for key in reports.keys() - unanswered.keys():
+        journal.forget(key)
+    asker = new_turns.stand_in()
+    if turns or session.writers:
+        asker.record.add(Notice(summary(engine, session)))
+    _restore_tasks(engine, journal, unanswered, asker)
+    if asker.record.segments and engine.settings.show:
+        current_host().show(asker.record)
+    return bool(asker.record.segments)
+
+
+def summary(engine: Engine, session: Session) -> str:
+    turns, tasks = len(engine.turns), sum(bool(call.task_id) for call in list(session.writers))
+    counts = f"{turns:,} turn{'s' * (turns != 1)} and {tasks:,} task{'s' * (tasks != 1)}"
+    return f"Session {session.database.folder.name}: {counts}, {session.database.size() / 1e6:,.1f} MB."
+
+
+def _restore_conversation(engine: Engine, agent: Agent, journal: SessionJournal) -> None:
+    database = journal.session.database
+    if (data := database.get("conversation", "")) is None:
+        return
+    about, messages = unpack(data, database.blobs), journal.session.messages.read()
+    if engine.turns:  # The folder has been opened before, but holds no conversation.
+        return
+    blank = agent.take_snapshot(include=STRANDS_FIELDS)
+    fields = {name: about["strands"][name] for name in STRANDS_FIELDS}
+    # Strands refuses the state of another kind of manager, and the user may have changed it since.
+    if fields["conversation_manager_state"].get("__name__") != type(agent.conversation_manager).__name__:
+        del fields["conversation_manager_state"]
+    fields["state"] = blank.data["state"] | fields["state"]
+    agent.load_snapshot(dataclasses.replace(blank, data=fields))
+    agent.messages = messages
+    engine.conversation.usage, engine.conversation.resets[:] = Usage(*about["usage"]), about["resets"]
+    engine.variables.gone = set(about["variables"])
+    journal.known_from = about["known_from"]
+
+
+def _answer_open_calls(agent: Agent, session: Session) -> None:
+    """Tell the model what became of the calls that it was waiting for, lest it repeat them."""
+    last = agent.messages[-1]["content"] if agent.messages else []
+    if not (refs := [block["toolUse"]["toolUseId"] for block in last if "toolUse" in block]):
+        return
+    calls = {call.ref: call for call in session.writers}
+    results: list[Any] = []
+    for ref in refs:
+        status, text = _answer(calls.get(ref), session)
+        results.append({"toolResult": {"toolUseId": ref, "status": status, "content": [{"text": text}]}})
+    agent.messages.append({"role": "user", "content": results})
+
+
+def _answer(call: Call | None, session: Session) -> tuple[str, str]:
+    if call and call.task_id:
+        return "success", acknowledgement(call.task_id)
+    if call is None or call.status not in ("done", "failed"):
+        return "error", restart.CUT_OFF
+    if call.status == "failed":
+        return "error", call.error
+    run = session.writers[call].run
+    return "success", call.told[0] if call.told else restart.result_kept(run.id if run else None)
+
+
+def _unanswered(agent: Agent, reports: dict[str, Report]) -> dict[str, Report]:
+    """Those that the model has not replied to. A message of reports that got no reply is taken back."""
+    messages = agent.messages
+    if not reports:
+        return {}
+    if history.awaits_reply(agent) and not history.answers_calls(messages[-1]):
+        last, owed = messages[-1], {report.task_id for report in reports.values()}
+        kept, is_owed = [], False
+        for block in last["content"]:
+            if "text" in block:  # A report's images follow it.
+                is_owed = bool((match := _REPORT.match(block["text"])) and match[1] in owed)
+            if not is_owed:
+                kept.append(block)
+        messages[-1:] = [last | {"content": kept}] if kept else []
+    texts = set(history.texts(messages))
+    return {key: report for key, report in reports.items() if report.envelope() not in texts}
+
+
+def _restore_tasks(
+    engine: Engine, journal: SessionJournal, reports: dict[str, Report], asker: TurnState
+) -> None:
+    runs: dict[str, Run] = {}
+    for writer in list(journal.session.writers.values()):
+        if (run := writer.run) is None:
+            continue
+        call, report = run.call, reports.pop(run.id, None)
+        runs[run.id] = run
+        if report:
+            asker.record.add(call)
+            asker.request = report.request
+        if report and report.outcome == "lost" and _can_report_itself(call):
+            engine.reports.adopt(run, asker)  # It still runs, or had ended just before its report was kept.
+            continue
+        engine.reports.list_run(run, known=writer.key >= journal.known_from)
+        if report:
+            engine.reports.post(run.id, _last_word(report, call), call, asker)
+    for key, report in reports.items():
+        if report.task_id in runs:
+            engine.reports.post(key, report, runs[report.task_id].call, asker)
+
+
+def _can_report_itself(call: Call) -> bool:
+    if not isinstance(call, StoredCall):
+        return True
+    return not call.is_lost and (call.value is not None or "value" not in call.unavailable)
+
+
+def _last_word(report: Report, call: Call) -> Report:
+    if report.outcome != "lost" or not isinstance(call, StoredCall):
+        return report
+    if call.status == "done":
+        return dataclasses.replace(report, outcome="done", output=call.unavailable["value"])
+    return dataclasses.replace(
+        report, output=restart.lost_task(call.card["rows"], can_resume="Resume" in call.actions)
+    )

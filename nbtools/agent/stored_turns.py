@@ -1,0 +1,160 @@
+"""An agent's turns in its session."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Mapping
+from functools import partial
+from itertools import count, takewhile
+from typing import TYPE_CHECKING, Any
+
+from ..events import Notice
+from ..store import parts
+from ..store.errors import NotStorable
+from ..store.session import Session
+from ..store.stored_call import StoredCall
+from ..store.turns import turn_data, turn_from
+from ..store.values import pack, unpack
+from ..transcript.call import Call
+from ..transcript.turn import Attachment
+from .turn import TurnState
+
+
+class StoredTurnState(TurnState):
+    """Its value and its output are read when they are wanted."""
+
+    def read_later(self, name: str, read: Callable[[], object]) -> None:
+        vars(self).setdefault("readers", {})[name] = read
+        del vars(self)[name]
+
+    if not TYPE_CHECKING:
+
+        def __getattribute__(self, name: str) -> Any:
+            own = object.__getattribute__(self, "__dict__")
+            if name not in own and name in own.get("readers", ()):
+                own[name] = own["readers"][name]()
+            return object.__getattribute__(self, name)
+
+
+class TurnWriter:
+    """Any thread may use it."""
+
+    is_changing = False
+
+    def __init__(self, turns: StoredTurns, place: int, state: TurnState, data: dict[str, Any]) -> None:
+        self.place, self.state = place, state
+        self._turns, self._data = turns, data
+        self._lock = threading.Lock()
+
+    def save(self) -> None:
+        session, state, record = self._turns.session, self.state, self.state.record
+        with self._lock:
+            if not self._turns.is_open:
+                return
+            data = turn_data(record, session.key_of) | {
+                "request": None if state.request == record.prompt else state.request,
+                "depth": state.depth,
+                "exception": parts.error_data(state.error),
+                "follow_ups": [
+                    [self._turns.places[later], later.home is record]
+                    for later in list(record.follow_ups)
+                    if later in self._turns.places
+                ],
+                "value": self._value_source(),
+                "attachments": self._keep(
+                    "attachments", [[a.name, a.text, a.png] for a in record.attachments] or None
+                ),
+                "output": self._keep("output", vars(state).get("output")),
+            }
+            if data != self._data:
+                session.put("turn", self.place, data)
+                self._data = data
+
+    def _value_source(self) -> int | None:
+        """The key of the call whose result is the turn's value."""
+        if (value := vars(self.state).get("value")) is not None:
+            for call in reversed([*self.state.record.answers, *list(self.state.record.calls.values())]):
+                if vars(call).get("value") is value:
+                    return self._turns.session.key_of(call)
+        return self._data.get("value")
+
+    def _keep(self, name: str, value: object) -> bool:
+        """Write a part that never changes, once. Returns whether there is one."""
+        if value is None or self._data.get(name):
+            return bool(self._data.get(name))
+        database = self._turns.session.database
+        try:
+            with database.explained("written"):
+                database.put("turn part", f"{self.place}/{name}", pack(value, database.blobs))
+        except NotStorable as error:
+            if (
+                notice := Notice(f"The {name} cannot be kept in the session ({error}).")
+            ) not in self.state.record.segments:
+                self.state.record.add(notice)
+            return False
+        return True
+
+
+class StoredTurns:
+    """Keeps a list of turns that only grows. Any thread may use it."""
+
+    def __init__(self, session: Session, turns: list[TurnState]) -> None:
+        self.session = session
+        self.is_open = True
+        self.places: dict[object, int] = {}
+        self._turns = turns
+        self._writers: list[TurnWriter] = []
+        self._lock = threading.Lock()
+
+    def read(self) -> list[TurnState]:
+        """The stored turns, which the caller puts first in the list."""
+        stored, writers = self.session.read("turn"), list(self.session.writers.values())
+        calls = {writer.key: writer.call for writer in writers}
+        tasks = {writer.call: writer.run.task for writer in writers if writer.run and writer.call.task_id}
+        # A kill may have come between the first saves of two turns. The later one had not begun.
+        datas = [stored[key] for key in takewhile(stored.__contains__, map(str, count()))]
+        states = [self._state_from(place, data, calls) for place, data in enumerate(datas)]
+        for state, data in zip(states, datas, strict=True):
+            state.tasks = [tasks[call] for call in state.record.calls.values() if call in tasks]
+            for place, is_home in data["follow_ups"]:
+                if place < len(states):
+                    state.follow_ups.append(states[place].turn)
+                    state.record.follow_with(states[place].record, drawn_here=is_home)
+        for state, data in zip(states, datas, strict=True):
+            self._add(state, data)
+        return states
+
+    def take_new(self) -> list[TurnWriter]:
+        """Begin to keep the turns that have been listed since the last call."""
+        with self._lock:
+            return [self._add(state, {}) for state in self._turns[len(self._writers) :]]
+
+    def writer_of(self, state: TurnState) -> list[TurnWriter]:
+        """Empty for the stand-in of work that no turn started."""
+        place = self.places.get(state.record)
+        return [] if place is None else [self._writers[place]]
+
+    def _add(self, state: TurnState, data: dict[str, Any]) -> TurnWriter:
+        self._writers.append(writer := TurnWriter(self, len(self._writers), state, data))
+        self.places[state.record] = writer.place
+        state.record.watch(partial(self.session.saver.mark, writer))
+        return writer
+
+    def _state_from(self, place: int, data: dict[str, Any], calls: Mapping[int, Call]) -> TurnState:
+        record = turn_from(data, calls)
+        state = StoredTurnState(record, data["request"] or record.prompt or "", data["depth"])
+        state.error = parts.error_from(data["exception"])
+        state.ended.set_result(None)
+        if data["attachments"]:
+            record.attachments = [Attachment(*one) for one in self._part(place, "attachments")]
+        if data["output"]:
+            state.read_later("output", partial(self._part, place, "output"))
+        if isinstance(call := calls.get(data["value"]), StoredCall):
+            state.read_later("value", partial(call.whole, "value"))
+        elif call:
+            state.value = call.value
+        return state
+
+    def _part(self, place: int, name: str) -> Any:
+        database = self.session.database
+        return unpack(database.get("turn part", f"{place}/{name}") or "null", database.blobs)

@@ -1,0 +1,1 @@
+"""Sessions and checkpoints on disk. docs/sessions.md describes the format."""

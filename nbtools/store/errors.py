@@ -1,0 +1,19 @@
+"""What can go wrong with a session or a checkpoint."""
+
+from __future__ import annotations
+
+
+class StoreError(OSError):
+    """The folder cannot be opened, read or written. The message has its path, and what to do."""
+
+
+class NotStorable(TypeError):
+    """A value has no stored form."""
+
+
+class Unavailable(ValueError):
+    """A stored value cannot be had back here."""
+
+
+class DiskError(OSError):
+    """The disk refused a value's bytes. Any other `OSError` in packing comes from the value itself."""

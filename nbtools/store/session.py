@@ -1,0 +1,164 @@
+"""A session's folder while a process has it open: its calls, messages and other records."""
+
+from __future__ import annotations
+
+import atexit
+import itertools
+import json
+import logging
+import os
+import threading
+import time
+import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any, Protocol
+
+from ..tasks.run import Ending, Run
+from ..transcript.call import Call
+from .call_writer import CallWriter
+from .database import Record, folder_at, open_database
+from .messages import Messages
+from .saver import Saver, Writer
+from .stored_call import StoredCall
+from .turns import turn_data, turn_from
+
+logger = logging.getLogger("nbtools")
+
+_sessions: weakref.WeakValueDictionary[Path, Session] = weakref.WeakValueDictionary()
+
+
+class Owner(Protocol):
+    """The agent that a session is kept for."""
+
+    def step_down(self) -> None:
+        """Save, and close without cancelling any task."""
+
+    def warn(self, text: str) -> None: ...
+
+
+def open_session(path: str | os.PathLike[str]) -> Session:
+    """If this process has it open already, that one, with its live tasks."""
+    folder = folder_at(path, "session")
+    session = _sessions.get(folder)
+    if session and not (session.is_open and session.database.is_in_place):
+        session.close()
+        session = None
+    return session or Session(folder)
+
+
+class Session:
+    """Any thread may use it. It passes from one agent to the next when a cell is run again."""
+
+    def __init__(self, folder: Path) -> None:
+        self.database = open_database(folder, "session")
+        self.saver, self.messages = Saver(self.database, self._tell), Messages(self.database)
+        self.is_open, self.pid = True, os.getpid()
+        #: One for each call, oldest first.
+        self.writers: dict[Call, CallWriter] = {}
+        self._owner: weakref.ref[Owner] | None = None
+        self._lock = threading.Lock()
+        self._problem, self._warned = "", set[Call]()
+        try:
+            with self.reading():
+                last = self._read_calls()
+        except BaseException:
+            self.database.release()
+            raise
+        # From the clock, so that no key comes twice, even in a folder that was removed and made again.
+        self.keys = itertools.count(max(last + 1, time.time_ns() // 1000))
+        _sessions[folder] = self
+
+    @property
+    def owner(self) -> Owner | None:
+        return self._owner() if self._owner else None
+
+    def pass_to(self, owner: Owner) -> None:
+        if earlier := self.owner:
+            earlier.step_down()
+        self._owner = weakref.ref(owner)
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        """A record that lacks what its format has is damage."""
+        try:
+            yield
+        except (ValueError, LookupError, TypeError, AttributeError) as error:
+            raise self.database.damaged(f"a record cannot be read: {error!r}") from None
+
+    def read(self, kind: str) -> dict[str, Any]:
+        return {key: json.loads(data) for key, data in self.database.all(kind).items()}
+
+    def put(self, kind: str, key: object, data: object) -> None:
+        """Write plain data with the next commit. None removes the record."""
+        self.database.put(kind, key, None if data is None else Record(json.dumps(data)))
+
+    def writer_of(self, call: Call) -> CallWriter:
+        """From now on the call is kept."""
+        if call not in self.writers:
+            with self._lock:
+                if call not in self.writers:
+                    self.saver.mark(self._add(next(self.keys), call))
+        return self.writers[call]
+
+    def key_of(self, call: Call) -> int:
+        return self.writer_of(call).key
+
+    def track(self, run: Run) -> CallWriter:
+        """Keep a run's result before anyone can see it."""
+        writer = self.writer_of(run.call)
+        writer.run = run
+        if not run.call.settled and self._before_end not in run.before_end:
+            run.before_end += (self._before_end,)
+        return writer
+
+    def close(self) -> None:
+        if self.is_open:
+            self.is_open = False
+            self.saver.close()
+            self.database.release()
+
+    def _add(self, key: int, call: Call) -> CallWriter:
+        writer = CallWriter(self.database, key, call, partial(turn_data, key_of=self.key_of))
+        self.writers[call] = writer
+        call.watch(partial(self.saver.mark, writer))
+        return writer
+
+    def _read_calls(self) -> int:
+        cards = sorted((int(key), card) for key, card in self.read("call").items())
+        calls = {key: StoredCall(self.database, key, card) for key, card in cards}
+        for key, call in calls.items():
+            call.nested = call.card["nested"] and turn_from(call.card["nested"], calls)
+            self._add(key, call).run = call.ended_run() if call.card["run"] else None
+        return max(calls, default=0)
+
+    def _before_end(self, run: Run, ending: Ending) -> None:
+        # A Cancel takes effect first, and is written just after.
+        if ending.status != "cancelled":
+            writer = self.writers[run.call]
+            self.saver.save([writer], partial(writer.save, ending))
+
+    def _tell(self, problem: str, unsaved: list[Writer]) -> None:
+        with self._lock:
+            earlier, self._problem = self._problem, problem
+            warned, self._warned = (set(), self._warned) if problem == earlier else (self._warned, set())
+            calls = [writer.call for writer in unsaved if isinstance(writer, CallWriter)]
+            self._warned.update(calls)
+        for call in warned:
+            call.notes = tuple(note for note in call.notes if note != earlier)
+            call.touch()
+        for call in calls:
+            call.note(problem)
+        if problem and problem != earlier:
+            logger.warning(problem)
+            if owner := self.owner:
+                owner.warn(problem)
+
+
+@atexit.register
+def _close_all() -> None:
+    for session in list(_sessions.values()):
+        if session.pid == os.getpid():
+            session.close()

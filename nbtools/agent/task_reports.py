@@ -80,6 +80,7 @@ class TaskReports:
         """Take on a run that `asker` started. One in the background will owe it a follow-up."""
         self.list_run(run)
         run.on_notify = partial(self._notified, run, asker)
+        run.payer = partial(self._engine.post, self._engine.charge, asker)
         if run.call.task_id is None:
             if journal := self.journal:
                 journal.track(run, asker, None)

@@ -48,6 +48,15 @@ class Memory:
         model, (tried, refused) = self._agent.model, self._learned
         return min(model.context_window_limit or math.inf, refused if tried is model else math.inf)
 
+    def tokens(self, projected: int) -> int:
+        """The next request's size. Strands builds on the provider's count, and some report none."""
+        messages = self._agent.messages
+        usage = next(
+            (one.get("metadata", {}).get("usage") for one in reversed(messages) if one["role"] != "user"),
+            None,
+        )
+        return _total(messages) // _TOKEN if usage and not usage.get("totalTokens") else projected
+
     def is_crowded(self, tokens: int) -> bool:
         return tokens > CROWDED * self.window
 

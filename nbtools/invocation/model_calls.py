@@ -88,7 +88,7 @@ class ModelCalls:
     async def on_hook(self, event: Any) -> None:
         match event:
             case BeforeModelCallEvent(projected_input_tokens=tokens):
-                self._tokens = tokens or 0
+                self._tokens = self._memory.tokens(tokens or 0) if self._memory else 0
                 if notice := images.thin_out(self.agent):
                     self._fold.publish(Notice(notice))
                 if self._memory and self._memory.is_crowded(self._tokens):

@@ -100,6 +100,8 @@ class Run:
         self.pool: Pool | None = None
         #: The tool whose code started it.
         self.parent = weakref.ref(parent) if (parent := acting_sink()) else None
+        #: Counts a sub-agent's tokens for the agent that started this run, or its parent.
+        self.payer: Callable[[Usage], None] | None = parent.payer if isinstance(parent, Run) else None
         #: Whether a tool has waited for it.
         self.is_awaited = False
         #: A pause that its code has waited for since its clock was started.
@@ -216,6 +218,12 @@ class Run:
             self.call.usage += usage
         self.call.touch()
 
+    def charge(self, usage: Usage) -> None:
+        """Count what a sub-agent has spent."""
+        self.spend(usage)
+        if payer := self.payer:
+            payer(usage)
+
     def pause(self, reason: str, traceback: str = "") -> Pause:
         """Show `reason` beside a Continue button; an item pauses its batch. An open pause is shared.
 
@@ -294,7 +302,7 @@ class Run:
             callbacks += [partial(callback, self) for callback in self._on_end]
             self._on_cancel, self._on_end, self.listener, self.on_notify = [], [], None, None
             self.before_end = ()
-            self.ask = None
+            self.ask = self.payer = None
         for callback in callbacks:
             self._guarded(callback)
         self.finisher = None

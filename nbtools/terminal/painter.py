@@ -108,7 +108,7 @@ class Painter:
             pause = self._pauses.popleft() if self._pauses else None
             try:
                 rest = self._frame(feed, at_once=bool(flushes), no_footer=exiting or pause is not None)
-            except Exception:
+            except BaseException:  # Even `sys.exit` in a user's repr must not end this thread.
                 rest = None
                 logger.exception("Drawing in the terminal failed.")
             self._resolve(flushes)
@@ -134,7 +134,7 @@ class Painter:
             if not no_footer:
                 try:
                     footer = drawing.footer(feed, max(min(size.lines - 4, _FOOTER_LINES), 1))
-                except Exception:  # A tool may be changing a value that it sent.
+                except BaseException:  # A tool may be changing a value that it sent.
                     logger.debug("The footer cannot be drawn.", exc_info=True)
         else:
             from .plain_drawing import plain
@@ -154,7 +154,7 @@ class Painter:
 
         try:
             text = draw(entry)
-        except Exception as error:
+        except BaseException as error:
             text = plain(Note(f"This cannot be drawn. {describe(error)}"))
         listed = isinstance(entry, CallRunning | CallEnded)
         gap = "" if self._listing is None or (listed and self._listing) else "\n"

@@ -10,6 +10,8 @@ from contextlib import suppress
 from time import monotonic
 from typing import Any, Protocol
 
+from ..patches.stream_writes import WrappedWrites
+
 #: Seconds that finished text waits for the script to end the line that it has begun.
 _LINE_WAIT = 1.0
 _SAVE, _RESTORE, _DOWN = "\x1b7", "\x1b8", "\x1bD"
@@ -46,7 +48,7 @@ class StandardOutput:
 
     def __init__(self) -> None:
         self._lock = threading.RLock()
-        self._wrapped: list[tuple[Any, Callable[[str], Any]]] = []
+        self._writes = WrappedWrites(self._write_wrapper)
         self._held = ""
         self._held_since = 0.0
         self._mid_line = False
@@ -116,24 +118,11 @@ class StandardOutput:
                 while left:
                     left = left[os.write(stream.fileno(), left) :]
             else:
-                write = next((write for wrapped, write in self._wrapped if wrapped is stream), stream.write)
-                write(data.decode(encoding))
+                self._writes.original(stream)(data.decode(encoding))
                 stream.flush()
 
     def _wrap_writes(self, streams: list[Any]) -> None:
-        """Wrap `write` on these streams only, in place, since logging handlers hold them."""
-        for stream, write in self._wrapped:
-            if not any(stream is other for other in streams):
-                getattr(stream, "__dict__", {}).pop("write", None)
-                if stream.write != write:
-                    stream.write = write
-        self._wrapped = [pair for pair in self._wrapped if any(pair[0] is stream for stream in streams)]
-        for stream in streams:
-            if not any(stream is wrapped for wrapped, _ in self._wrapped):
-                with suppress(AttributeError):
-                    write = stream.write
-                    stream.write = self._write_wrapper(stream, write)
-                    self._wrapped.append((stream, write))
+        self._writes.apply_to(streams)
         self._mid_line &= bool(streams)
 
     def _write_wrapper(self, stream: Any, write: Callable[[str], Any]) -> Callable[[str], Any]:

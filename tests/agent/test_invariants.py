@@ -25,7 +25,8 @@ def test_no_order_of_events_loses_or_repeats_anything():
 
 
 @pytest.mark.timeout(600)
-def test_ten_thousand_tasks_with_prompts_and_a_failing_model_lose_and_repeat_nothing():
+@pytest.mark.parametrize("tasks", [2000, pytest.param(10_000, marks=pytest.mark.full)])
+def test_thousands_of_tasks_with_prompts_and_a_failing_model_lose_and_repeat_nothing(tasks):
     class Flaky(LocalModel):
         """Fails one call in ten, and notes what each call that succeeds was newly told."""
 
@@ -44,14 +45,14 @@ def test_ten_thousand_tasks_with_prompts_and_a_failing_model_lose_and_repeat_not
         typist = threading.Thread(
             target=lambda: [
                 turns.append(agent.submit(f"prompt {n}")) or turns[-1]._state.ended.result()
-                for n in range(200)
+                for n in range(tasks // 50)
             ]
         )
         typist.start()
-        for number in range(10_000):
+        for number in range(tasks):
             agent.manager.submit("echo", lambda number: number, number=number)
         typist.join()
         agent.wait(500)
-    assert model.heard == Counter(map(str, range(10_000)))
+    assert model.heard == Counter(map(str, range(tasks)))
     assert model.asked == [turn.prompt for turn in turns if turn.status == "done"]
     assert {type(turn.error) for turn in turns if turn.status != "done"} == {ConnectionError}

@@ -134,6 +134,11 @@ def test_the_model_can_list_look_at_and_cancel_its_tasks(make_agent):
     assert turn._record.settled
 
 
+class Exiting:
+    def __repr__(self):
+        raise SystemExit(4)
+
+
 class Unprintable(Exception):
     def __str__(self):
         raise ValueError
@@ -160,6 +165,7 @@ def test_whatever_a_tool_raises_or_returns_the_agent_goes_on(make_agent, decorat
     ]
     returned = [
         Unprintable(),
+        Exiting(),
         None,
         "",
         "\ud800",
@@ -188,5 +194,5 @@ def test_whatever_a_tool_raises_or_returns_the_agent_goes_on(make_agent, decorat
     assert len(heard) == len(calls)
     assert all(text.encode() for text in heard)
     assert "SystemExit: 3" in heard
-    assert [call.status for call in turn._record.calls.values()] == ["failed"] * 6 + ["done"] * 9
+    assert [call.status for call in turn._record.calls.values()] == ["failed"] * 6 + ["done"] * 10
     assert agent.send("still there?").text == "ok"

@@ -14,7 +14,7 @@ from nbtools.models.names import resolve_model
 from nbtools.render.export import export
 from nbtools.render.turn_parts import RESET
 
-from . import PROVIDERS, REFUSAL, Error, call
+from . import PROVIDERS, REFUSAL, Error, Usage, call
 from .days import FLAG_REFUSALS, INSTRUCTION, fetch, is_summary, notices
 
 pytestmark = pytest.mark.usefixtures("quick_retries")
@@ -52,6 +52,16 @@ def test_old_results_are_shortened_before_anything_is_summarised_and_summaries_c
         agent.send("words " * 200)
     assert memory.SUMMARISED in notices(*agent.turns)
     assert agent.usage.tokens == sum(one.usage.total for one in provider.requests if one.usage)
+
+
+@pytest.mark.parametrize("provider", ["llamacpp"], indirect=True)
+def test_room_is_made_in_time_on_a_server_that_counts_no_tokens(provider, make_agent):
+    provider.respond, provider.window, provider.fixed_usage = lambda request: "Noted.", 4000, Usage(0, 0)
+    agent = make_agent(provider.model)
+    for letter in "abcdef":
+        deliver(agent, letter * 4000)
+    assert memory.SHORTENED in notices(*agent.turns)
+    assert not any(request.error for request in provider.requests)
 
 
 @pytest.mark.parametrize("wrapped", [False, True])

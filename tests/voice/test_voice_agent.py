@@ -6,9 +6,10 @@ import sys
 
 import pytest
 from kernels import Kernel
-from voice_driver import finish, gated_tool, run, transcript, turns, until
+from voice_driver import finish, gated_tool, on_loop, run, transcript, turns, until
 
 from nbtools import AsyncToolManager, ToolRunContext, VoiceAgent, tool, tool_async
+from nbtools.events import Usage
 from nbtools.voice.speech import spoken
 
 
@@ -186,6 +187,7 @@ def test_a_displayed_agent_lives_while_a_page_shows_it_and_is_then_freed(tmp_pat
         kernel.run("""
 import gc, weakref
 from nbtools import VoiceAgent
+from nbtools.events import Usage
 voice = VoiceAgent("demo")
 display(voice)
 await voice.start()
@@ -198,3 +200,50 @@ del voice
         assert not kernel.value(is_freed)
         kernel.run("view._receive(None, dict(has=0, shown=False, revives=True, stuck=False), [])")
         until(lambda: kernel.value(is_freed))
+
+
+@pytest.mark.parametrize("answer", [True, False])
+def test_on_approval_decides_for_a_voice_agent_too(make_voice, answer):
+    ran = []
+
+    @tool_async(approve=True)
+    def erase():
+        """Erase."""
+        ran.append(True)
+
+    voice = make_voice("demo", [erase], on_approval=lambda request: answer)
+    run(voice.start())
+    run(voice.send_async("Erase"))
+    run(voice.wait_async())
+    assert ran == [True] * answer
+
+
+def test_a_spent_budget_holds_results_until_the_user_speaks(make_voice):
+    count, gate = gated_tool()
+    voice = make_voice("demo", [count], max_tokens=100)
+    run(voice.start())
+    turn = run(voice.send_async('Count "abc"'))
+    voice._engine.conversation.spend(Usage(input_tokens=100))
+    finish(voice, gate)
+    run(voice.wait_async())
+    assert not turn.follow_ups
+    assert "100 tokens" in turn._record.hold
+    assert "abc has 3 letters" in run(voice.send_async("Well?")).text
+
+
+def test_a_managers_work_returns_to_the_voice_agent_when_a_later_agent_closes(make_voice, make_agent):
+    manager = AsyncToolManager()
+    voice = make_voice("demo", manager=manager)
+    make_agent("demo", manager=manager).close()
+    run(voice.start())
+    manager.submit("answer", lambda: 42)
+    run(voice.wait_async())
+    assert "42" in transcript(voice)[-1][1]
+
+
+def test_only_the_engines_loop_may_touch_the_inbox_and_the_pauses(make_voice):
+    voice = make_voice("demo")
+    for name in ("inbox", "pauses"):
+        with pytest.raises(AssertionError, match="Only the engine's loop"):
+            getattr(voice._engine, name)
+        assert on_loop(voice, lambda name=name: getattr(voice._engine, name))

@@ -8,7 +8,7 @@ from contextvars import ContextVar
 from typing import TYPE_CHECKING
 
 from ...context import current_sink
-from ...events import Event, ToolStarted
+from ...events import Event, ToolStarted, Usage
 from ...invocation import history
 from ...invocation.agent_queue import exclusively
 from ...invocation.fold import Fold
@@ -33,6 +33,8 @@ class NestedTurn(Fold, PlainAgent):
         super().publish(event)
         if isinstance(event, ToolStarted):
             self.record.calls[event.ref].begin()
+        elif isinstance(event, Usage) and self.run:
+            self.run.charge(event)
 
     def call_for(self, tool_use: ToolUse) -> Call:
         call = super().call_for(tool_use)

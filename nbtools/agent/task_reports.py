@@ -79,13 +79,21 @@ class TaskReports:
     def adopt(self, run: Run, asker: TurnState) -> None:
         """Take on a run that `asker` started. One in the background will owe it a follow-up."""
         self.list_run(run)
-        run.on_notify = partial(self._notified, run, asker)
         run.payer = partial(self._engine.post, self._engine.charge, asker)
         if run.call.task_id is None:
+            run.on_notify = partial(self._notified, run, asker)
             if journal := self.journal:
                 journal.track(run, asker, None)
             return
         asker.tasks.append(run.task)
+        if run.call.items:
+            run.on_reopen = partial(self._expect, run, asker)
+        self._expect(run, asker)
+
+    def _expect(self, run: Run, asker: TurnState) -> None:
+        if run.id not in self.runs:  # A batch's Retry, after a reset.
+            return
+        run.on_notify = partial(self._notified, run, asker)
         run.listener = self._engine.listeners.emit
         try:
             self.pending.add(run)

@@ -8,13 +8,16 @@ from typing import Any
 from strands import ToolContext, tool
 from strands.types.tools import AgentTool
 
+from ..prompts.batch_summary import leaderboard
 from ..prompts.figures import image_block, look_at
 from ..prompts.frame_summary import has_labels, rows_text
+from ..prompts.metrics_summary import metric_lines
 from ..prompts.outcomes import MAY_GO_ON, call_pictures
 from ..prompts.results import plain
 from ..prompts.summary import as_frame, call_text, clip, summarise, whole_text
-from ..tasks.run import Run
+from ..tasks.run import Run, find_run
 from ..tools.caller import caller_in
+from ..tools.run_many import offer_run_many
 from .task_reports import TaskReports
 
 _LISTED = 50
@@ -55,6 +58,8 @@ async def read_task_result(task_id: str, tool_context: ToolContext, offset: int 
     """
     reports = _reports(tool_context)
     run = _find(reports, task_id)
+    if items := run.call.items:
+        return await asyncio.to_thread(lambda: _read(items.frame(), max(offset, 0), reports.budget))
     if run.call.status != "done":
         raise ValueError(f"Task {task_id} has no result: it is {run.call.status}.")
     return await asyncio.to_thread(lambda: _read(plain(run.task.value), max(offset, 0), reports.budget))
@@ -83,6 +88,7 @@ def add_task_tools(agent: Any) -> None:
     for one in TASK_TOOLS:
         if one.tool_name not in agent.tool_names:
             agent.tool_registry.register_tool(one)
+    offer_run_many(agent)
 
 
 def _reports(context: ToolContext) -> TaskReports:
@@ -94,9 +100,9 @@ def _reports(context: ToolContext) -> TaskReports:
 
 
 def _find(reports: TaskReports, task_id: str) -> Run:
-    if task_id not in reports.runs:
+    if (run := find_run(reports.runs, task_id)) is None:
         raise ValueError(f"You have no task {clip(task_id, 80)!r}. list_tasks gives the ids.")
-    return reports.runs[task_id]
+    return run
 
 
 def headlines(runs: list[Run]) -> list[str]:
@@ -113,7 +119,9 @@ def _headline(run: Run) -> str:
 
 def _inspect(run: Run, budget: int) -> str:
     call = run.call
-    lines = [_headline(run), call.error]
+    if call.items:
+        return clip(f"{_headline(run)}\n{leaderboard(call, budget - 200)}", budget)
+    lines = [_headline(run), call.error, *metric_lines(call.metrics)]
     for bar in call.bars.values():
         total = "" if bar.total is None else f" of {bar.total:.12g}"
         lines.append(f"{bar.label or 'Progress'}: {bar.done:.12g}{total}")

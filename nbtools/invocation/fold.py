@@ -117,7 +117,7 @@ class Fold:
         """End a call, once: as soon as a hook reports it, or else when it enters the history."""
         if (ref := result["toolUseId"]) in self.open_calls:
             self.open_calls.remove(ref)
-            name, value = self.record.calls[ref].name, result_value(result)
+            name, value = self.record.calls[ref].called_as, result_value(result)
             if result["status"] == "error":
                 self.publish(ToolFinished(ref, name, None, error or ToolError(value)))
             else:

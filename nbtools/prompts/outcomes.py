@@ -11,7 +11,9 @@ import pydantic
 
 from ..imported import is_instance
 from ..transcript.figures import figure_of
+from .batch_summary import batch_report
 from .figures import Picture, displayed_picture, image_block, look_at, picture_of, pictures_in, scaled_block
+from .metrics_summary import metric_lines
 from .results import is_result, plain
 from .summary import clip, clip_middle, is_table, summarise
 from .tracebacks import own_frames
@@ -23,8 +25,9 @@ NOTHING_PRINTED = "The code ran, and printed nothing."
 MAY_GO_ON = "Python cannot stop its thread, so the work may go on until its next update."
 _TRACEBACK = "\n\nTraceback, in the user's own code:\n"
 _PRINTED = "\n\nIt had printed:\n"
+_METRICS = "\n\nIts metrics:\n"
 _NOTE = "\n\n[Note: "
-_REMARKS = re.compile("|".join(map(re.escape, (_TRACEBACK, _PRINTED, _NOTE))))
+_REMARKS = re.compile("|".join(map(re.escape, (_TRACEBACK, _PRINTED, _METRICS, _NOTE))))
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,8 @@ def split_remarks(text: str) -> tuple[str, str]:
 
 def tell_outcome(call: Call, budget: int, task_id: str | None, *, see_figures: bool) -> Told:
     """The text is empty for a result of None. With `task_id`, it says what else there is to look at."""
+    if call.items:
+        return Told(batch_report(call, budget))
     value = _own_value(call)
     is_code = call.code is not None
     own = (
@@ -55,6 +60,8 @@ def tell_outcome(call: Call, budget: int, task_id: str | None, *, see_figures: b
     described = clip(described, budget // 2)
     note = _note(call, task_id, has_images=bool(pictures or own)) if task_id else ""
     note = note if len(note) <= budget // 3 else ""
+    if call.metrics:
+        note = _METRICS + clip("\n".join(metric_lines(call.metrics)), budget // 4) + note
     room = budget - len(note) - (len(described) + 1 if described else 0)
     if call.status != "done":
         text = _failure(call, room)

@@ -66,7 +66,7 @@ def describe_variable(name: str, value: Any, budget: int, *, as_image: bool) -> 
 
 def _source(value: Any) -> str | None:
     """For a function, a class or a tool. What a `partial` binds stays out, since that may be a key."""
-    function = value._nbtools_function if is_instance(value, "nbtools.tools.tool", "Tool") else value
+    function = value.__wrapped__ if is_instance(value, "nbtools.tools.tool", "Tool") else value
     while isinstance(function, functools.partial):
         function = function.func
     if is_instance(function, "strands.tools.decorator", "DecoratedFunctionTool"):

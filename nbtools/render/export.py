@@ -55,7 +55,7 @@ def _markdown(turn: TurnRecord) -> Iterator[str]:
         yield from ("## You", _inert(turn.prompt))
         yield from (f"Sent `@{sent.name}`:\n\n{fenced(sent.text, 'text')}" for sent in turn.attachments)
         yield "## Agent"
-    for _, part in turn_parts(turn):
+    for _, part in turn_parts(turn, grouped=False):
         match part:
             case ReplyText(reasoning=False):
                 yield _inert(part.text)

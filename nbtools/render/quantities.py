@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ..events import Usage
 from ..transcript.bars import Bar
 from ..transcript.call import Call
+from ..transcript.items import Items
 
 
 def duration(seconds: float, *, exact: bool = False) -> str:
@@ -45,9 +46,34 @@ def call_state(call: Call) -> str:
     return f"{status} · {duration(call.elapsed, exact=call.settled)}"
 
 
+def item_counts(items: Items) -> list[str]:
+    """As in `["3 done", "1 failed", "4 running", "32 queued"]`."""
+    counts = items.counts.copy()
+    counts["queued"] = max((items.inputs.total or 0) - items.ended - counts["running"], 0)
+    order = ("done", "failed", "cancelled", "running", "queued")
+    return [f"{counts[status]:,} {status}" for status in order if counts[status]]
+
+
+def call_spending(call: Call) -> list[str]:
+    """What its code has spent on models; for a batch under way, also what that will come to."""
+    now, items = replace(call.usage, seconds=0), call.items
+    parts = spending(now)
+    if not (parts and items and items.inputs.total) or call.settled:
+        return parts
+    # An item in flight may have spent something already, but among many that matters little.
+    if (ran := items.counts["done"] + items.counts["failed"] - items.reused) <= 0:
+        return parts
+    before, more = items.spent_before, (items.inputs.total - items.ended) / ran
+    tokens = now.tokens + (now.tokens - before.tokens) * more
+    cost = None if now.cost is None else now.cost + (now.cost - (before.cost or 0)) * more
+    projected = spending(Usage(int(float(f"{tokens:.2g}")), cost=cost))
+    return [*parts[:-1], f"{parts[-1]} so far", f"about {' and '.join(projected)} in all"]
+
+
 def bar_counts(call: Call) -> list[str]:
     """As in `["rows 3 / 10"]`."""
-    return [f"{bar.label} {read_bar(bar, succeeded=True).count}".strip() for bar in call.bars.values()]
+    bars = [f"{bar.label} {read_bar(bar, succeeded=True).count}".strip() for bar in call.bars.values()]
+    return [", ".join([*bars, *item_counts(call.items)])] if call.items else bars
 
 
 @dataclass(frozen=True)

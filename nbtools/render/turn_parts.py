@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import groupby
 
 from ..events import Notice
 from ..transcript.approval import Approval
@@ -14,6 +15,8 @@ from .quantities import counted
 
 #: The most follow-ups in one cell's view; the newest are drawn.
 MAX_FOLLOW_UPS = 200
+#: From this many on, calls of one tool that follow each other in one message share a card.
+FEWEST_GROUPED = 6
 #: Stands in a list of turns where the agent was reset.
 RESET = "The agent was reset: the model's memory begins here."
 
@@ -35,17 +38,44 @@ def part_of(segment: Segment) -> TurnPart:
     return Note(segment.text) if isinstance(segment, Notice) else segment
 
 
-def turn_parts(turn: TurnRecord) -> Iterator[tuple[int, TurnPart]]:
+def turn_parts(turn: TurnRecord, *, grouped: bool = True) -> Iterator[tuple[int, TurnPart]]:
     """The reply's parts, each with its segment's position. One note stands for calls past the limit."""
-    parts = list(map(part_of, list(turn.segments)))
-    calls, omission = choose_calls([part for part in parts if isinstance(part, Call)])
+    parts = list(enumerate(map(part_of, list(turn.segments))))
+    if grouped:
+        parts = list(_grouped(turn, parts))
+    calls, omission = choose_calls([part for _, part in parts if isinstance(part, Call)])
     drawn = set(calls)
-    for place, part in enumerate(parts):
+    for place, part in parts:
         if not isinstance(part, Call) or part in drawn:
             yield place, part
         elif omission:
             yield place, Note(omission)
             omission = ""
+
+
+def _grouped(turn: TurnRecord, parts: list[tuple[int, TurnPart]]) -> Iterator[tuple[int, TurnPart]]:
+    """A call that has a question for the user is also drawn by itself, under its group."""
+
+    def kind(pair: tuple[int, TurnPart]) -> object:
+        place, part = pair
+        # Code is there to be read, and a batch is a group already.
+        is_plain = isinstance(part, Call) and part.code is None and part.called_as != "run_many"
+        return (part.name, part.message) if is_plain and isinstance(part, Call) else place
+
+    for _, run in groupby(parts, kind):
+        alike = list(run)
+        calls = [part for _, part in alike if isinstance(part, Call)]
+        if len(calls) < FEWEST_GROUPED:
+            yield from alike
+            continue
+        from ..transcript.call_group import CallGroup
+
+        if (group := turn.groups.get(calls[0])) is None or group.total != len(calls):
+            group = turn.groups[calls[0]] = CallGroup(calls)
+        yield alike[0][0], group.read()
+        for (place, _), call in zip(alike, calls, strict=True):
+            if call.pause or (call.approval and call.approval.is_open):
+                yield place, call
 
 
 def turns_in_view(turn: TurnRecord) -> tuple[list[TurnRecord], int]:

@@ -11,6 +11,7 @@ from .parameters import job_for
 from .run import Run
 from .scheduler import Scheduler
 from .task import Task, Tasks
+from .work import work_of
 
 
 @dataclass(frozen=True)
@@ -68,8 +69,9 @@ class AsyncToolManager:
         fn = kwargs.pop("fn", None) if fn is None else fn
         if not isinstance(tool_name, str) or not callable(fn):
             raise TypeError('submit takes a name and a function, as in submit("load", load, path="a.csv").')
-        job, _ = job_for(getattr(fn, "_nbtools_function", fn), (), kwargs)
-        run = Run(tool_name, kwargs, timeout=getattr(fn, "_nbtools_timeout", None))
+        work = work_of(fn)
+        job, _ = job_for(work.function, (), kwargs)
+        run = Run(tool_name, kwargs, timeout=work.timeout)
         self._scheduler.start(job, run, self._scheduler.adopter)
         return run.id
 

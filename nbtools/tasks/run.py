@@ -9,7 +9,7 @@ import random
 import threading
 import time
 import weakref
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from concurrent.futures import Future
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -90,6 +90,8 @@ class Run:
         self.before_end: tuple[Callable[[Run, Ending], object], ...] = ()
         #: Puts a sub-agent's question to the user of the agent that made this call, as `Caller.approve` does.
         self.ask: Callable[[Call, str, Sequence[Call]], Awaitable[str | None]] | None = None
+        #: Called by `reopen`, for the agent that has been told of the end.
+        self.on_reopen: Callable[[], object] | None = None
         #: Resolves once the end has been told to everyone.
         self.finished: Future[None] = Future()
         #: The thread that is telling them, which must not wait for this run.
@@ -117,6 +119,10 @@ class Run:
         """Made when it is wanted: the two refer to each other, so only the garbage collector frees them."""
         return Task(self)
 
+    def item_run(self, position: int) -> Run | None:
+        """For a batch: the run of that item, if there is one."""
+        return None
+
     def hurry(self, waiter: object) -> None:
         """A tool has begun to wait for it. A batch passes that on to its items."""
 
@@ -125,6 +131,8 @@ class Run:
         with self._lock:
             self.error, self.cancelled, self.finished = None, False, Future()
             self.call.reopen()
+        if self.on_reopen:
+            self.on_reopen()
 
     def when_ended(self, callback: Callable[[Run], object]) -> None:
         """Call back on the thread that ends the run, in the order of asking; now if it has ended."""
@@ -314,6 +322,14 @@ class Run:
             callback()
         except BaseException:
             logger.exception("A callback failed at the end of task %s (%s).", self.id, self.call.name)
+
+
+def find_run(runs: Mapping[str, Run], task_id: str) -> Run | None:
+    """The task with that id, or the item of a batch, whose id is the batch's and its position."""
+    batch, _, position = task_id.rpartition("_")
+    if batch in runs and position.isdecimal() and len(position) < 19:
+        return runs[batch].item_run(int(position))
+    return runs.get(task_id)
 
 
 def acting_run() -> Run | None:

@@ -8,6 +8,8 @@ from typing import Any
 from strands.tools import ToolProvider
 from strands.tools.registry import ToolRegistry
 
+from .run_many import offer_run_many
+
 
 def add_tools(agent: Any, tools: Iterable[Any]) -> None:
     """Give tools to an `Agent` or a `BidiAgent`, in place of any with their names."""
@@ -23,3 +25,4 @@ def add_tools(agent: Any, tools: Iterable[Any]) -> None:
     for name in [tool.tool_spec["name"] for tool in found.registry.values()]:
         registry.remove(name)
         registry.register_tool(found.registry[name])
+    offer_run_many(agent)

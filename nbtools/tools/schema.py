@@ -6,7 +6,7 @@ import functools
 import inspect
 import types
 import typing
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from inspect import Parameter
 from typing import Annotated, Any
 
@@ -85,10 +85,19 @@ class Schema:
             if shown.keys().isdisjoint(("type", "anyOf", "oneOf", "allOf", "$ref", "enum", "const")):
                 shown["anyOf"] = [*_scalars(), {"type": "array", "items": {"anyOf": _scalars()}}]
 
-    def arguments(self, given: Any, resolve: Resolve) -> dict[str, Any]:
-        """The model's input as Python values, with objects in place of references."""
+    def arguments(self, given: Any, resolve: Resolve, supplied: Collection[str] = ()) -> dict[str, Any]:
+        """The model's input as Python values, with objects in place of references.
+
+        The parameters that are `supplied` in some other way need not be in it.
+        """
+        optional: dict[str, Any] = {
+            key: (Any, pydantic.Field(None, alias=field.alias))
+            for key, field in self._model.model_fields.items()
+            if field.alias in supplied and field.is_required()
+        }
+        model = pydantic.create_model("Some", __base__=self._model, **optional) if optional else self._model
         try:
-            checked = self._model.model_validate(given or {})
+            checked = model.model_validate(given or {})
         except pydantic.ValidationError as error:
             problems = (
                 f"{'.'.join(map(str, one['loc'])) or 'input'}: {one['msg']}" for one in error.errors()
@@ -97,7 +106,7 @@ class Schema:
         arguments = {
             str(field.alias): getattr(checked, key)
             for key, field in self._model.model_fields.items()
-            if key in checked.model_fields_set or field.alias in self._always
+            if key in checked.model_fields_set or (field.alias in self._always and key not in optional)
         }
         for name, reference in self._references.items():
             if name in arguments:

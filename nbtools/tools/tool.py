@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import functools
 import math
-from collections.abc import AsyncGenerator, Iterator, Mapping, Sequence
+from collections.abc import AsyncGenerator, Iterable, Iterator, Mapping, Sequence
 from contextlib import AsyncExitStack, aclosing
 from dataclasses import dataclass, replace
 from typing import Any
@@ -31,6 +31,7 @@ from ..tasks.relay import Relay
 from ..tasks.run import Run
 from ..tasks.scheduler import Scheduler, default_scheduler
 from ..tasks.task import Task
+from ..tasks.work import HasWork, Work
 from ..transcript.call import Call
 from ..transcript.failures import describe
 from ..updates import Part
@@ -60,7 +61,7 @@ class Options:
     context: str | None = None
 
 
-class Tool(AgentTool):
+class Tool(AgentTool, HasWork):
     """What `@tool` and `@tool_async` give."""
 
     def __init__(self, source: Any, options: Options) -> None:
@@ -69,20 +70,19 @@ class Tool(AgentTool):
         self._options = options
         self._adapter = adapter_for(source, options.name, options.context)
         self._name = self._adapter.name
-        self._nbtools_function = self._adapter.function
-        self._nbtools_timeout = options.timeout
+        self._work = Work(self._adapter.function, options.timeout)
         functools.update_wrapper(self, self._adapter.function, updated=())
         if isinstance(source, Adapter):
             self.__name__ = self._name
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         """Run here, to the end, with no model, and return the result."""
-        return direct.call_here(job_for(self._nbtools_function, args, kwargs)[0])
+        return direct.call_here(job_for(self._work.function, args, kwargs)[0])
 
     def start(self, /, *args: Any, **kwargs: Any) -> Task:
         """Run in the background with no model. The task displays live, and wakes nobody."""
-        job, arguments = job_for(self._nbtools_function, args, kwargs)
-        run = Run(self._name, arguments, timeout=self._nbtools_timeout)
+        job, arguments = job_for(self._work.function, args, kwargs)
+        run = Run(self._name, arguments, timeout=self._work.timeout)
         current_host()  # From now on, what the tool prints goes to its card.
         manager = self._options.manager
         (scheduler_of(manager) if manager else default_scheduler).start(job, run, None)
@@ -107,20 +107,19 @@ class Tool(AgentTool):
             retries: Further attempts for an item that raises an `Exception`.
         """
         from ..tasks.batches.batch_run import BatchRun
-        from ..tasks.batches.inputs import Inputs
         from ..tasks.batches.plan import Plan
 
         manager = self._options.manager
         scheduler = scheduler_of(manager) if manager else default_scheduler
-        inputs = Inputs(self._name, self._nbtools_function, items, fixed)
+        inputs = self._adapter.inputs(items, fixed)
         current_host()
-        run = BatchRun(Plan(self._name, inputs, scheduler, self._nbtools_timeout, concurrency, retries))
+        run = BatchRun(Plan(self._name, inputs, scheduler, self._work.timeout, concurrency, retries))
         run.start(None)
         return run.task
 
     def chunks(self, /, *args: Any, **kwargs: Any) -> Iterator[Part]:
         """Run with no model, and iterate over the parts that it sends with `send_chunk`."""
-        return direct.chunks(job_for(self._nbtools_function, args, kwargs)[0])
+        return direct.chunks(job_for(self._work.function, args, kwargs)[0])
 
     @property
     def tool_name(self) -> str:
@@ -156,9 +155,9 @@ class Tool(AgentTool):
                 if self._options.approve and (denial := await adapter.approve(call, arguments, asker)):
                     call.end("cancelled", error=f"Not run. {denial}")
                     raise PermissionError(f"The call was not run. {denial} Do not try it again unasked.")
-                run = Run(self._name, arguments, call=call, timeout=self._nbtools_timeout)
-                run.ask = functools.partial(_ask_on, asyncio.get_running_loop(), asker, call)
-                _connect_contexts(job, run, kwargs.get("_tool_context"), own_signal=agent is not None)
+                run = Run(self._name, arguments, call=call, timeout=self._work.timeout)
+                values = (*job.positional, *job.arguments.values())
+                connect(run, values, asker, kwargs.get("_tool_context"), own_signal=agent is not None)
                 if scheduler := self._background_scheduler(arguments, caller):
                     scheduler.start(job, run, agent or scheduler.adopter)
                     result = result_for(tool_use, acknowledgement(run.id), caller.result_budget)
@@ -205,7 +204,7 @@ class Tool(AgentTool):
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A tool that another tool calls travels to a worker process without its manager."""
-        return Tool, (self._nbtools_function, replace(self._options, name=self._name, manager=None))
+        return Tool, (self._work.function, replace(self._options, name=self._name, manager=None))
 
     def _with(self, new: Options) -> Tool:
         """The same work under another decorator, which keeps the options that it does not give."""
@@ -216,6 +215,14 @@ class Tool(AgentTool):
 
     def __repr__(self) -> str:
         return f"<{'tool_async' if self._options.background else 'tool'} {self._name}>"
+
+
+def options_of(tool: Tool) -> Options:
+    return tool._options
+
+
+def adapter_of(tool: Tool) -> Adapter:
+    return tool._adapter
 
 
 async def _updates(job: Job, run: Run, manager: AsyncToolManager | None) -> AsyncGenerator[Event, None]:
@@ -271,9 +278,15 @@ async def _ask_on(
     return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(asking, loop))
 
 
-def _connect_contexts(job: Job, run: Run, given: ToolContext | None, *, own_signal: bool) -> None:
-    """Under an nbtools agent a `ToolContext` signals the cancel of its run, which may outlast the turn."""
-    for context in (*job.positional, *job.arguments.values()):
+def connect(
+    run: Run, values: Iterable[object], asker: Caller, given: ToolContext | None, *, own_signal: bool
+) -> None:
+    """Tie a run, and any `ToolContext` among its arguments, to the agent that made the call.
+
+    Under an nbtools agent the context signals the cancel of its run, which may outlast the turn.
+    """
+    run.ask = functools.partial(_ask_on, asyncio.get_running_loop(), asker, run.call)
+    for context in values:
         if isinstance(context, ToolContext):
             if given:
                 context.invocation_context = given.invocation_context

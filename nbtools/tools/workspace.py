@@ -3,15 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
 
 from ..host import current_host
 from ..prompts.summary import clip
 from ..prompts.variables import users_variables
+from ..tasks.run import Run, find_run
 from .references import Wanted, type_name
-
-if TYPE_CHECKING:
-    from ..tasks.run import Run
 
 
 class Workspace:
@@ -45,8 +42,10 @@ class Workspace:
             import pandas as pd
 
             wanted = Wanted((pd.DataFrame,))
-        runs = {key: run.call for key, run in list(self._runs.items())}
         name = reference.strip().removeprefix("@")
+        runs = {key: run.call for key, run in list(self._runs.items())}
+        if named := find_run(self._runs, name):
+            runs[name] = named.call
         # A session's values are read from its disk, so of those only the one that is named is looked at.
         known = {key: vars(call).get("value") for key, call in runs.items() if call.status == "done"}
         if name in known:
@@ -68,11 +67,11 @@ class Workspace:
         raise ValueError(f"{problem}. {advice} Writing @name in a prompt makes a variable available.")
 
     def result_of(self, task_id: str) -> object:
-        if task_id not in self._runs:
+        if (run := find_run(self._runs, task_id)) is None:
             raise ValueError(f"There is no task {clip(task_id, 80)!r}.")
-        if (call := self._runs[task_id].call).status != "done":
+        if (call := run.call).status != "done":
             raise ValueError(f"Task {task_id} has no result: it is {call.status}.")
-        return self._runs[task_id].task.value
+        return run.task.value
 
     def assign(self, name: str, value: object) -> None:
         current_host().namespace[name] = value

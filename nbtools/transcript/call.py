@@ -35,7 +35,10 @@ class Call(Watched):
     def __init__(self, ref: str, name: str, arguments: dict[str, Any]) -> None:
         super().__init__()
         self.ref = ref
-        self.name = name
+        #: The tool that runs, and the one that the model called. They differ for `run_many`.
+        self.name = self.called_as = name
+        #: Calls of one message have the same number.
+        self.message = 0
         #: As the model or the user gave them, so a value may be any object.
         self.arguments = arguments
         #: The source, if the call runs a model's Python.

@@ -72,6 +72,12 @@ def series_of(values: list[Any]) -> pd.Series[Any]:
     return typed(values)[0] if values else pd.Series(np.empty(0, object))
 
 
+def records_frame(records: list[dict[Any, Any]]) -> pd.DataFrame:
+    names = dict.fromkeys(chain.from_iterable(records))
+    columns = {name: series_of([record.get(name) for record in records]) for name in names}
+    return pd.DataFrame(columns, index=pd.RangeIndex(len(records)), copy=False)
+
+
 def _fields(results: list[Any]) -> list[Mapping[Any, Any] | None]:
     readers = {
         kind: _reader(example)

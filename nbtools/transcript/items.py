@@ -73,15 +73,29 @@ class Items:
         self.curves: dict[int, MetricLog] = {}
         #: How many items were done already at the start, and so cost nothing.
         self.reused = 0
+        #: What had been spent at the start.
+        self.spent_before = Usage()
         self.bar = Bar("", inputs.total)
         self.columns = ItemColumns()
         self._published: list[Status] = []
         self._stamps: dict[int, tuple[Status, int]] = {}
+        self._opened: Call | None = None
         self._lock = threading.Lock()
 
     @property
     def ended(self) -> int:
         return sum(self.counts[status] for status in ENDED)
+
+    def open(self, position: int | None, watcher: Callable[[], None]) -> Call | None:
+        """The call of the row that is open, whose changes `watcher` hears of until another is."""
+        call = None if position is None else self.call_at(position)
+        if call is not self._opened:
+            if self._opened:
+                self._opened.unwatch(watcher)
+            if call:
+                call.watch(watcher)
+            self._opened = call
+        return call
 
     def frame(self, positions: Sequence[int] | None = None) -> pd.DataFrame:
         """These items' rows, or else all, as they stand now."""

@@ -6,6 +6,7 @@ import time
 import weakref
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from ..events import (
     Event,
@@ -23,6 +24,9 @@ from .approval import Approval, Permission
 from .call import Call
 from .failures import describe, user_traceback
 from .watched import ENDED, Status, Watched
+
+if TYPE_CHECKING:
+    from .call_group import CallGroup
 
 DEMO_MODEL = "demo (rule-based)"
 
@@ -82,6 +86,10 @@ class TurnRecord(Watched):
         self.follow_ups: list[TurnRecord] = []
         #: Ids of the results and notices that are still owed a follow-up. Any thread may add to it.
         self.owed: set[str] = set()
+        #: Many calls that its views draw as one, by the first of them.
+        self.groups: dict[Call, CallGroup] = {}
+        #: A message's calls all start before any of them is answered.
+        self._answered = 0
         self._home: weakref.ref[TurnRecord] | None = None
 
     @property
@@ -171,10 +179,13 @@ class TurnRecord(Watched):
             case Usage():
                 self.usage += event
             case ToolStarted(ref, name, arguments):
-                self.add(Call(ref, name, arguments))
+                call = Call(ref, name, arguments)
+                call.message = self._answered
+                self.add(call)
             case ToolChunk(ref) | ToolPartial(ref):
                 self.calls[ref].apply(event)
             case ToolFinished(ref, _, output, error):
+                self._answered += 1
                 call = self.calls[ref]
                 if call.task_id is None and not call.settled:
                     if error is None:

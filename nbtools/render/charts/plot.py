@@ -25,6 +25,8 @@ class Curve:
     points: Sequence[Point]
     label: str = ""
     colour: int = 0
+    #: Whether its item's row is open.
+    is_open: bool = False
 
 
 @dataclass(frozen=True)

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable, Hashable, Iterator, Mapping
-from dataclasses import replace
 from typing import TYPE_CHECKING, Literal
 
 from markupsafe import Markup
@@ -14,9 +14,10 @@ from ...transcript.approval import Approval
 from ...transcript.call import Call
 from ...transcript.failures import describe
 from ..charts.charts import PacedCharts, charts_of
+from ..charts.overlaid import overlaid_charts
 from ..fragments import Fragment, box, wrapped
 from ..markdown.stream import render_markdown
-from ..quantities import call_state, read_bar, spending
+from ..quantities import call_spending, call_state, counted, item_counts, read_bar
 from ..tables.table import is_tabular
 from ..values import for_approval, in_full, signature
 from .logs import render_log
@@ -50,7 +51,7 @@ class Card:
     def __init__(self, place: Place) -> None:
         self._place = place
         self._parts: dict[str, tuple[Hashable, Fragment | None]] = {}
-        self._signature: str | None = None
+        self._signature: tuple[object, str] = (None, "")
         self._charts = PacedCharts()
 
     def draw(self, call: Call, renderer: Renderer) -> Fragment:
@@ -91,10 +92,12 @@ class Card:
         return self._parts[key][1]
 
     def _summary(self, call: Call) -> Fragment:
-        if self._signature is None:
-            self._signature = signature({k: v for k, v in call.arguments.items() if not _is_code(k, v)})
+        if self._signature[0] is not (arguments := call.arguments):
+            self._signature = arguments, signature({k: v for k, v in arguments.items() if not _is_code(k, v)})
+        total = call.items and call.items.inputs.total
+        words = ", ".join(filter(None, [counted(total, "item") if total else "", self._signature[1]]))
         status = call.status
-        return Fragment("head", macro("card.summary")(call.name, self._signature, status, call_state(call)))
+        return Fragment("head", macro("card.summary")(call.name, words, status, call_state(call)))
 
     def _facts(self, call: Call) -> Fragment:
         field = macro("card.field")
@@ -126,7 +129,10 @@ class Card:
             yield self._part("code", None, lambda: _code(call))
         if call.bars:
             yield self._part("bars", version if call.settled else object(), lambda: _bars(call))
-        yield note_fragment("spent", " · ".join(spending(replace(call.usage, seconds=0))))
+        if call.items:
+            yield Fragment("tally", macro("card.tally")(item_counts(call.items), call_spending(call)))
+        elif not call.nested:  # A sub-agent's own footer says what it has spent.
+            yield note_fragment("spent", " · ".join(call_spending(call)))
         if pause := call.pause:
             yield Fragment(
                 "pause", macro("card.pause")(pause.reason, pause.traceback, renderer.buttons(pause))
@@ -150,8 +156,15 @@ class Card:
             yield self._part(
                 "charts", stamp, lambda: self._charts.draw(lambda: charts_of(metrics), live=renderer.live)
             )
+        items, row = call.items, renderer.opened_row(call) if call.items else None
+        if items and items.curves:
+            stamp = (self._charts.stamp(items.rows.version, settled=call.settled), row)
+            read = functools.partial(overlaid_charts, items, row)
+            yield self._part("charts", stamp, lambda: self._charts.draw(read, live=renderer.live))
         yield self._part("log", version, lambda: _log(call))
         yield self._part("table", object(), lambda: renderer.tables(call))
+        if items and renderer.live and (item := items.open(row, call.touch)):
+            yield box("opened", "nbt-opened", [renderer.card(item, "alone")])
         partial = render_partial(call)
         yield self._part("output", partial, lambda: wrapped("partial", partial))
         if self._place == "alone":

@@ -53,7 +53,7 @@ def call_tables(call: Call) -> list[CallTable]:
             return [CallTable("frame", "", frame.table)]
         if frame and rows is not None and not frame.repeats(rows):
             return [CallTable("rows", "Rows sent", rows), CallTable("frame", label, frame.table)]
-    return [] if rows is None else [CallTable("rows", "", rows)]
+    return [] if rows is None or (call.items and not len(rows)) else [CallTable("rows", "", rows)]
 
 
 def table_of(call: Call) -> RowStore | None:

@@ -6,6 +6,7 @@ import operator
 from collections.abc import Hashable, Iterator
 from typing import TYPE_CHECKING, Literal, SupportsIndex
 
+from ...prompts.batch_summary import batch_report
 from ...transcript.metrics import MetricLog
 from ..task import Task
 
@@ -109,6 +110,11 @@ class Batch(Task):
         return (
             f"<Batch {self.id} {self.name}: {self.status}, {self._run.items.ended:,} of {len(self):,} ended>"
         )
+
+    def _nbtools_rows_(self) -> tuple[pd.DataFrame, str]:
+        """What `@name` attaches."""
+        call = self._run.call
+        return self.table, f"These are the rows of a batch of {self.name}.\n{batch_report(call, 1_800)}"
 
     def _has(self, position: int) -> bool:
         run = self._run

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import threading
 from collections import OrderedDict
-from collections.abc import Callable
 from contextvars import Context, copy_context
 from functools import cached_property, partial
 
@@ -42,13 +41,10 @@ class BatchRun(Run):
         """It keeps the items of `earlier` that are done."""
         super().__init__(plan.name, plan.inputs.fixed, call=call, task_id=task_id)
         self.plan, self.notices = plan, Notices()
-        #: Called when the Retry button has opened it again, before any item starts.
-        self.on_reopen: Callable[[], object] | None = None
         self.items = Items(plan.inputs, lambda position: self.item(position).call)
         self.items.states += earlier.items.states if earlier else [QUEUED] * len(plan.inputs)
         self._publishing = threading.RLock()
         self._prepare(earlier.feed.cards if earlier else OrderedDict())
-        self.call.name, self.call.arguments = plan.name, self.arguments
         self.call.items, self.call.table, self.call.value_is_rows = self.items, self.items.rows, True
 
     @cached_property
@@ -61,6 +57,9 @@ class BatchRun(Run):
 
     def item(self, position: int) -> ItemRun:
         return self.feed.item(position)
+
+    def item_run(self, position: int) -> ItemRun | None:
+        return self.item(position) if position < len(self.items.states) else None
 
     def pause(self, reason: str, traceback: str = "") -> Pause:
         pause = super().pause(reason, traceback)
@@ -76,6 +75,7 @@ class BatchRun(Run):
         self._reset = [at for at, state in enumerate(states) if state is not QUEUED]
         states[:] = [state if state.status == "done" else QUEUED for state in states]
         self.items.reused = len(self._reset) and sum(state is not QUEUED for state in states)
+        self.items.spent_before = self.call.usage
         self.items.bar = Bar("", self.plan.inputs.total, initial=self.items.reused)
         self.feed = Feed(
             self, OrderedDict((at, item) for at, item in cards.items() if states[at] is not QUEUED)
@@ -141,14 +141,14 @@ class BatchRun(Run):
 
     def _reopen(self) -> None:
         """A click has no variable to put a new batch in, so this one runs again, in the same card."""
+        if self.call.settled:
+            self.finished.result()
         with self._publishing:
-            if not self.finished.done():
+            if not self.finished.done():  # It was a second click.
                 return
             self.reopen()
             self._prepare(self.feed.cards)
         try:
-            if self.on_reopen:
-                self.on_reopen()
             self.start(None)
         except Exception as error:
             self.fail(error, "")

@@ -115,6 +115,7 @@ class Feed:
                 self._batch, position, self._plan.inputs.arguments(position)
             )
             item.restore(state)
+            self._latest = item  # An open row holds only the call, and must find the same one again.
             return item
 
     def changes(self) -> tuple[list[int], dict[int, Call]]:
@@ -199,6 +200,7 @@ class Feed:
 
     def _start(self, item: ItemRun) -> None:
         plan = self._plan
+        item.payer = self._batch.payer
         if plan.checkpoint is not None:
             item.before_end += (partial(self._keep, item.position),)
         try:

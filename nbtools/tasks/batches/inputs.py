@@ -7,14 +7,13 @@ import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Sized
 from dataclasses import replace
 from inspect import Parameter
-from itertools import chain
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ...tables.batches import is_frame, snapshot
-from ...transcript.item_columns import series_of
+from ...transcript.item_columns import records_frame, series_of
 from ..job import Job
 from ..parameters import is_context, job_for
 
@@ -25,14 +24,19 @@ class Inputs:
     """Any thread may use it. A retry shares it with the batch before."""
 
     def __init__(
-        self, name: str, function: Callable[..., Any], items: Any, fixed: Mapping[str, Any] | None
+        self,
+        name: str,
+        function: Callable[..., Any],
+        items: Any,
+        fixed: Mapping[str, Any] | None,
+        parameters: list[Parameter] | None = None,
     ) -> None:
         """It reads the first item, and raises if that cannot be passed."""
         if not isinstance(fixed, Mapping | None):
             raise TypeError(f"fixed is a dict of arguments for every call, not a {type(fixed).__name__}.")
         self.function, self.fixed = function, dict(fixed or {})
         self._name = name
-        self._parameters = _parameters(function)
+        self._parameters = parameters or _parameters(function)
         free = (one.name for one in self._parameters if _is_named(one) and one.name not in self.fixed)
         self._first = next(free, None)
         self._by_place = any(one.kind is Parameter.POSITIONAL_ONLY for one in self._parameters)
@@ -98,12 +102,9 @@ class Inputs:
             return self._frame.take(rows)
         items, first = [self._items[at] for at in positions], self._first or "item"
         if dict in set(map(type, items)):
-            records = [item if type(item) is dict else {first: item} for item in items]
-            names = dict.fromkeys(chain.from_iterable(records))
-            columns = {name: series_of([record.get(name) for record in records]) for name in names}
+            frame = records_frame([item if type(item) is dict else {first: item} for item in items])
         else:
-            columns = {first: series_of(items)}
-        frame = pd.DataFrame(columns, index=pd.RangeIndex(len(rows)), copy=False)
+            frame = series_of(items).to_frame(first)
         frame.index = pd.Index(rows) if self._index is None else self._index.take(rows)
         return frame
 

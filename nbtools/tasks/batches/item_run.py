@@ -20,7 +20,9 @@ class ItemRun(Run):
         plan = batch.plan
         arguments = own_arguments | plan.inputs.fixed
         super().__init__(plan.name, arguments, timeout=plan.timeout, task_id=f"{batch.id}_{position}")
-        self.batch, self.position = batch, position
+        self.batch, self.position, self.ask = batch, position, batch.ask
+        # The batch's card leaves out what Strands fills in.
+        self.call.arguments = own_arguments | batch.call.arguments
         self.call.task_id = self.id
         self.call.actions = {"Cancel": self.cancel}
 

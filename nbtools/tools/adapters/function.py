@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import copy
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Mapping
+from inspect import Parameter
 from typing import TYPE_CHECKING, Any
 
 from strands import Agent, ToolContext
@@ -16,6 +17,7 @@ from ..schema import Schema
 if TYPE_CHECKING:
     from strands.types.tools import ToolUse
 
+    from ...tasks.batches.inputs import Inputs
     from ...transcript.call import Call
     from ..caller import Caller
 
@@ -44,15 +46,32 @@ class Adapter:
 
     def job(self, tool_use: ToolUse, state: dict[str, Any], caller: Caller) -> tuple[Job, dict[str, Any]]:
         """The job for a model's call, and its arguments by name. `state` is Strands' invocation state."""
+        given, filled = self.values(tool_use["input"], caller), self.filled(tool_use, state)
+        job, arguments = job_for(self.function, (), given | filled)
+        return job, {name: value for name, value in arguments.items() if name not in filled}
+
+    def values(self, given: Any, caller: Caller, supplied: Collection[str] = ()) -> dict[str, Any]:
+        """A model's arguments, checked, as Python values. It may leave out those that are `supplied`."""
         # The input belongs to the history, which a tool that changes its arguments must not rewrite.
-        given = self._schema.arguments(copy.deepcopy(tool_use["input"]), caller.workspace.resolve)
+        return self._schema.arguments(copy.deepcopy(given), caller.workspace.resolve, supplied)
+
+    def filled(self, tool_use: ToolUse, state: dict[str, Any]) -> dict[str, Any]:
+        """The arguments that come from Strands."""
         agent: Any = state.get("agent")
-        filled = {
+        return {
             name: agent if kind is Agent else ToolContext(tool_use, agent, state)
             for name, kind in self._schema.filled.items()
         }
-        job, arguments = job_for(self.function, (), given | filled)
-        return job, {name: value for name, value in arguments.items() if name not in filled}
+
+    def inputs(self, items: Any, fixed: Mapping[str, Any] | None) -> Inputs:
+        """The items of a batch."""
+        from ...tasks.batches.inputs import Inputs
+
+        return Inputs(self.name, self.function, items, fixed, self._parameters())
+
+    def _parameters(self) -> list[Parameter] | None:
+        """What an item may hold, where the function's signature does not say it."""
+        return None
 
     def prepare(self, call: Call, arguments: dict[str, Any]) -> None:
         """Note on the call's record what kind of work it is."""

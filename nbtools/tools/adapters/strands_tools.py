@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import functools
 import inspect
+import keyword
 import uuid
 from contextlib import aclosing, nullcontext, suppress
 from typing import Any
@@ -81,6 +82,14 @@ class _Streamed(_Described):
         arguments = copy.deepcopy(tool_use["input"] or {})
         given = (ToolRunContext, tool_use["toolUseId"], arguments, dict(state))
         return Job(self._for_model, positional=given), dict(arguments)
+
+    def _parameters(self) -> list[inspect.Parameter] | None:
+        schema, named = self.input_schema, inspect.Parameter.KEYWORD_ONLY
+        names, required = list(schema.get("properties", ())), schema.get("required", ())
+        if not names or not all(name.isidentifier() and not keyword.iskeyword(name) for name in names):
+            return None
+        optional = {name: {"default": None} for name in names if name not in required}
+        return [inspect.Parameter(name, named, **optional.get(name, {})) for name in names]
 
     async def _call(
         self, context: ToolRunContext, ref: str, arguments: dict[str, Any], state: dict[str, Any]

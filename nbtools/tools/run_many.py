@@ -1,0 +1,188 @@
+"""`run_many`: the model's way to `map` one of its tools."""
+
+from __future__ import annotations
+
+import asyncio
+import copy
+from itertools import islice
+from typing import TYPE_CHECKING, Any
+
+import pydantic
+from strands.hooks import BeforeToolCallEvent
+from strands.types.events import ToolResultEvent
+from strands.types.tools import AgentTool, ToolGenerator, ToolSpec, ToolUse
+
+from ..prompts.results import result_for
+from ..prompts.summary import clip
+from ..prompts.variables import TABLE_REFERENCE
+from ..prompts.wording import BACKGROUND_NOTE, acknowledgement
+from ..tasks.manager import scheduler_of
+from ..transcript.failures import describe
+from .adapters.sub_agent_turn import NestedTurn
+from .caller import Caller, caller_in
+from .tool import Tool, adapter_of, connect, options_of
+
+if TYPE_CHECKING:
+    from ..tasks.batches.inputs import Inputs
+
+#: How many items an approval lists.
+_SHOWN = 10_000
+
+
+class _Request(pydantic.BaseModel, extra="forbid"):
+    tool: str
+    items: list[dict[str, Any]] | None = None
+    table: str | None = None
+    fixed: dict[str, Any] | None = None
+
+
+class RunMany(AgentTool):
+    """It keeps no state, so every agent shares one."""
+
+    @property
+    def tool_name(self) -> str:
+        return "run_many"
+
+    @property
+    def tool_type(self) -> str:
+        return "function"
+
+    @property
+    def tool_spec(self) -> ToolSpec:
+        arguments = {"type": "object", "additionalProperties": True}
+        properties = {
+            "tool": {"type": "string", "description": "The name of a background tool."},
+            "items": {"type": "array", "items": arguments, "description": "The arguments of each call."},
+            "table": {"type": "string", "description": f"Or a call for each row. {TABLE_REFERENCE}"},
+            "fixed": {**arguments, "description": "Arguments for every call."},
+        }
+        return {
+            "name": self.tool_name,
+            "description": f"Call a background tool many times, as one task.\n\n{BACKGROUND_NOTE}",
+            "inputSchema": {"json": {"type": "object", "properties": properties, "required": ["tool"]}},
+        }
+
+    async def stream(
+        self, tool_use: ToolUse, invocation_state: dict[str, Any], **kwargs: Any
+    ) -> ToolGenerator:
+        caller = caller_in(invocation_state)
+        try:
+            text = acknowledgement(
+                await _start(tool_use, invocation_state, caller, kwargs.get("_tool_context"))
+            )
+        except Exception as error:
+            yield ToolResultEvent(result_for(tool_use, describe(error), 2_000, failed=True), error)
+        else:
+            yield ToolResultEvent(result_for(tool_use, text, caller.result_budget))
+
+
+run_many = RunMany()
+
+
+def offer_run_many(agent: Any) -> None:
+    """Give it to a Strands agent that has a background tool. A tool of the user's keeps its name."""
+    if run_many.tool_name not in agent.tool_names and _background_tools(agent):
+        agent.tool_registry.register_tool(run_many)
+
+
+def _background_tools(agent: Any) -> dict[str, Tool]:
+    tools = agent.tool_registry.registry.items()
+    return {name: one for name, one in tools if isinstance(one, Tool) and options_of(one).background}
+
+
+async def _start(tool_use: ToolUse, state: dict[str, Any], caller: Caller | None, context: Any) -> str:
+    from ..tasks.batches.batch_run import BatchRun
+    from ..tasks.batches.plan import Plan
+
+    if caller is None or caller.manager is None or isinstance(caller, NestedTurn):
+        raise ValueError("run_many works only in a turn of an nbtools agent. Call the tool itself.")
+    call, request = caller.call_for(tool_use), _read(tool_use["input"])
+    tools = _background_tools(state["agent"])
+    if (tool := tools.get(request.tool)) is None:
+        raise ValueError(f"{clip(request.tool, 80)!r} is no background tool. Use one of: {', '.join(tools)}.")
+    options, name = options_of(tool), tool.tool_name
+    filled = adapter_of(tool).filled(tool_use, state)
+    inputs = await asyncio.to_thread(_inputs, tool, request, filled, caller)
+    fixed = copy.deepcopy(request.fixed or {})
+    await _consult_hooks(tool, tool_use, state, [fixed | one for one in _given(request, inputs)])
+    call.name = name
+    if options.approve:
+        call.arguments = {"items": list(islice(_given(request, inputs), _SHOWN)), "fixed": fixed}
+        if denial := await caller.approve(call, f"It would run {len(inputs):,} times."):
+            call.end("cancelled", error=f"Not run. {denial}")
+            raise PermissionError(f"No item was run. {denial} Do not try it again unasked.")
+    call.arguments = fixed
+    run = BatchRun(
+        Plan(name, inputs, scheduler_of(options.manager or caller.manager), options.timeout), call=call
+    )
+    connect(run, filled.values(), caller, context, own_signal=True)
+    run.start(caller)
+    return run.id
+
+
+def _read(given: Any) -> _Request:
+    try:
+        request = _Request.model_validate(given)
+    except pydantic.ValidationError as error:
+        problems = (f"{'.'.join(map(str, one['loc']))}: {one['msg']}" for one in error.errors()[:5])
+        raise ValueError(f"Wrong arguments. {'; '.join(problems)}.") from None
+    if request.items and request.table:
+        raise ValueError("Give items or table, not both.")
+    if not (request.items or request.table):
+        raise ValueError("There is nothing to run. Give items, a list of argument objects, or a table.")
+    return request
+
+
+def _inputs(tool: Tool, request: _Request, filled: dict[str, Any], caller: Caller) -> Inputs:
+    """What the model wrote is checked as for one call. A table's cells are the user's, and go as they are."""
+    adapter, fixed = adapter_of(tool), request.fixed or {}
+    items: Any = []
+    if request.table:
+        items = caller.workspace.resolve(request.table)
+        if items.empty:
+            raise ValueError(f"There is nothing to run: {request.table} has no rows.")
+        supplied = set(adapter.input_schema.get("properties", ())) - fixed.keys()
+        common = adapter.values(fixed, caller, supplied)
+        return adapter.inputs(
+            items, {k: v for k, v in common.items() if k in fixed or k not in items} | filled
+        )
+    for position, item in enumerate(request.items or ()):
+        try:
+            values = adapter.values(fixed | item, caller)
+        except ValueError as error:
+            raise ValueError(f"Nothing was run, because of item {position}. {error}") from None
+        if both := fixed.keys() & item.keys():
+            raise ValueError(
+                f"{', '.join(sorted(both))} is both in item {position} and in fixed. Give it once."
+            )
+        items.append({name: value for name, value in values.items() if name not in fixed})
+    return adapter.inputs(items, {name: values[name] for name in fixed if name in values} | filled)
+
+
+def _given(request: _Request, inputs: Inputs) -> list[dict[str, Any]]:
+    return request.items or list(map(inputs.arguments, range(len(inputs))))
+
+
+async def _consult_hooks(
+    tool: Tool, tool_use: ToolUse, state: dict[str, Any], calls: list[dict[str, Any]]
+) -> None:
+    """A hook that guards the tool must not be passed by. If it would step in for any item, none runs."""
+    agent = state["agent"]
+    for position, arguments in enumerate(calls):
+        ref = f"{tool_use['toolUseId']}_{position}"
+        use: ToolUse = {"toolUseId": ref, "name": tool.tool_name, "input": dict(arguments)}
+        event: Any = BeforeToolCallEvent(
+            agent=agent, selected_tool=tool, tool_use=use, invocation_state=state
+        )
+        event, interrupts = await agent.hooks.invoke_callbacks_async(event)
+        now = event.tool_use["input"]
+        is_same = now.keys() == arguments.keys() and all(now[name] is arguments[name] for name in now)
+        is_same &= event.selected_tool is tool and event.tool_use["name"] == tool.tool_name
+        if interrupts or event.cancel_tool or not is_same:
+            why = f" ({event.cancel_tool})" if isinstance(event.cancel_tool, str) else ""
+            raise PermissionError(
+                f"Nothing was run: one of the user's hooks steps in for item {position}{why}. "
+                f"Call {tool.tool_name} itself, for one item at a time."
+            )
+        if position % 100 == 99:
+            await asyncio.sleep(0)

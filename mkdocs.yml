@@ -5,6 +5,7 @@ nav:
   - Start: index.md
   - Guide:
       - Tools: tools.md
+      - Many calls at once: batches.md
       - The agent: agent.md
       - Magics: magics.md
       - Working in the notebook: notebook.md

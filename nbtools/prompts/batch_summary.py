@@ -58,7 +58,7 @@ class _Table:
 
     def ranks(self) -> Iterator[str]:
         for name, values in [pair for pair in self._measures() if pair[1].dtype.kind in "iuf"][:_MOST_RANKED]:
-            high, low = values.index[values.argmax()], values.index[values.argmin()]
+            high, low = values.index[int(values.argmax())], values.index[int(values.argmin())]
             yield f"Highest {name}: {number_text(values[high])}, {self._item(high, result=True)}"
             if high != low:
                 yield f"Lowest {name}: {number_text(values[low])}, {self._item(low, result=True)}"

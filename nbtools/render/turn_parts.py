@@ -71,7 +71,7 @@ def _grouped(turn: TurnRecord, parts: list[tuple[int, TurnPart]]) -> Iterator[tu
         from ..transcript.call_group import CallGroup
 
         if (group := turn.groups.get(calls[0])) is None or group.total != len(calls):
-            group = turn.groups[calls[0]] = CallGroup(calls)
+            group = turn.groups[calls[0]] = CallGroup(calls, turn.touch)
         yield alike[0][0], group.read()
         for (place, _), call in zip(alike, calls, strict=True):
             if call.pause or (call.approval and call.approval.is_open):

@@ -89,6 +89,8 @@ class RowStore:
         self.whole = False
         #: Whether each row has more to show, which a click on its label opens.
         self.rows_open = False
+        #: Where a view that follows the rows should end, if not at the last: later ones are still empty.
+        self.frontier: int | None = None
         self._length = 0
         self._waiting: _Queue = deque()
         self._waiting_share = 0.0

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import pandas as pd
@@ -23,7 +23,8 @@ class CallGroup:
 
     has_index = False
 
-    def __init__(self, calls: Sequence[Call]) -> None:
+    def __init__(self, calls: Sequence[Call], watcher: Callable[[], None]) -> None:
+        """`watcher` hears of what the user does in its table."""
         self.calls = calls
         self.total = len(calls)
         self._items = Items(self, calls.__getitem__)
@@ -32,6 +33,7 @@ class CallGroup:
         call.items, call.table = self._items, self._items.rows
         call.track(self._items.bar)
         call.begin()
+        call.watch(watcher)
         self._lock = threading.Lock()
         self._rest_until = 0.0
 
@@ -51,12 +53,13 @@ class CallGroup:
             if call.settled or (not is_over and time.monotonic() < self._rest_until):
                 return call
             self._items.publish((), dict(enumerate(calls)))
+            call.table = self._items.rows
             self._rest_until = time.monotonic() + _REST
             call.usage = sum((one.usage for one in calls if one.usage.tokens), Usage())
             call.started = self._items.bar.started = (
                 min(filter(None, (one.started for one in calls)), default=None) or call.started or 0
             )
-            call.offer(**{"Cancel": self._cancel} if any("Cancel" in one.actions for one in calls) else {})
+            call.actions = {"Cancel": self._cancel} if any("Cancel" in one.actions for one in calls) else {}
             if is_over:
                 statuses = {one.status for one in calls}
                 call.end("done" if "done" in statuses else "failed" if "failed" in statuses else "cancelled")

@@ -39,7 +39,7 @@ class ItemColumns:
             self._name("item", name)
         columns = [(self._name("item", name), column.reset_index(drop=True)) for name, column in own.items()]
         columns.append(("status", series_of([state.status for state in states])))
-        columns += self._spread("metric", [state.metrics and state.metrics.last() for state in states])
+        columns += self._spread("metric", [one.metrics.last() if one.metrics else None for one in states])
         columns += self._spread("result", _fields(results))
         for name, values in (("result", results), ("error", errors)):
             if not sparse or any(value is not None for value in values):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from ..events import Usage
@@ -34,6 +34,8 @@ class Outcome(NamedTuple):
 
 
 QUEUED = Outcome("queued")
+#: How many rows past those that have ended a view follows. The rest of its page has results.
+_RUNNING_IN_SIGHT = 4
 
 
 class Inputs(Protocol):
@@ -57,7 +59,6 @@ class Items:
     """One thread at a time may `publish`. Any thread may read, or replace a state."""
 
     def __init__(self, inputs: Inputs, call_at: Callable[[int], Call]) -> None:
-        from ..tables.store import RowStore
         from .item_columns import ItemColumns
 
         self.inputs = inputs
@@ -66,8 +67,7 @@ class Items:
         #: One for each item that has been read.
         self.states: list[Outcome | Call] = []
         #: The rows up to the last item that has begun, and how many have each status, as last published.
-        self.rows = RowStore()
-        self.rows.rows_open = True
+        self.rows = _new_rows()
         self.counts: Counter[str] = Counter()
         #: The curves of the items that have any, by position.
         self.curves: dict[int, MetricLog] = {}
@@ -78,6 +78,7 @@ class Items:
         self.bar = Bar("", inputs.total)
         self.columns = ItemColumns()
         self._published: list[Status] = []
+        self._names: set[Hashable] = set()
         self._stamps: dict[int, tuple[Status, int]] = {}
         self._opened: Call | None = None
         self._lock = threading.Lock()
@@ -131,10 +132,26 @@ class Items:
         self.counts = counts
         self.bar.move(self.ended, self.inputs.total)
         frame = self._frame(positions, states, sparse=True)
-        self.rows.put(frame if self.inputs.has_index else frame.reset_index(drop=True), positions)
+        rows, names = self.rows, [name for name in frame.columns if name not in self._names]
+        if names and ("error" in self._names or ("result" in self._names and names != ["error"])):
+            # A table only adds columns on its right, and these two wide ones would push others out of sight.
+            rows, positions, self._names = _new_rows(), list(range(len(self._published))), set()
+            rows.version = self.rows.version
+            frame = self._frame(positions, self.states[: len(positions)], sparse=True)
+        self._names.update(frame.columns)
+        rows.put(frame if self.inputs.has_index else frame.reset_index(drop=True), positions)
+        rows.frontier, self.rows = self.ended + _RUNNING_IN_SIGHT, rows
         return True
 
     def _frame(self, positions: Sequence[int], states: list[Outcome | Call], *, sparse: bool) -> pd.DataFrame:
         own = self.inputs.frame(positions)
         with self._lock:
             return self.columns.frame(own, states, sparse=sparse)
+
+
+def _new_rows() -> RowStore:
+    from ..tables.store import RowStore
+
+    rows = RowStore()
+    rows.rows_open = True
+    return rows

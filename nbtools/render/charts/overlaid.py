@@ -19,7 +19,9 @@ _COLOURS = 8
 def overlaid_charts(items: Items, opened: int | None) -> tuple[list[Chart], int]:
     """The first charts, and the number of metrics. The curve of the `opened` item stands out."""
     logs = items.curves.copy()
-    drawn = sorted({*nlargest(MAX_CURVES, logs), opened} & logs.keys(), key=lambda at: (at == opened, at))
+    drawn = [at for at in reversed(nlargest(MAX_CURVES, logs)) if at != opened]
+    if opened is not None and opened in logs:
+        drawn.append(opened)
     # A metric that each item sends once has no curve, and its column's histogram says more.
     names = list(dict.fromkeys(name for at in drawn for name, one in logs[at].series.items() if len(one) > 1))
     labels = {at: f"{at}: {signature(items.inputs.arguments(at))}" for at in drawn}

@@ -39,7 +39,7 @@ def draw_live(
     """`budget` is for the summaries, in values. `source` gives the code for the whole frame."""
     with explorer.reading(table) as query:
         window, (length, levels, width) = explorer.window, table.shape()
-        top = window.top(query.count, growing=growing)
+        top = window.top(query.count, growing=growing, frontier=table.frontier)
         rows = query.rows(table, top, min(top + window.size, query.count)).tolist()
         first = window.first_column if window.first_column < width else 0
         columns = range(first, min(first + MAX_COLUMNS, width))

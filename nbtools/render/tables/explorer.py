@@ -81,7 +81,7 @@ class Explorer:
             words = [parsed[1], *(int(number) for number in parsed.groups()[1:] if number)]
             with self.reading(table) as query:
                 window = replace(self.window, problem="")
-                top = window.top(query.count, growing=growing)
+                top = window.top(query.count, growing=growing, frontier=table.frontier)
                 self.window = (
                     _moved(window, words, table, top, query.count)
                     or self._narrowed(window, words, table, text.strip())

@@ -37,9 +37,11 @@ class TableWindow:
     #: Why the last command could not be carried out.
     problem: str = ""
 
-    def top(self, length: int, *, growing: bool) -> int:
+    def top(self, length: int, *, growing: bool, frontier: int | None = None) -> int:
         """The place of the first row on screen, among `length`."""
         last = max(length - self.size, 0)
+        if growing and frontier is not None and self.start is None and not self.at_end:
+            return min(max(frontier - self.size, 0), last)
         if self.at_end or self.start is None:
             return last if self.at_end or growing else 0
         return self.start if self.start < length else last

@@ -72,7 +72,7 @@ class Batch(Task):
                 values = pd.to_numeric(values)
             except (TypeError, ValueError):
                 raise TypeError(f"The column {column!r} does not hold numbers, so it has no best.") from None
-        return self[values.index[values.argmax() if mode == "max" else values.argmin()]]
+        return self[values.index[int(values.argmax() if mode == "max" else values.argmin())]]
 
     def retry(self) -> Batch:
         """A new batch that keeps the items that are done, and runs the others again."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import threading
+import time
 from collections import OrderedDict
 from contextvars import Context, copy_context
 from functools import cached_property, partial
@@ -62,12 +63,18 @@ class BatchRun(Run):
         return self.item(position) if position < len(self.items.states) else None
 
     def pause(self, reason: str, traceback: str = "") -> Pause:
+        is_new, began = self.call.pause is None, time.monotonic()
         pause = super().pause(reason, traceback)
-        pause.over.add_done_callback(lambda _: self.feed.fill())
+        pause.over.add_done_callback(lambda _: self._go_on(time.monotonic() - began if is_new else 0))
         return pause
 
     def hurry(self, waiter: object) -> None:
         self.feed.hurry(waiter)
+
+    def _go_on(self, paused_seconds: float) -> None:
+        if not self.call.settled:
+            self.items.bar.started += paused_seconds  # Or the pause would count against the rate.
+            self.feed.fill()
 
     def _prepare(self, cards: OrderedDict[int, ItemRun]) -> None:
         """Queue every item that is not done."""
@@ -115,6 +122,7 @@ class BatchRun(Run):
             bar.initial = self.items.reused
             reset, self._reset = self._reset, []
             if self.items.publish([*reset, *changed], calls):
+                self.call.table = self.items.rows
                 self.call.touch()
                 self.sampled(Progress(bar.done, bar.total))
             for text in self.notices.take(now=last):

@@ -11,7 +11,7 @@ export type Download = { download: string; name?: string };
 export type FromKernel = Patch | Receipt | Download | { gone: true };
 
 export type ToKernel =
-  | { has: number; shown: boolean; revives: boolean; stuck: boolean }
+  | { has: number; greeting: boolean; shown: boolean; revives: boolean; stuck: boolean }
   | { record: number; action: string; id: string }
   | { call: number; slot: string; table: string; text: string; id: string }
   | { figure: string; png: string }

@@ -72,7 +72,7 @@ export class View {
   #place(host: HTMLElement): void {
     if (host.isConnected && !this.#mounts.some((mount) => mount.root.parentElement === host)) {
       this.#mount(host);
-      if (!this.#greeted) this.#report();
+      if (!this.#greeted) this.#report({ greeting: true });
       this.#greeted = true;
     }
     this.#checkLater(0);
@@ -121,10 +121,11 @@ export class View {
     }, CHECKS[round]);
   }
 
-  #report({ quiet = false } = {}): void {
+  #report({ quiet = false, greeting = false } = {}): void {
     const shown = this.#mounts.filter((mount) => mount.root.isConnected);
     this.#send({
       has: this.#picture.number,
+      greeting,
       shown: shown.length > 0,
       revives: shown.some((mount) => mount.root.closest(".jp-OutputArea-output")),
       stuck: quiet && !shown.some((mount) => mount.isPlain),

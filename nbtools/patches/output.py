@@ -16,7 +16,8 @@ from ..context import Displayed, Printed, current_area, current_sink
 from ..imported import imported, running_shell
 from .after_import import after_import
 from .output_widgets import confine_output_widgets
-from .pyplot import separate_figures
+from .plotly_figures import show_plotly_in_cards
+from .pyplot import note_backings, separate_figures
 from .registry import patch, replace, require
 from .threads import acting_for
 from .worker_display import provide_display
@@ -30,6 +31,7 @@ def capture_output() -> None:
         _capture_kernel_streams(imported("ipykernel.iostream", "OutStream"))
         _capture_displays(shell.display_pub)
         confine_output_widgets()
+        note_backings(shell.display_formatter)
         for stream in (getattr(shell.kernel, f"_{name}", None) for name in _STREAMS):
             if hasattr(stream, "_thread_to_parent"):
                 _prevent_ancestry_cycles(stream)
@@ -37,6 +39,7 @@ def capture_output() -> None:
         _capture_plain_streams()
         provide_display(_publishing, _clearing)
     separate_figures()
+    show_plotly_in_cards()
     _confine_redirects()
     after_import("IPython.utils.capture", _confine_capture_magic)
 

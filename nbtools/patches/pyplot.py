@@ -7,15 +7,17 @@ figures there and close them; and `plt.plot` in a task would draw on the figure 
 from __future__ import annotations
 
 from collections import OrderedDict
-from collections.abc import Iterator, MutableMapping
+from collections.abc import Callable, Iterator, MutableMapping
 from typing import Any
-from weakref import WeakKeyDictionary
+from weakref import WeakKeyDictionary, WeakSet
 
 from ..context import OutputSink
-from ..imported import imported
+from ..imported import imported, is_instance
 from .after_import import after_import
 from .registry import patch, replace, require
 from .threads import acting_for
+
+_shown: WeakSet[Any] = WeakSet()
 
 
 class _FiguresByCall(MutableMapping[Any, Any]):
@@ -55,14 +57,57 @@ class _FiguresByCall(MutableMapping[Any, Any]):
         return getattr(self._own(), name)
 
 
+def note_shown(figure: Any) -> None:
+    _shown.add(figure)
+
+
 def take_open_figures() -> list[Any]:
-    """The running call's figures, which are closed."""
+    """Close the running call's figures, and give those that it has neither sent nor displayed."""
     figures = getattr(imported("matplotlib._pylab_helpers", "Gcf"), "figs", None)
     if not isinstance(figures, _FiguresByCall) or acting_for() is None:
         return []
     managers = sorted(figures.values(), key=lambda manager: manager.num)
     figures.clear()
-    return [manager.canvas.figure for manager in managers]
+    return [manager.canvas.figure for manager in managers if manager.canvas.figure not in _shown]
+
+
+def backing_of(figure: Any) -> str:
+    """Whether it is drawn for "dark" paper; else "invertible", or "light" if lightness carries meaning."""
+    to_rgba = imported("matplotlib.colors", "to_rgba")
+
+    def is_light(colour: Any) -> bool:
+        red, green, blue, _ = to_rgba(colour)
+        return bool(0.3 * red + 0.59 * green + 0.11 * blue > 0.5)
+
+    if figure.patch.get_visible() and to_rgba(figure.get_facecolor())[3] > 0.5:
+        if not is_light(figure.get_facecolor()):
+            return "dark"
+    else:
+        titles = [text for axes in figure.axes for text in (axes.title, axes.xaxis.label, *axes.texts)]
+        ticks = [axes.xaxis.majorTicks[0].label1 for axes in figure.axes if axes.axison]
+        texts = [text for text in (*figure.texts, *titles) if text.get_text()] + ticks
+        if 2 * sum(is_light(text.get_color()) for text in texts) >= max(len(texts), 1):
+            return "dark"
+    mapped = [*figure.images, *(one for axes in figure.axes for one in (*axes.images, *axes.collections))]
+    return "light" if any(one.get_array() is not None for one in mapped) else "invertible"
+
+
+@patch
+def note_backings(formatter: Any) -> None:
+    """A card needs to know what to put behind a figure, and IPython gives it only the pixels."""
+
+    def noting(usual: Callable[..., Any]) -> Callable[..., Any]:
+        def format_value(value: Any, *args: Any, **options: Any) -> Any:
+            bundle, metadata = usual(value, *args, **options)
+            if acting_for() and is_instance(value, "matplotlib.figure", "Figure"):
+                note_shown(value)
+                for kind in bundle:
+                    metadata[kind] = {**metadata.get(kind, {}), "needs_background": backing_of(value)}
+            return bundle, metadata
+
+        return format_value
+
+    replace(formatter, "format", noting)
 
 
 def separate_figures() -> None:

@@ -13,6 +13,7 @@ from typing import Any
 
 from ..imported import is_instance
 from .after_import import after_import
+from .pyplot import backing_of, note_shown
 from .registry import on_undo, patch, replace
 from .threads import acting_for
 
@@ -51,7 +52,8 @@ def _publish_without_shell(module: Any, publishing: Wrapper, clearing: Wrapper) 
             clear_output(wait=True)
         for value in values:
             bundle, metadata = (value, {}) if raw else _bundle(value)
-            publish(bundle, metadata, transient={"display_id": display_id}, update=options.get("update"))
+            if bundle:  # Else it has displayed itself.
+                publish(bundle, metadata, transient={"display_id": display_id}, update=options.get("update"))
         return module.DisplayHandle(display_id) if display_id else None
 
     # While `IPython.display` is itself being imported, it has yet to copy the two names.
@@ -64,8 +66,10 @@ def _publish_without_shell(module: Any, publishing: Wrapper, clearing: Wrapper) 
 def _bundle(value: Any) -> tuple[dict[str, Any], dict[str, Any]]:
     if is_instance(value, "matplotlib.figure", "Figure"):
         value.savefig(picture := io.BytesIO(), format="png", bbox_inches="tight")
-        return {"image/png": picture.getvalue(), "text/plain": repr(value)}, {}
+        note_shown(value)
+        about = {"image/png": {"needs_background": backing_of(value)}}
+        return {"image/png": picture.getvalue(), "text/plain": repr(value)}, about
     bundle, metadata = import_module("IPython.core.formatters").DisplayFormatter().format(value)
     # A widget made here has no connection to the page.
     bundle.pop("application/vnd.jupyter.widget-view+json", None)
-    return bundle or {"text/plain": repr(value)}, metadata
+    return bundle, metadata

@@ -73,6 +73,8 @@ class Contains:
         family = self.field.family
         if family == "other" or (family == "text" and values.iloc[:_SAMPLE].nunique() > _SAMPLE // 2):
             return self._found(values)
+        if values.dtype.kind in "iu" and self.text.isdecimal() and len(self.text) < 19:
+            return _has_digits(values, self.text)
         codes, distinct = values.factorize()
         found: Mask = np.append(self._found(pd.Series(distinct, dtype=distinct.dtype)), False)[codes]
         return found
@@ -133,6 +135,17 @@ def _literal(bound: Any) -> str:
     if isinstance(bound, pd.Timestamp | pd.Timedelta):
         return f"pd.{type(bound).__name__}({bound_text(bound)!r})"
     return f"float('{bound}')" if bound in (np.inf, -np.inf) else repr(bound)
+
+
+def _has_digits(integers: pd.Series[Any], digits: str) -> Mask:
+    """By arithmetic, since to write out a million numbers takes a second."""
+    plain = integers.to_numpy(getattr(integers.dtype, "numpy_dtype", integers.dtype), na_value=0)
+    rest = np.abs(plain.astype(f"{plain.dtype.kind}8")).view(np.uint64)
+    wanted, size, found = np.uint64(digits), np.uint64(10 ** len(digits)), (rest == 0) & (digits == "0")
+    for _ in range(len(str(rest.max(initial=0))) - len(digits) + 1):
+        found |= (rest - rest // size * size == wanted) & (rest >= size // np.uint64(10))
+        rest //= np.uint64(10)
+    return _as_mask(integers.notna() & found)
 
 
 def _as_text(column: str) -> str:

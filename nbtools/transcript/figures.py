@@ -18,7 +18,7 @@ from typing import Any
 
 from ..context import Displayed, OutputSink, current_sink
 from ..imported import imported, is_instance
-from ..patches.pyplot import take_open_figures
+from ..patches.pyplot import backing_of, note_shown, take_open_figures
 from .failures import describe
 from .watched import Watched
 
@@ -33,15 +33,13 @@ _QUIET = 0.25
 
 # matplotlib has one parser for the maths in all labels.
 _drawing = threading.RLock()
-#: The figures that a tool has sent as partials.
-_sent: weakref.WeakSet[Any] = weakref.WeakSet()
 
 
 @dataclass(frozen=True, eq=False)
 class FigureImage:
     png: bytes = b""
     error: str = ""
-    #: "dark" if it is drawn for dark paper; else "invertible", or "light" if lightness carries meaning.
+    #: See `backing_of`.
     backing: str = "light"
 
     @property
@@ -59,7 +57,7 @@ def draw_figure(figure: Any) -> FigureImage:
             is_flat = figure.get_layout_engine() is None and all(axes.name != "3d" for axes in figure.axes)
             box = figure.get_tightbbox().padded(0.1) if is_flat else "tight"
             figure.savefig(buffer := io.BytesIO(), format="png", dpi=dpi, bbox_inches=box)
-        return FigureImage(buffer.getvalue(), backing=_backing(figure))
+        return FigureImage(buffer.getvalue(), backing=backing_of(figure))
     except Exception as error:
         return FigureImage(error=describe(error))
 
@@ -68,7 +66,7 @@ def show_open_figures(sink: OutputSink, but: object) -> None:
     """As at the end of a cell, close the running tool's pyplot figures, and log those that its card lacks."""
     with suppress(Exception):  # A worker's pipe may have closed, and the tool's own ending must stand.
         for figure in take_open_figures():
-            if sink.is_open and figure.axes and figure not in _sent and figure is not figure_of(but):
+            if sink.is_open and figure.axes and figure is not figure_of(but):
                 sink.write(as_display(figure))
 
 
@@ -77,26 +75,6 @@ def as_display(figure: Any) -> Displayed:
         return Displayed({"text/plain": f"This figure cannot be drawn. {image.error}"})
     about = {"width": image.width, "needs_background": image.backing}
     return Displayed({"image/png": image.png}, {"image/png": about})
-
-
-def _backing(figure: Any) -> str:
-    to_rgba = imported("matplotlib.colors", "to_rgba")
-
-    def is_light(colour: Any) -> bool:
-        red, green, blue, _ = to_rgba(colour)
-        return bool(0.3 * red + 0.59 * green + 0.11 * blue > 0.5)
-
-    if figure.patch.get_visible() and to_rgba(figure.get_facecolor())[3] > 0.5:
-        if not is_light(figure.get_facecolor()):
-            return "dark"
-    else:
-        titles = [text for axes in figure.axes for text in (axes.title, axes.xaxis.label, *axes.texts)]
-        ticks = [axes.xaxis.majorTicks[0].label1 for axes in figure.axes if axes.axison]
-        texts = [text for text in (*figure.texts, *titles) if text.get_text()] + ticks
-        if 2 * sum(is_light(text.get_color()) for text in texts) >= max(len(texts), 1):
-            return "dark"
-    mapped = [*figure.images, *(one for axes in figure.axes for one in (*axes.images, *axes.collections))]
-    return "light" if any(one.get_array() is not None for one in mapped) else "invertible"
 
 
 def figure_of(value: Any) -> Any:
@@ -129,7 +107,7 @@ class FigureThrottle:
 
     def offer(self, value: object) -> None:
         began = time.monotonic()
-        _sent.add(figure_of(value))
+        note_shown(figure_of(value))
         if began >= self._ready:
             self.discard()
             # Not the clock's time, which includes waiting for other threads.

@@ -89,7 +89,8 @@ class LiveView(Generic[Subject]):
         match message:
             case {"has": int(number), "shown": bool(shown), "revives": bool(revives), "stuck": bool(stuck)}:
                 self._on_page = shown
-                self._wants_whole |= number != self._sender.number
+                # When a page first shows a view, the patches that it lacks are still on their way.
+                self._wants_whole |= number != self._sender.number and not message.get("greeting")
                 self._output.take_report(revives=revives, stuck=stuck)
             case {"record": int(number), "action": str(action), "id": str(receipt)}:
                 self._renderer.press(number, action)

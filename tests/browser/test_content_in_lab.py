@@ -161,3 +161,34 @@ report.start()""").wait_until_plain()
         for place in (cell.output, saved):
             expect(place.get_by_role("cell", name="7")).to_have_css("background-color", "rgb(1, 200, 3)")
             expect(place.locator("audio[controls]")).to_have_js_property("duration", 1)
+
+
+RECORD = """async () => {
+    const canvas = Object.assign(document.createElement("canvas"), { width: 48, height: 32 });
+    const paper = canvas.getContext("2d");
+    const painting = setInterval(() => {
+        paper.fillStyle = `hsl(${performance.now()} 50% 50%)`;
+        paper.fillRect(0, 0, 48, 32);
+    }, 20);
+    const recorder = new MediaRecorder(canvas.captureStream(25), { mimeType: "video/webm" }), pieces = [];
+    recorder.ondataavailable = ({ data }) => pieces.push(data) === 4 && recorder.stop();
+    await new Promise(done => { recorder.onstop = done; recorder.start(50); });
+    clearInterval(painting);
+    return [...new Uint8Array(await new Blob(pieces).arrayBuffer())];
+}"""
+
+
+def test_a_film_plays_whether_it_is_embedded_or_beside_the_notebook(notebook):
+    notebook.path.with_name("clip.webm").write_bytes(bytes(notebook.page.evaluate(RECORD)))
+    notebook.quietly(SETUP)
+    cell = notebook.run("""
+@tool_async
+def film():
+    from IPython.display import Video
+    display(Video("clip.webm", embed=True))
+    return Video("clip.webm")
+film.start()""").wait_until_plain()
+    expect(cell.output.locator("video")).to_have_count(2)
+    for video in cell.output.locator("video").all():
+        video.evaluate("video => { video.muted = true; video.play(); }")
+        expect(video).to_have_js_property("videoWidth", 48)

@@ -68,9 +68,12 @@ def test_a_drag_a_click_and_typed_text_filter_and_the_rows_reach_python_code_and
 def test_rows_are_selected_by_pointer_and_keys_and_a_mention_attaches_them(notebook):
     cell, keys = notebook.run("table = Table(df); table"), notebook.page.keyboard
     boxes = cell.output.get_by_label("Select row")
+    boxes.nth(1).hover()
+    place = boxes.nth(1).bounding_box()
     boxes.nth(1).click()
     boxes.nth(3).click(modifiers=["Shift"])
     expect(cell.output).to_contain_text("3 selected")
+    assert boxes.nth(1).bounding_box() == place
     for key in ("ArrowDown", "ArrowDown", "Space", "Shift+ArrowDown"):
         keys.press(key)
     expect(cell.output).to_contain_text("5 selected")

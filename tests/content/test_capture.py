@@ -10,7 +10,7 @@ from logging.handlers import QueueListener
 from multiprocessing.pool import ThreadPool
 from concurrent.futures import ThreadPoolExecutor
 from IPython.display import HTML, clear_output
-from nbtools import tool_async
+from nbtools import AsyncToolManager, tool_async
 
 logger = logging.getLogger("early")
 logger.addHandler(logging.StreamHandler())
@@ -80,6 +80,56 @@ def test_a_figure_that_a_tool_leaves_open_is_drawn_once(kernel):
     assert logged(kernel, start + "plt.show()") == [["display", "image"]]
     assert logged(kernel, start + "return plt.gca()") == []
     assert logged(kernel, start + "yield plt.gcf(); yield 1") == []
+
+
+def test_an_object_that_displays_itself_is_drawn_in_the_card(kernel):
+    cell = kernel.run("""
+class Report:
+    def _ipython_display_(self):
+        print("Findings")
+        display(HTML("<b>none</b>"))
+@tool_async
+def report():
+    return Report()
+display(task := report.start()); task.result();""")
+    (output,) = cell.outputs
+    assert (cell.printed, "Findings" in (html := output["data"]["text/html"]), "<b>none</b>" in html) == (
+        "",
+        True,
+        True,
+    )
+
+
+@pytest.mark.parametrize("executor", ["thread", "process"])
+def test_a_plotly_figure_is_shown_as_data_whatever_plotly_would_choose(kernel, executor):
+    kernel.run(f"""
+@tool_async(AsyncToolManager(executor="{executor}"))
+def plot():
+    import plotly.graph_objects as go, plotly.io as pio
+    pio.renderers.default = "json"
+    (figure := go.Figure(go.Bar(y=[1]))).show()
+    display(figure)
+(task := plot.start()).result(60)""")
+    kinds = kernel.value("[list(line.shown.bundle) for line in task._run.call.log.lines()]")
+    assert kinds == [["application/vnd.plotly.v1+json"]] * 2
+
+
+def test_a_transparent_figure_with_white_text_is_displayed_on_dark_paper(kernel):
+    cell = kernel.run("""
+@tool_async
+def plot():
+    import matplotlib.pyplot as plt
+    figure, axes = plt.subplots(facecolor="none")
+    axes.tick_params(colors="white")
+    display(figure)
+    plt.show()
+display(task := plot.start()); task.result();""")
+    assert cell.outputs[0]["data"]["text/html"].count('<img class="nbt-image nbt-on-dark"') == 2
+
+
+def test_a_figure_that_was_displayed_is_not_drawn_again_at_the_end(kernel):
+    body = "  import matplotlib.pyplot as plt; plt.plot([1, 2]); display(plt.gcf())"
+    assert logged(kernel, body) == [["display", "image"]]
 
 
 def test_threads_and_pools_that_a_task_starts_print_in_its_card(kernel):

@@ -112,6 +112,14 @@ def test_search_looks_in_every_column(text, labels):
     pd.testing.assert_frame_equal(explored.by_code(FRAME), explored.rows)
 
 
+@pytest.mark.parametrize("dtype", ["int64", "Int64", "int64[pyarrow]"])
+@pytest.mark.parametrize("digits", ["0", "00", "07", "7", "100", "808", "-1", "9223372036854775808"])
+def test_search_finds_digits_anywhere_in_an_integer(dtype, digits):
+    numbers = [0, 7, 70, 107, -1007, 100, -(2**63), *[None] * (dtype != "int64")]
+    found = Explored(pd.DataFrame({"n": pd.array(numbers, dtype)})).do("search", digits).rows
+    assert found.n.tolist() == [number for number in numbers if digits in str(number)]
+
+
 def test_text_that_is_no_filter_says_what_to_type_and_changes_nothing():
     explored = Explored().type("n", "> 5").type("n", "many")
     assert "“many” is not a filter for this column. Type a number such as" in explored.html

@@ -10,7 +10,8 @@ from typing import Any
 from markupsafe import Markup
 
 from ...bounded_repr import BoundedRepr
-from ...imported import is_instance
+from ...context import Displayed, Printed, current_sink
+from ...imported import is_instance, running_shell
 from ..markdown.stream import render_markdown
 from ..safe_html import sanitise
 from .library_charts import CHART_KIND, altair_chart, render_chart
@@ -38,6 +39,7 @@ _METHODS = {
     "application/json": "_repr_json_",
 }
 _PREFERRED = ("text/html", "text/markdown", *_IMAGES, "text/latex", "application/json")
+_MOST_DISPLAYS = 20
 _PLAYER = re.compile(r"<(audio|video)\b", re.IGNORECASE)
 _MEDIA_KIND = re.compile(r"(audio|video)/[\w.+-]+")
 _EMBEDDED = re.compile(r"base64,[\w+/=\s]+")
@@ -52,7 +54,7 @@ def render_rich(value: object) -> Markup:
     if is_instance(value, "plotly.basedatatypes", "BaseFigure") and not hasattr(value, "model_id"):
         # Its own forms depend on a setting that is meant for cells.
         return render_chart("plotly", value.to_json())  # type: ignore[attr-defined]
-    return _first_drawn(_forms(value))
+    return _first_drawn(_forms(value)) or _self_displayed(value)
 
 
 def render_bundle(bundle: Mapping[str, Any], metadata: Mapping[str, Any]) -> Markup:
@@ -64,6 +66,36 @@ def render_bundle(bundle: Mapping[str, Any], metadata: Mapping[str, Any]) -> Mar
         return render_text(_as_text(data))
     size = f", {len(data):,} bytes" if isinstance(data, bytes) else ""
     return note_html(f"Data that cannot be shown here ({kind}{size}).")
+
+
+class _Displays:
+    """Takes the place of a call while an object displays itself."""
+
+    cancelled, is_open = False, True
+
+    def __init__(self) -> None:
+        self.entries: list[Printed | Displayed] = []
+
+    def write(self, entry: Printed | Displayed) -> bool:
+        self.entries.append(entry)
+        return True
+
+
+def _self_displayed(value: Any) -> Markup:
+    """A task or a turn would make a view of its own, which is more than a drawing."""
+    kind, displays = type(value), _Displays()
+    is_ours = kind.__module__.startswith("nbtools.")
+    if is_ours or not hasattr(kind, "_ipython_display_") or not hasattr(running_shell(), "kernel"):
+        return Markup()
+    token = current_sink.set(displays)
+    try:
+        value._ipython_display_()
+    finally:
+        current_sink.reset(token)
+    printed = "".join(entry.text for entry in displays.entries if isinstance(entry, Printed))
+    shown = [entry for entry in displays.entries if isinstance(entry, Displayed) and entry.bundle]
+    drawn = [render_bundle(entry.bundle, entry.metadata) for entry in shown[:_MOST_DISPLAYS]]
+    return Markup().join([render_text(printed)] * bool(printed) + drawn)
 
 
 def _kinds(bundle: Mapping[str, Any]) -> list[str]:
@@ -84,7 +116,7 @@ def _first_drawn(forms: Iterable[tuple[str, Any, Any]]) -> Markup:
 
 def _needs_script(html: str) -> str:
     if "Plotly" in html:
-        return 'To see this chart in a card, set plotly.io.renderers.default = "plotly_mimetype".'
+        return "To see this chart in a card, give the Plotly figure itself, and not its HTML."
     if "bokeh" in html.lower():
         return "To see this chart in a card, pip install jupyter_bokeh, and wrap it in its BokehModel."
     return (
@@ -125,11 +157,7 @@ def _form_in(bundle: Mapping[str, Any], metadata: Mapping[str, Any], kind: str) 
     """A kind, its data, and what else is known of it: for a widget, the text that stands in for it."""
     if kind == WIDGET:
         return kind, bundle[kind], bundle.get("text/plain", "A widget")
-    # matplotlib says what a figure needs behind it beside the kinds, and only if it is transparent.
-    is_figure = str(bundle.get("text/plain")).startswith("<Figure size")
-    backing = metadata.get("needs_background", "light" if is_figure else None)
-    about = metadata.get(kind)
-    return kind, bundle[kind], {"needs_background": backing, **(about if isinstance(about, Mapping) else {})}
+    return kind, bundle[kind], metadata.get(kind)
 
 
 def _render_form(kind: str, data: Any, about: Any) -> Markup:

@@ -148,9 +148,9 @@ def _bar(
     ]
     if window.search:
         chips.append((f"any column has “{window.search}”", "search"))
-    if chips or window.selected:
+    if chips:
         named = [(one_line(words, 120), command) for words, command in chips]
-        yield Fragment("chips", macro("table.chips")(named, len(window.selected)))
+        yield Fragment("chips", macro("table.chips")(named))
     code = pandas_code(table, query, source()) if query.matches or query.order else ""
     yield Fragment("tools", macro("table.tools")(window.search, code))
 

@@ -81,16 +81,14 @@ class ColumnSummaries:
         whole, part = self._all.get(position), self._matching.get(position)
         content = whole and whole.content
         among = part.content if part and matches and part.among is matches else None
+        own = next(
+            (one for one in (matches.filters if matches else ()) if one.field.position == position), None
+        )
         if isinstance(content, Histogram) and content.ends:
-            is_alike = isinstance(among, Histogram) and among.edges == content.edges
-            return _histogram(content, among if is_alike else None, live=live)  # type: ignore[arg-type]
+            alike = among if isinstance(among, Histogram) and among.edges == content.edges else None
+            return _histogram(content, alike, live=live, is_filtered=own is not None)
         if not isinstance(content, Commonest):
             return Markup()
-        own = (
-            next((one for one in matches.filters if one.field.position == position), None)
-            if matches
-            else None
-        )
         if isinstance(own, OneOf):  # The other values stay in sight, so that they can be added.
             return _commonest(content, length, own.values, position, live=live)
         if isinstance(among, Commonest) and matches:
@@ -98,11 +96,12 @@ class ColumnSummaries:
         return _commonest(content, length, (), position, live=live)
 
 
-def _histogram(whole: Histogram, part: Histogram | None, *, live: bool) -> Markup:
+def _histogram(whole: Histogram, part: Histogram | None, *, live: bool, is_filtered: bool) -> Markup:
+    """In a column that is not itself filtered, the matching rows have a scale of their own."""
     assert whole.ends
-    tallest = max(*whole.counts, 1)
 
     def outline(counts: list[int]) -> str:
+        tallest = max(*(whole.counts if is_filtered else counts), 1)
         # A bin with anything in it can be seen, however tall the others are.
         heights = ((at, max(round(count * _HEIGHT / tallest), 1)) for at, count in enumerate(counts) if count)
         return "".join(f"M{at * _BAR + 2.5} {_HEIGHT}v-{height}" for at, height in heights)

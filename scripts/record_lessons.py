@@ -26,8 +26,9 @@ from nbtools.models.replay.recording import record_to
 
 class RecordedAgent(nbtools.AsyncAgent):
     def __init__(self, *args, **options):
-        super().__init__(*args, **options)
-        if options.get("model") == {model!r}:
+        is_chosen = options.get("model") == {model!r}
+        super().__init__(*args, **({{"record": {path!r}}} if is_chosen else {{}}) | options)
+        if is_chosen and "record" in options:
             record_to(self.agent, {path!r})
 
 nbtools.AsyncAgent = RecordedAgent

@@ -14,6 +14,7 @@ from ..invocation.retries import Retries
 from ..models.client_loop import start_on_client_loop
 from ..models.errors import BrokenReplyError, explain, label
 from ..models.mending import mended
+from ..models.replay.model import ReplayModel
 from ..models.thinking import without_thinking
 from ..patches.model_logs import quiet_model_logs
 from ..prompts.answers import Form, InvalidAnswer, correction, form_of
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
     from strands import Agent
     from strands.types.content import Messages
 
+    from ..models.replay.recording import Recorder
     from ..transcript.conversation import Conversation
 
 #: How many replies a model gets to give one of the right form.
@@ -38,7 +40,10 @@ _FIRST_GAP, _LONGEST_GAP, _NO_GAP, _SPEED_UP = 0.01, 10.0, 0.001, 0.97
 class Asker:
     """Any thread may ask. The calls run on the providers' loop, which owns this object's state."""
 
-    def __init__(self, agent: Agent, conversation: Conversation, budget: Budget) -> None:
+    def __init__(
+        self, agent: Agent, conversation: Conversation, budget: Budget, recorder: Recorder | None
+    ) -> None:
+        self._recorder = recorder
         self._agent, self._conversation, self._budget = agent, conversation, budget
         #: After a rate limit no call starts before this time, and then they start `_gap` seconds apart.
         self._next_start = 0.0
@@ -76,7 +81,12 @@ class Asker:
         messages: Messages = [{"role": "user", "content": [{"text": prompt}]}]
         system = "\n\n".join(filter(None, [self._agent.system_prompt, form and form.instruction])) or None
         while True:
-            text = await self._reply(messages, system, run)
+            if isinstance(model := self._agent.model, ReplayModel):
+                text = model.answer_to(prompt, self._agent.system_prompt)
+            else:
+                text = await self._reply(messages, system, run)
+            if self._recorder:
+                self._recorder.note_answer(self._agent, prompt, text)
             try:
                 return form.read(text) if form else text
             except InvalidAnswer as error:

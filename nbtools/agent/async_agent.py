@@ -128,14 +128,15 @@ class AsyncAgent(HasEngine):
             add_tools(agent, tools or [])
         if session_manager is not None:
             attach_session(agent, session_manager)
+        recorder = None
         if record is not None:
             from ..models.replay.recording import record_to
 
-            record_to(agent, record)
+            recorder = record_to(agent, record)
 
         self._owns_manager = manager is None
         self._agent = agent
-        self._asker = Asker(agent, engine.conversation, engine.budget)
+        self._asker = Asker(agent, engine.conversation, engine.budget, recorder)
         log = session_manager if isinstance(session_manager, RepositorySessionManager) else None
         journal = None if session_manager is None else StrandsJournal(agent, session_manager)
         unanswered = journal.restore(can_retract=log is None) if journal else {}

@@ -233,6 +233,23 @@ def test_a_prompt_recorded_in_the_foreground_and_the_background_plays_the_take_t
     assert converse(tool_async, model=f"replay:{path}") == ["Started.", "Now 1."]
 
 
+def test_asks_are_recorded_without_their_prompts_and_replayed_in_any_order(tmp_path):
+    path = tmp_path / "lesson.jsonl"
+    model = ScriptedModel("Hello.", "good", "many", "3")
+    with AsyncAgent(model=model, record=path, show=False) as teacher:
+        teacher.send("Rate: fine")
+        assert (teacher.ask("Rate: fine"), teacher.ask("Count: Ana's rows", output=int)) == ("good", 3)
+    assert "Ana" not in path.read_text()
+    with AsyncAgent(model=f"replay:{path}", show=False) as student:
+        assert (student.ask("Count: Ana's rows", output=int), student.ask("Rate:  fine")) == (3, "good")
+        assert student.send("Rate: fine").text == "Hello."
+        with pytest.raises(LookupError, match="no answer to 'Rate: poor'"):
+            student.ask("Rate: poor")
+        student.agent.system_prompt = "Be harsh."
+        with pytest.raises(LookupError):
+            student.ask("Rate: fine")
+
+
 def test_a_replay_can_be_recorded_to_another_file(tmp_path):
     record(tmp_path / "first.jsonl", "Hello.")
     with AsyncAgent(

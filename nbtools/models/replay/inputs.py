@@ -83,5 +83,11 @@ class InputReader:
         )
 
 
+def asked(prompt: str, system_prompt: str | None) -> ModelInput:
+    """What an `agent.ask` answers. Its prompt usually holds data, so only a hash of it is stored."""
+    text = f"{system_prompt or ''}\0{' '.join(prompt.split())}".encode(errors="replace")
+    return ModelInput(kind="prompt", about=hashlib.sha256(text).hexdigest()[:32], outcome="asked")
+
+
 def _digest(text: str) -> str:
     return text and hashlib.sha256(TASK_ID.sub("", text).encode(errors="replace")).hexdigest()[:8]

@@ -13,7 +13,7 @@ from ...prompts.wording import BACKGROUND_NOTE
 from ..demo.model import DemoModel, labelled
 from ..history import CallAnswer, Incoming, map_text, read_history
 from ..local import LocalModel, ModelCall, Reasoning, Reply, new_ref
-from .inputs import InputKey, InputReader, ModelInput
+from .inputs import InputKey, InputReader, ModelInput, asked
 from .recording_file import RecordedCall, RecordedReply, RecordedText, Thought, read_entries
 from .task_ids import TaskIds
 
@@ -44,6 +44,15 @@ class ReplayModel(LocalModel):
         self._arrived: dict[str, dict[InputKey, ModelInput]] = defaultdict(dict)
         self._due: set[int] = set()
         self._last_prompt = -1
+
+    def answer_to(self, prompt: str, system_prompt: str | None) -> str:
+        """The recorded reply to an `agent.ask`. A stand-in's words would be taken for data."""
+        if not (answers := self._answers.get(asked(prompt, system_prompt).key)):
+            raise LookupError(
+                f"The recording {self.file.name} has no answer to {prompt[:200]!r}. "
+                "Use the prompt that was recorded, or a language model."
+            )
+        return "".join(one.text for one in self._entries[answers[-1]].reply if isinstance(one, RecordedText))
 
     async def _reply(self, messages: Messages, tools: list[ToolSpec]) -> Reply:
         history = read_history(messages)
@@ -149,7 +158,7 @@ class ReplayModel(LocalModel):
 
 
 def _answers_prompt(entry: RecordedReply) -> bool:
-    return any(given.kind == "prompt" for given in entry.inputs)
+    return any(given.kind == "prompt" and not given.outcome for given in entry.inputs)
 
 
 def _triggers(entry: RecordedReply) -> list[ModelInput]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 import os
 import re
+import threading
 import uuid
 from collections.abc import Iterator
 from pathlib import Path
@@ -15,7 +16,7 @@ from strands.types.content import Message
 
 from ..history import call_of, map_text, read_history
 from ..names import model_label
-from .inputs import InputReader
+from .inputs import InputReader, ModelInput, asked
 from .model import ReplayModel
 from .recording_file import RecordedCall, RecordedReply, RecordedText, Thought, append_entries, read_entries
 
@@ -24,7 +25,7 @@ logger = logging.getLogger(__name__)
 _SECRET_NAME = re.compile(r"(?:^|_)(?:KEY|TOKEN|SECRET|PASSWORD)(?:_|$)")
 
 
-def record_to(agent: strands.Agent, path: str | os.PathLike[str]) -> None:
+def record_to(agent: strands.Agent, path: str | os.PathLike[str]) -> Recorder:
     """Record what `agent`'s model says from now on, whichever model that is.
 
     An existing recording is added to, as a new take. Any other file is left alone, with a ValueError.
@@ -37,13 +38,17 @@ def record_to(agent: strands.Agent, path: str | os.PathLike[str]) -> None:
             raise ValueError(f"{error} Nothing was written to it; you can record to another file.") from None
     file.parent.mkdir(parents=True, exist_ok=True)
     append_entries(file, [])
-    recorder = _Recorder(file)
+    recorder = Recorder(file)
     agent.hooks.add_callback(AfterModelCallEvent, recorder.note_call)
     agent.hooks.add_callback(MessageAddedEvent, recorder.note_message)
+    return recorder
 
 
-class _Recorder:
-    """Writes a reply once it is in the history, so that one which was stopped or retried leaves no line."""
+class Recorder:
+    """Writes a reply once it is in the history, so that one which was stopped or retried leaves no line.
+
+    Any thread may call `note_answer`. The rest belongs to the agent's loop.
+    """
 
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -52,6 +57,7 @@ class _Recorder:
         self._calls = 0
         self._answered = False
         self._unwritten: list[RecordedReply] = []
+        self._writing = threading.Lock()
 
     def note_call(self, event: AfterModelCallEvent) -> None:
         self._answered = event.stop_response is not None and event.stop_response.stop_reason != "cancelled"
@@ -59,23 +65,35 @@ class _Recorder:
     def note_message(self, event: MessageAddedEvent) -> None:
         answered, self._answered = self._answered, False
         agent = event.agent
-        # A replay's stand-in answers would otherwise become the newest take of its own file.
-        own = isinstance(agent.model, ReplayModel) and agent.model.file == self._path.resolve()
-        if not answered or event.message["role"] != "assistant" or own:
-            return
-        inputs = [given for given, _ in self._reader.read(read_history(agent.messages))]
-        entry = RecordedReply(
-            take=self._take,
-            model=model_label(agent.model),
-            cues=inputs,
-            reply=list(self._parts(event.message)),
-        )
-        self._unwritten.append(RecordedReply.model_validate(map_text(entry.model_dump(), _without_secrets)))
-        try:
-            append_entries(self._path, self._unwritten)
-            self._unwritten.clear()
-        except OSError as error:
-            logger.warning("The recording is behind, and is tried again at the next reply: %s", error)
+        if answered and event.message["role"] == "assistant" and not self._replays(agent):
+            inputs = [given for given, _ in self._reader.read(read_history(agent.messages))]
+            self._write(agent, inputs, list(self._parts(event.message)))
+
+    def note_answer(self, agent: strands.Agent, prompt: str, text: str) -> None:
+        """Record the reply to an `agent.ask`."""
+        if not self._replays(agent):
+            self._write(agent, [asked(prompt, agent.system_prompt)], [RecordedText(text=text)])
+
+    def _replays(self, agent: strands.Agent) -> bool:
+        """A replay's stand-in answers must not become the newest take of its own file."""
+        return isinstance(agent.model, ReplayModel) and agent.model.file == self._path.resolve()
+
+    def _write(
+        self,
+        agent: strands.Agent,
+        inputs: list[ModelInput],
+        reply: list[RecordedText | Thought | RecordedCall],
+    ) -> None:
+        entry = RecordedReply(take=self._take, model=model_label(agent.model), cues=inputs, reply=reply)
+        with self._writing:
+            self._unwritten.append(
+                RecordedReply.model_validate(map_text(entry.model_dump(), _without_secrets))
+            )
+            try:
+                append_entries(self._path, self._unwritten)
+                self._unwritten.clear()
+            except OSError as error:
+                logger.warning("The recording is behind, and is tried again at the next reply: %s", error)
 
     def _parts(self, message: Message) -> Iterator[RecordedText | Thought | RecordedCall]:
         for block in message["content"]:

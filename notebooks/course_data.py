@@ -35,3 +35,12 @@ def load_distances() -> pd.DataFrame:
     points = np.array([np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), np.sin(lat)])
     miles = 3959 * np.arccos((points.T @ points).clip(-1, 1))
     return pd.DataFrame(miles, airports.index, airports.index)
+
+
+def load_destinations() -> pd.DataFrame:
+    """The airports that those flights went to in the four main time zones, the busiest first."""
+    cities = {"New_York": "Eastern", "Chicago": "Central", "Denver": "Mountain", "Los_Angeles": "Pacific"}
+    airports = _read("airports.csv", index_col="faa")
+    zones = airports["tzone"].str.removeprefix("America/").map(cities | {"Phoenix": "Mountain"})
+    busiest = _read("flights.csv.zip", usecols=["dest"])["dest"].value_counts().index
+    return airports[["name"]].assign(zone=zones).reindex(busiest).dropna()

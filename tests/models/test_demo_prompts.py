@@ -4,6 +4,7 @@ import asyncio
 import enum
 from typing import Literal
 
+import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given, settings
@@ -261,6 +262,19 @@ def test_an_unclear_prompt_calls_nothing_and_says_what_to_write(prompt, advice):
     (text,) = reply(prompt)
     assert text.startswith(LABEL)
     assert advice in text
+
+
+def test_a_parameter_that_json_cannot_hold_takes_an_attached_variable_and_never_text():
+    @tool
+    def smooth(signal: np.ndarray):
+        """Smooth a signal."""
+
+    def answer(*texts):
+        message = {"role": "user", "content": [{"text": text} for text in texts]}
+        return asyncio.run(DemoModel()._reply([message], [smooth.tool_spec]))[0]
+
+    assert answer(variable_envelope("wave", "An array."), "Smooth @wave").arguments == {"signal": "wave"}
+    assert "attached with @). To call it, write: `smooth signal=@" in answer('Smooth "a wave"')
 
 
 def test_each_example_that_it_offers_calls_its_tool():

@@ -24,14 +24,38 @@ SHOWS = {
         "344 rows.*11 in sex.*Header: .*species.*Separator: ','",
     ],
     "03": [r"'LGA'\)` returned"] * 2 + ["3 tasks in the background", "has finished", "with 3 Axes"],
-    "04": [r"by='hour'\): done", r"plot\(.*: done", r"by='visib'\): done", r"plot\(.*: done", "325,819 rows"],
-    "05": [r"went from 4\d\.\d to 1\d\.", "The run diverges", r"cancel_task\(", "'cancelled'"],
+    "04": [
+        r"by='hour'\): done",
+        r"plot\(.*: done",
+        r"by='visib'\): done",
+        r"plot\(.*: done",
+        "325,819 rows",
+        r"table='picked', by='origin'\): done",
+        "325,819 rows pass",
+    ],
+    "05": [
+        r"went from 4\d\.\d to 1\d\.",
+        "The run diverges",
+        r"cancel_task\(",
+        "'cancelled'",
+        "12 / 12",
+        r"'momentum': 0.9, 'steps': 100\} The error went from 45.2 to 17.6",
+    ],
     # Its first two tasks run at once, and end in either order.
     "06": [r"(?s)(?=.*No flight went to CDG).*13,173 flights", "ran out of time", "is cancelled"]
     + ["denied"] * 2,
     "07": [r"seed=1\): done", r"seed=2\): done", "Both searches took"] * 3,
     "08": [r"race_airlines\(destination='LAX'\): done", "wins most often"] * 2 + ["The test passed"],
     "09": [r"read_file\(.*: done", "Follow-up on assistant", "124 Adelie and Chinstrap"],
+    "10": [
+        r"penguins: DataFrame",
+        r"inspect_variable\(.*: done",
+        "NameError",
+        "Correlation: 0.87",
+        "Follow-up on run_python",
+        "between 0.85 and 0.89",
+        r"add_cell\(.*: done",
+    ],
 }
 #: The same for the solution to its exercise.
 SOLUTION_SHOWS = {
@@ -44,6 +68,7 @@ SOLUTION_SHOWS = {
     "07": [r"cancelled [\d,]+ miles"],
     "08": ["The test passed"],
     "09": ["6,300 grams"],
+    "10": [r"run_python\(.*: done", r"Gentoo +5076", r"Gentoo +5076"],
 }
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from strands.types.tools import ToolSpec
 
-from ...prompts.variables import TABLE_REFERENCE
+from ...prompts.variables import HOW_TO_REFER
 from .tokens import number, sentence, tokenize
 from .words import EMPTY, LINKS, NOT_NAMES, RELATIONS, parts, stem, wordset
 
@@ -30,10 +30,11 @@ _KINDS = {
     "number": ("a number", "0.5"),
     "boolean": ("true or false", "true"),
     "object": ("a dict", '{"key": 1}'),
-    "frame": ("a DataFrame, attached with @", "@df"),
+    "frame": ("attached with @", "@df"),
     "string": ("text", '"some text"'),
     "any": ("a value", "10"),
 }
+_REFERENCE = re.compile(rf"(?!A value, or )(?:A list, each a )?(.+?) reference: {re.escape(HOW_TO_REFER)}")
 _POINTING = re.compile(r"(\w+) (?=(an? |some|)(?:the |given | )?(\w+))")
 # Examples, alternatives and exceptions are not true of every call, so their words are not the tool's own.
 _ASIDE = re.compile(r"(?:\S+ , )*\S+ (?:, )?or \S+ |(?<!\S)(?:such as|e\.g|like|not|without|except|[(:]) .*")
@@ -51,7 +52,10 @@ class Parameter:
         item = _plain(field.get("items"), schema) if self.many else field
         self.choices = item.get("enum") or ([item["const"]] if "const" in item else [])
         self.kind = item["type"] if item.get("type") in _KINDS else "any"
-        if field.get("description", "").startswith(TABLE_REFERENCE):
+        #: What it takes by reference, as in "a DataFrame".
+        self._referred = ""
+        if reference := _REFERENCE.match(field.get("description", "")):
+            self._referred = f"{'an' if reference[1][0] in 'AEIOUaeiou' else 'a'} {reference[1]}, "
             self.kind = "frame"
         elif self.kind == "any" and not self.many:  # With no annotation, the name is all there is to go by.
             self.kind, self.many = "string" if self.words[-1] in _TEXTS else "any", self.words[-1] in _LISTS
@@ -64,6 +68,7 @@ class Parameter:
     @property
     def expects(self) -> str:
         one = f"one of {', '.join(map(str, self.choices))}" if self.choices else _KINDS[self.kind][0]
+        one = self._referred + one
         return f"a list, each item {one}" if self.many else one
 
     @property

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from ..events import Notice, Usage
@@ -112,7 +113,15 @@ class Pauses:
         _, record.hold = self._aside.get(record, ([], ""))
         if record.hold:
             actions["Retry"] = lambda: self._engine.post(self._retry_aside, record)
+        self._show(record, actions)
+
+    def _show(self, record: TurnRecord, actions: dict[str, Callable[[], object]]) -> None:
+        conversation = self._engine.conversation
+        conversation.held.pop(record, None)
+        if record.hold:
+            conversation.held[record] = None
         record.offer(**actions)
+        conversation.touch()
 
     def _take_aside(self, record: TurnRecord) -> list[News]:
         news, _ = self._aside.pop(record, ([], ""))
@@ -135,4 +144,4 @@ class Pauses:
         for record in {item.asker.record for item in news if not item.quiet}:
             self.marked.add(record)
             record.hold = why
-            record.offer(**record.actions | {button: lambda: self._engine.post(self.go_on)})
+            self._show(record, record.actions | {button: lambda: self._engine.post(self.go_on)})

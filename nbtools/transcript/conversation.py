@@ -12,7 +12,7 @@ from .watched import Watched
 
 
 class Conversation(Watched):
-    """What the chat panel, the board and an export show. Its lists only grow; any thread may read them.
+    """What the chat panel, the board and an export show. Any thread may read its lists.
 
     It is touched whenever one of its turns or tasks is.
     """
@@ -29,6 +29,8 @@ class Conversation(Watched):
         self.usage = Usage()
         #: For each reset, how many turns came before it.
         self.resets: list[int] = []
+        #: The turns whose results are held back. One that stands in for a prompt is not among `turns`.
+        self.held: dict[TurnRecord, None] = {}
         self._lock = threading.Lock()
 
     def spend(self, usage: Usage) -> None:

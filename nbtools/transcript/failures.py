@@ -12,10 +12,14 @@ EXPLANATION = "nbtools_explanation"
 _PLUMBING = {"nbtools", "strands", "asyncio", "concurrent", "threading", "contextlib", "IPython"}
 
 
+class Explanation(str):
+    """A line that says all that the user needs, so that the traceback can be folded."""
+
+
 def describe(error: BaseException) -> str:
     """The type and the message, as in `KeyError: 'year'`."""
     if explanation := vars(error).get(EXPLANATION):
-        return str(explanation)
+        return Explanation(explanation)
     try:
         message = str(error)
     except KeyboardInterrupt:

@@ -92,6 +92,17 @@ def test_a_permanent_failure_is_not_retried_and_shows_one_line(
     assert tuple(capfd.readouterr()) == ("", "")
 
 
+@on("anthropic")
+def test_the_sdks_traceback_is_folded_in_a_turn_and_in_a_sub_agents_card(provider, make_agent):
+    provider.script += [call("helper", prompt="Think"), 401, 401]
+    helper = tool(strands.Agent(resolve_model(provider.model), name="helper", callback_handler=None))
+    agent = make_agent(provider.model, [helper])
+    with pytest.raises(Exception, match="did not accept the key"):
+        agent.send("Delegate")
+    assert page(agent.turns[0]).count("<summary>Traceback") == 2
+    assert "open><summary>Traceback" not in page(agent.turns[0])
+
+
 @pytest.mark.parametrize("text", ["", "So far"])
 @on("anthropic", "openai", "bedrock", "gemini", "ollama")
 def test_a_stalled_stream_shows_its_silence_and_times_out(provider, make_agent, monkeypatch, text):

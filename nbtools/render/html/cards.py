@@ -12,7 +12,7 @@ from markupsafe import Markup
 from ...prompts.code_blocks import fenced
 from ...transcript.approval import Approval
 from ...transcript.call import Call
-from ...transcript.failures import describe
+from ...transcript.failures import Explanation, describe
 from ..charts.charts import PacedCharts, charts_of
 from ..charts.overlaid import overlaid_charts
 from ..fragments import Fragment, box, wrapped
@@ -142,7 +142,8 @@ class Card:
         yield note_fragment("notes", "\n".join(call.notes))
         if call.error:
             traceback = "" if on_board else call.traceback
-            yield Fragment("error", macro("card.failure")(call.error, traceback, call.status == "failed"))
+            failed, folded = call.status == "failed", isinstance(call.error, Explanation)
+            yield Fragment("error", macro("card.failure")(call.error, traceback, failed, folded))
         if call.may_go_on:
             yield note_fragment(
                 "going", "Its thread cannot be stopped: the work may go on until its next update."

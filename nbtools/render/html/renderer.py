@@ -101,6 +101,13 @@ class Renderer:
         )
         return box("permissions", "nbt-permissions", lines) if held else None
 
+    def hold(self, turn: TurnRecord) -> Fragment | None:
+        """Why results are held back, and the button that goes on."""
+        buttons = self.buttons(turn, [name for name in turn.actions if name != "Stop"])
+        if not (turn.hold or buttons):
+            return None
+        return Fragment(f"hold {turn.number}", macro("turn.hold")(turn.hold, buttons))
+
     def card(self, call: Call, place: Place) -> Fragment:
         def draw() -> Fragment:
             if call not in self._cards:
@@ -129,7 +136,8 @@ class Renderer:
             yield self.cached(turn, "sent", len(turn.attachments), lambda: _attachments(turn))
         yield from self._reply(turn)
         if turn.error:
-            yield Fragment("error", macro("card.failure")(turn.error, turn.traceback, status == "failed"))
+            failure = macro("card.failure")(turn.error, turn.traceback, status == "failed", folded=True)
+            yield Fragment("error", failure)
         state = _activity(turn) if status == "running" else _STATES.get(status, "")
         busy = status == "running" and state != _ASKING
         facts = spending(turn.usage, "replied in " if status == "done" else "")
@@ -140,9 +148,8 @@ class Renderer:
                 yield Fragment(
                     f"to {other.number}", macro("turn.pointer")(other.number, cause(other), self.live)
                 )
-        buttons = self.buttons(turn, [name for name in actions if name != "Stop"])
-        if turn.hold or buttons:
-            yield Fragment("hold", macro("turn.hold")(turn.hold, buttons))
+        if not (turn.hold and self.prompts and self.live):  # The chat has those at its foot.
+            yield self.hold(turn)
 
     def _reply(self, turn: TurnRecord) -> Iterator[Fragment | None]:
         for place, part in turn_parts(turn):

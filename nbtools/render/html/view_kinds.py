@@ -92,6 +92,7 @@ def _chat(renderer: Renderer, conversation: Conversation) -> Fragment:
     parts = [
         heading(conversation),
         Fragment("turns", macro("turn.scroller")(), turns),
+        *map(renderer.hold, {turn.hold: turn for turn in list(conversation.held)}.values()),
         renderer.permissions(conversation.turns[-_GROUP:]),
         Fragment("composer", macro("turn.composer")()),
     ]

@@ -15,6 +15,7 @@ from .figures import look_at, picture_of
 from .summary import clip, is_table, summarise
 
 HOW_TO_REFER = "the name of one of the user's variables, or the id of a task that returned one."
+TABLE_REFERENCE = f"DataFrame reference: {HOW_TO_REFER}"
 
 _ABSENT = object()
 

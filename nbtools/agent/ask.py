@@ -6,7 +6,6 @@ import asyncio
 import concurrent.futures
 import time
 from typing import TYPE_CHECKING, Any
-from weakref import WeakSet
 
 from ..host import current_host
 from ..invocation.fold import usage_of
@@ -30,6 +29,7 @@ if TYPE_CHECKING:
 
     from ..models.replay.recording import Recorder
     from ..transcript.conversation import Conversation
+    from ..transcript.pause import Pause
 
 #: How many replies a model gets to give one of the right form.
 ATTEMPTS = 3
@@ -49,7 +49,7 @@ class Asker:
         self._next_start = 0.0
         self._gap = self._slowed = 0.0
         self._successes = 0
-        self._continued: WeakSet[object] = WeakSet()
+        self._pauses: set[Pause] = set()
 
     def ask(self, prompt: str, output: Any) -> Any:
         answer, run = self._start(prompt, output)
@@ -141,14 +141,19 @@ class Asker:
 
     async def _within_budget(self, run: Run | None) -> None:
         """Like a woken turn, a task's call waits for Continue. Like a prompt, the user's own does not."""
-        while run and (spent := self._budget.overspent()):
-            pause = run.pause(f"The budget of {spent} is spent.")
+        while run and (spent := self._overspent()):
+            self._pauses.add(pause := run.pause(f"The budget of {spent} is spent."))
             await until_done(pause.over, None)
             if run.error or pause.denial.result() is not None:
                 raise asyncio.CancelledError
-            if pause not in self._continued:
-                self._continued.add(pause)
-                self._budget.renew()
+
+    def _overspent(self) -> str:
+        """After a Continue, a batch's next item may get here before those that waited for it."""
+        answered = {pause for pause in self._pauses if not pause.is_open}
+        self._pauses -= answered
+        if any(pause.denial.result() is None for pause in answered):
+            self._budget.renew()
+        return self._budget.overspent()
 
     async def _take_turn(self) -> None:
         while (wait := self._next_start - time.monotonic()) > 0:

@@ -10,7 +10,9 @@ from importlib.machinery import ModuleSpec, PathFinder
 from types import ModuleType
 from typing import Any
 
-from .registry import insert, patch
+from .registry import insert, on_undo, patch
+
+_arranged: set[object] = set()
 
 
 @dataclass(frozen=True)
@@ -37,11 +39,15 @@ class _ImportHook:
 @patch
 def _watch_imports(hook: _ImportHook) -> None:
     insert(sys.meta_path, hook, first=True)
+    on_undo(_arranged.clear)
 
 
 def after_import(name: str, apply: Callable[..., object], *arguments: object) -> None:
     """Call a patch with the module and `arguments`: now if it is imported, or else when it is."""
+    if (name, apply, arguments) in _arranged:  # Each task asks, and a batch has many.
+        return
     _watch_imports(_ImportHook(name, apply, arguments))
     if name in sys.modules:
         # Another thread may be half way through the module, and importing waits for it.
         apply(import_module(name), *arguments)
+    _arranged.add((name, apply, arguments))

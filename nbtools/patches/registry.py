@@ -31,6 +31,8 @@ def patch(apply: Callable[P, None]) -> Callable[P, bool]:
     @functools.wraps(apply)
     def apply_once(*args: P.args, **kwargs: P.kwargs) -> bool:
         key = (apply, *args)
+        if (fitted := _tried.get(key)) is not None:
+            return fitted
         with _lock:
             if key not in _tried:
                 earlier = len(_undo)

@@ -29,7 +29,7 @@ _NO_USAGE = Usage()
 class Call(Watched):
     """What a tool card shows. Its task writes it, from one thread at a time; any thread may read it."""
 
-    #: When any call last ended, by `time.monotonic`.
+    #: When a watched call last ended, by `time.monotonic`.
     last_ending = 0.0
 
     def __init__(self, ref: str, name: str, arguments: dict[str, Any]) -> None:
@@ -177,7 +177,11 @@ class Call(Watched):
             bar.close()
         self.value, self.error, self.traceback = value, error, traceback
         self.ended, self.actions = time.monotonic(), self.last_actions
-        Call.last_ending, self.status = self.ended, status
+        if (
+            self._watchers
+        ):  # A batch's items have none, and writing to the class slows every access to a call.
+            Call.last_ending = self.ended
+        self.status = status
         self.touch()
 
     def _move(self, progress: Progress) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import threading
+import time
 from collections import OrderedDict
 from contextvars import copy_context
 from dataclasses import replace
@@ -27,7 +28,7 @@ if TYPE_CHECKING:
 KEPT_CARDS = 5_000
 #: How many items may wait in an executor that schedules for itself: before one is done, and after.
 _FIRST_BACKLOG, _BACKLOG = 100, 4_000
-_MOST_READ_AHEAD = 1_000
+_MOST_READ_AHEAD, _FILL_SECONDS = 1_000, 0.005
 
 
 class Feed:
@@ -69,10 +70,12 @@ class Feed:
     def read(self) -> None:
         """Run on a thread of its own until every item has been read."""
         inputs, checkpoint = self._plan.inputs, self._plan.checkpoint
+        fill_due = 0.0
         try:
             while not self._is_closed:
                 self._wants_more.clear()
                 if not inputs.is_read and self._ready - self._next >= self._read_ahead():
+                    self.fill()
                     self._wants_more.wait()
                     continue
                 if not inputs.reach(self._ready):
@@ -81,7 +84,10 @@ class Feed:
                 if checkpoint is not None:
                     self._look_up(self._ready)
                 self._ready = len(self._states) if checkpoint is None else self._ready + 1
-                self.fill()
+                # Starting each item as it is read would make a thread for each, if the tool is the quicker.
+                if time.monotonic() >= fill_due:
+                    self.fill()
+                    fill_due = time.monotonic() + _FILL_SECONDS
         except BaseException as error:
             self.error = error
         self._is_read = True
@@ -187,7 +193,10 @@ class Feed:
                 return None
             while self._next < self._ready and len(self._started) < self._window:
                 position, self._next = self._next, self._next + 1
-                if not self._is_read and 2 * (self._ready - position - 1) <= self._read_ahead():
+                if (
+                    not (self._is_read or self._wants_more.is_set())
+                    and 2 * (self._ready - self._next) <= self._read_ahead()
+                ):
                     self._wants_more.set()
                 if self._states[position].status == "queued":
                     item = self._started[position] = (

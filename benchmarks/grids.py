@@ -1,11 +1,9 @@
-"""The steps of `explore` beside two tables that send every row to the page, at a size that they take."""
+"""The steps of `explore` beside two tables that send every row to the page, at sizes that they show in seconds."""
 
 from tempfile import TemporaryDirectory
 
 from .explore import SETUP, STEPS, explore, ours
 from .figures import Figure
-
-ROWS = 100_000
 
 
 def itables(notebook):
@@ -34,7 +32,11 @@ def run():
     from jupyter_lab import running_lab
 
     with TemporaryDirectory() as folder, running_lab(folder) as lab, lab.open() as notebook:
-        notebook.quietly(f"{SETUP}\nframe = flights({ROWS})")
-        steps = zip(STEPS, ours(notebook), itables(notebook), ipydatagrid(notebook), strict=True)
-    for work, mine, first, second in steps:
-        yield Figure(f"{work} of {ROWS:,} x 10 rows", str(mine), f"itables: {first}; ipydatagrid: {second}")
+        figures = []
+        for peer, rows in ((itables, 10_000), (ipydatagrid, 100_000)):
+            notebook.quietly(f"{SETUP}\nframe = flights({rows})")
+            for work, mine, theirs in zip(STEPS, ours(notebook), peer(notebook), strict=True):
+                figures.append(
+                    Figure(f"{work} of {rows:,} x 10 rows", str(mine), f"{peer.__name__}: {theirs}")
+                )
+    return figures

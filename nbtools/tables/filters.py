@@ -139,8 +139,7 @@ def _literal(bound: Any) -> str:
 
 def _has_digits(integers: pd.Series[Any], digits: str) -> Mask:
     """By arithmetic, since to write out a million numbers takes a second."""
-    plain = integers.to_numpy(getattr(integers.dtype, "numpy_dtype", integers.dtype), na_value=0)
-    rest = np.abs(plain.astype(f"{plain.dtype.kind}8")).view(np.uint64)
+    rest = np.abs(integers.to_numpy(f"{integers.dtype.kind}8", na_value=0)).view(np.uint64)
     wanted, size, found = np.uint64(digits), np.uint64(10 ** len(digits)), (rest == 0) & (digits == "0")
     for _ in range(len(str(rest.max(initial=0))) - len(digits) + 1):
         found |= (rest - rest // size * size == wanted) & (rest >= size // np.uint64(10))

@@ -1,5 +1,6 @@
 """One attempt at a job: with background tools under nbtools, or with blocking ones under plain Strands."""
 
+import asyncio
 import json
 from contextlib import contextmanager
 
@@ -33,10 +34,10 @@ def in_background(job, model):
 
 def blocking(job, model):
     tools = Tools()
-    with _observed(tools) as observer:
+    with _observed(tools) as observer, asyncio.Runner() as runner:
         agent = strands.Agent(model=model, tools=tools.blocking(), hooks=[observer], callback_handler=None)
         for prompt in job.prompts:
-            agent(prompt)
+            runner.run(agent.invoke_async(prompt))
     return observer.attempt
 
 

@@ -1,5 +1,7 @@
 """The system prompt, as providers receive it."""
 
+from itertools import pairwise
+
 import pytest
 import strands
 from conversing import PATIENCE
@@ -26,6 +28,17 @@ def test_ours_comes_before_the_users_and_is_the_same_in_every_request(provider, 
     agent.send("Hello")
     assert [one.system for one in provider.requests] == [f"{SYSTEM_PROMPT}\n\nAll amounts are in EUR."] * 4
     assert agent.agent.system_prompt == "All amounts are in EUR."
+
+
+def test_each_request_begins_with_the_whole_of_the_last(provider, make_agent):
+    provider.respond = lambda request: call("double", number=4) if request.latest == "Double 4" else "Noted."
+    agent = make_agent(provider.model, [double])
+    for _ in range(3):
+        agent.send("Double 4")
+        agent.wait(PATIENCE)
+    prefixes = [[block.text for block in one.prefix] for one in provider.requests]
+    assert len(prefixes) == 9
+    assert all(later[: len(earlier)] == earlier for earlier, later in pairwise(prefixes))
 
 
 @pytest.mark.parametrize(

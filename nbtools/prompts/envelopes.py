@@ -15,12 +15,12 @@ Outcome = Literal["done", "failed", "timed out", "cancelled", "lost", "running"]
 
 # How the task stands, what the output is, and what may come next. A small model relays a report that reads
 # as sentences and ends with a next step; given bare fields, it copies them out or calls the tool again.
-_REPAIR = "If the error shows how to fix the call, make the corrected call now. If not, say what went wrong."
+_REPAIR = "If the error shows a fix, call the tool again now, corrected. If not, say what went wrong."
 _WORDS: dict[Outcome, tuple[str, str, str]] = {
     "done": (
         "has finished",
         "result",
-        "If the request has a step left, call its tool now. If not, give the answer.",
+        "If the request has a step left, call its tool now. If not, answer the user in your own words.",
     ),
     "failed": ("has failed", "error", _REPAIR),
     "timed out": ("ran out of time", "error", _REPAIR),

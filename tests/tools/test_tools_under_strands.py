@@ -57,7 +57,7 @@ def test_the_schema_comes_from_the_signature_and_the_docstring():
     spec = search.tool_spec
     properties = spec["inputSchema"]["json"]["properties"]
     assert spec["description"].startswith("Find rows.\n\n")
-    assert "result comes later" in spec["description"]
+    assert "Runs in the background." in spec["description"]
     assert spec["inputSchema"]["json"]["required"] == ["query", "table"]
     assert properties.pop("table")["type"] == "string"
     assert properties == {

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from .transcript.turn import TurnRecord
 
 #: What became of a new cell.
-Placement = Literal["added", "unconfirmed", "next input", "impossible"]
+Placement = Literal["added", "next input", "impossible"]
 
 
 class Cell(NamedTuple):

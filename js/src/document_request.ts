@@ -1,8 +1,9 @@
 // Answers one request of the kernel's about the open notebook. The other side is nbtools/widgets/document.py.
+import { sendPastCell } from "./control_channel";
 import { type DocumentCell, NotebookDocument, type Output } from "./notebook_document";
 import type { WidgetManager } from "./protocol";
 
-type Request = { cell: string | null } & ({ read: number } | { insert: string; id: string });
+type Request = { id: string; cell: string | null } & ({ read: number } | { insert: string });
 
 interface RequestModel {
   get(name: "_request"): Request;
@@ -49,6 +50,10 @@ function answer(request: Request, notebook: NotebookDocument | undefined): objec
 
 export default {
   initialize({ model }: { model: RequestModel }) {
-    model.send(answer(model.get("_request"), NotebookDocument.of(model.widget_manager)));
+    const request = model.get("_request");
+    const reply = answer(request, NotebookDocument.of(model.widget_manager));
+    // Either way may be closed: this one by a cell that blocks, and the other by a server.
+    model.send(reply);
+    sendPastCell(model.widget_manager.kernel, request.id, reply);
   },
 };

@@ -1,12 +1,15 @@
+import { Caveat } from "./caveat";
 import { keepClicks } from "./clicks";
 import { copy, insert } from "./code_buttons";
 import { Composer } from "./composer";
 import { keepingFocus } from "./focus";
 import { FragmentDom } from "./fragment_dom";
 import { findMedia, LibraryChart } from "./library_charts";
+import { NotebookDocument } from "./notebook_document";
 import { announce, reveal } from "./notice";
 import type { Fragment, Receipt, ToKernel, WidgetManager, WidgetView } from "./protocol";
 import { ReaderPosition } from "./reader_position";
+import { type Ending, freeze } from "./snapshot";
 import { TableControls } from "./table/controls";
 
 /** One copy of a view on the page, with its controls. It can move from one output to the next. */
@@ -16,6 +19,7 @@ export class Mount {
   readonly #pressed = new Map<string, HTMLElement>();
   readonly #dom: FragmentDom;
   readonly #position: ReaderPosition;
+  readonly #caveat: Caveat;
   readonly #closed = new AbortController();
   readonly #embedded = new Map<HTMLElement, Promise<WidgetView | undefined>>();
   readonly #charts = new Map<HTMLElement, LibraryChart>();
@@ -31,6 +35,7 @@ export class Mount {
   ) {
     this.#dom = new FragmentDom(picture, (element) => this.#equip(element));
     this.#position = new ReaderPosition(this.root, this.#closed.signal);
+    this.#caveat = new Caveat(this.root);
     keepClicks(this.root);
     this.root.addEventListener("click", (event) => this.#click(event));
     this.tables = new TableControls(this.root, send);
@@ -51,7 +56,13 @@ export class Mount {
     this.#saved = [...host.childNodes];
     // MathJax must leave "$5 and $10" alone.
     host.className = "tex2jax_ignore mathjax_ignore";
-    host.replaceChildren(this.root);
+    host.replaceChildren(this.root, this.#caveat.element);
+    // Voilà has no notebook to save.
+    this.#caveat.unsaved = !(
+      this.isPlain ||
+      NotebookDocument.of(this.widgets) ||
+      document.body.dataset.voila
+    );
     this.#position.restore();
   }
 
@@ -60,6 +71,7 @@ export class Mount {
     keepingFocus(this.root, () => this.#dom.update(picture));
     this.#updating = false;
     this.tables.updated();
+    this.#caveat.updated();
     for (const slot of this.#embedded.keys()) {
       if (!this.root.contains(slot)) this.#unembed(slot);
     }
@@ -77,22 +89,16 @@ export class Mount {
   }
 
   /** Give way to the saved form or, where there is none, stay without controls. */
-  close(): void {
+  close(ending: Ending = {}): void {
     this.#closed.abort();
+    this.#caveat.close();
     for (const slot of this.#embedded.keys()) this.#unembed(slot);
-    if (this.isPlain) for (const chart of this.#charts.values()) chart.close();
-    if (this.isPlain) this.#leave();
-    else this.root.classList.add("nbt-closed");
-    if (this.root.querySelector('[data-status="running"], [data-action]')) {
-      this.root.insertAdjacentHTML(
-        "beforeend",
-        '<div class="nbt-note">This work ended with its kernel.</div>',
-      );
+    if (!this.isPlain) {
+      freeze(this.root, ending);
+      return;
     }
-    for (const control of this.root.querySelectorAll("button, .nbt-table input, .nbt-pager")) {
-      if (control.closest("table")) control.replaceWith(...control.childNodes);
-      else if (!control.matches(".nbt-copy")) control.remove();
-    }
+    for (const chart of this.#charts.values()) chart.close();
+    this.#leave();
   }
 
   #leave(): void {

@@ -1,5 +1,5 @@
 // The open notebook, as JupyterLab and Notebook 7 hand it to a widget manager. No other module touches it.
-import type { WidgetManager } from "./protocol";
+import { connect, type Home, type Label, type Signal, type WidgetManager } from "./protocol";
 
 type Text = string | string[];
 
@@ -7,6 +7,7 @@ export interface Output {
   output_type: string;
   text?: Text;
   data?: Record<string, unknown>;
+  metadata?: { nbtools?: Label };
   ename?: string;
   evalue?: string;
 }
@@ -25,21 +26,53 @@ interface SharedNotebook {
   insertCell(index: number, cell: object): unknown;
 }
 
+interface CellModel {
+  readonly id: string;
+  readonly sharedModel: DocumentCell;
+  trusted: boolean;
+  readonly outputs?: {
+    readonly length: number;
+    get(index: number): Pick<Output, "metadata">;
+    set(index: number, output: Output): void;
+    add(output: Output): void;
+  };
+}
+
+interface Context {
+  readonly path: string;
+  readonly isDisposed: boolean;
+  readonly saveState: Signal<string>;
+  readonly model: {
+    readonly sharedModel: SharedNotebook;
+    readonly cells: Iterable<CellModel>;
+    dirty: boolean;
+  };
+}
+
+/** One place in the notebook where a view is displayed. */
+export interface ViewOutput {
+  home: Home;
+  label: Label;
+  /** If not, the page has stripped the element in which the view is drawn. */
+  isTrusted: boolean;
+  replace(output: Output): void;
+}
+
 /** The metadata of a cell that was inserted here: `{ below: ID }`. */
 const KEY = "nbtools";
 
 export class NotebookDocument {
-  private constructor(private readonly shared: SharedNotebook) {}
+  private constructor(private readonly context: Context) {}
 
   /** Undefined where the front end keeps its document to itself, as VS Code, Colab and Voilà do. */
   static of(widgets: WidgetManager): NotebookDocument | undefined {
-    const { context } = widgets as { context?: { model?: { sharedModel?: SharedNotebook } } };
-    const shared = context?.model?.sharedModel;
-    return typeof shared?.insertCell === "function" ? new NotebookDocument(shared) : undefined;
+    const { context } = widgets as { context?: Context };
+    const isNotebook = typeof context?.model?.sharedModel?.insertCell === "function";
+    return context && isNotebook ? new NotebookDocument(context) : undefined;
   }
 
   get cells(): readonly DocumentCell[] {
-    return this.shared.cells;
+    return this.context.model.sharedModel.cells;
   }
 
   /** -1 if the cell has been deleted. */
@@ -62,6 +95,50 @@ export class NotebookDocument {
       if (index > last && below && added?.below === below) last = index;
     }
     const metadata = { trusted: true, ...(below ? { [KEY]: { below } } : {}) };
-    this.shared.insertCell(last + 1, { id, cell_type: "code", source, metadata });
+    this.context.model.sharedModel.insertCell(last + 1, { id, cell_type: "code", source, metadata });
   }
+
+  outputsOf(view: string): ViewOutput[] {
+    const found: ViewOutput[] = [];
+    for (const cell of this.#cellModels()) {
+      const { outputs } = cell;
+      for (let index = 0; outputs && index < outputs.length; index++) {
+        const label = outputs.get(index).metadata?.nbtools;
+        if (label?.view !== view) continue;
+        const home = { path: this.context.path, cell: cell.id, source: cell.sharedModel.source };
+        const replace = (output: Output) => {
+          outputs.set(index, output);
+          trustIfOurs(cell);
+        };
+        found.push({ home, label, isTrusted: cell.trusted, replace });
+      }
+    }
+    return found;
+  }
+
+  /** Add an output to its cell. With `orItsCell`, a cell that the notebook lacks is added too, at its end. */
+  addOutput(home: Home, output: Output, { orItsCell }: { orItsCell: boolean }): void {
+    if (home.path !== this.context.path) return;
+    if (orItsCell) this.insertCell(home.source, null, home.cell);
+    const cell = this.#cellModels().find(({ id }) => id === home.cell);
+    cell?.outputs?.add(output);
+    if (cell) trustIfOurs(cell);
+  }
+
+  beforeSave(listener: () => void, until: AbortSignal): void {
+    connect(this.context.saveState, (_, state) => state === "started" && listener(), until);
+  }
+
+  markUnsaved(): void {
+    if (!this.context.isDisposed) this.context.model.dirty = true;
+  }
+
+  #cellModels(): CellModel[] {
+    return this.context.isDisposed ? [] : [...(this.context.model.cells ?? [])];
+  }
+}
+
+/** For a cell to which the running kernel has just written. Any other output in it may be a stranger's. */
+function trustIfOurs(cell: CellModel): void {
+  if (cell.outputs?.length === 1) cell.trusted = true;
 }

@@ -1,4 +1,5 @@
 // What crosses the wire. The other side is nbtools/render/fragments.py and nbtools/widgets/.
+import type { ControlledKernel } from "./control_channel";
 
 /** One element. With children, its HTML is only its own empty tag. */
 export type Fragment = readonly [key: string, html: string, children?: readonly Fragment[]];
@@ -8,10 +9,23 @@ export type Whole = [number: number, picture: Fragment];
 export type Receipt = { receipt: string; error: string };
 /** A piece of a file, in the message's buffers. The last message has its name, which is empty if there is none. */
 export type Download = { download: string; name?: string };
-export type FromKernel = Patch | Receipt | Download | { gone: true };
+export type FromKernel = Patch | Receipt | Download | { gone: true } | { kept: number };
+
+/** The cell that holds a view's output. */
+export type Home = { path: string; cell: string; source: string };
+/**
+ * An output's metadata, under `nbtools`. The kernel's saved form has the number of its `picture`, and counts
+ * its `edition`s. The page's has the number of the picture of which it is a `snapshot`.
+ */
+export type Label = { view: string; picture?: number; edition?: number; snapshot?: number };
+
+export interface IOPubMessage {
+  header: { msg_type: string };
+  content: { data?: Record<string, unknown>; metadata?: { nbtools?: Label } };
+}
 
 export type ToKernel =
-  | { has: number; greeting: boolean; shown: boolean; revives: boolean; stuck: boolean }
+  | { has: number; greeting: boolean; shown: boolean; revives: boolean; stuck: boolean; home?: Home; holds?: number }
   | { record: number; action: string; id: string }
   | { call: number; slot: string; table: string; text: string; id: string }
   | { figure: string; png: string }
@@ -49,6 +63,36 @@ export interface Rendermime {
   } | null;
 }
 
+export interface Signal<Value> {
+  connect(listener: (sender: unknown, value: Value) => void): void;
+  disconnect(listener: (sender: unknown, value: Value) => void): void;
+}
+
+/** Listen to one of JupyterLab's signals, if it is there, until `until` aborts. */
+export function connect<Value>(
+  signal: Signal<Value> | undefined,
+  listener: (sender: unknown, value: Value) => void,
+  until: AbortSignal,
+): void {
+  signal?.connect(listener);
+  until.addEventListener("abort", () => signal?.disconnect(listener));
+}
+
+export interface Kernel extends ControlledKernel {
+  statusChanged?: Signal<string>;
+  iopubMessage?: Signal<IOPubMessage>;
+  disposed?: Signal<void>;
+}
+
+export interface WidgetManager {
+  /** Only in JupyterLab, Notebook 7 and Voilà. */
+  rendermime?: Rendermime;
+  get_model(id: string): Promise<BareModel>;
+  create_view(model: unknown): Promise<WidgetView>;
+  /** Only in JupyterLab and Notebook 7. */
+  kernel?: Kernel | null;
+}
+
 export interface WidgetManager {
   /** Only in JupyterLab, Notebook 7 and Voilà. */
   rendermime?: Rendermime;
@@ -65,6 +109,7 @@ export interface WidgetManager {
 export interface Model {
   get(name: "_script" | "_view_id"): string;
   get(name: "_picture"): Whole;
+  get(name: "_home"): Home | null;
   on(event: "msg:custom", listener: (message: FromKernel, buffers?: DataView[]) => void): void;
   on(event: "change:_picture", listener: () => void): void;
   off(event: "msg:custom", listener: (message: FromKernel) => void): void;

@@ -1,8 +1,12 @@
 // The script that all views of a kernel share.
+import { sendPastCell } from "./control_channel";
 import { Mount } from "./mount";
+import { NotebookDocument } from "./notebook_document";
 import { Picture } from "./picture";
-import type { BareModel, FromKernel, Model, ToKernel } from "./protocol";
+import { type BareModel, connect, type FromKernel, type Model, type ToKernel } from "./protocol";
+import { SavedOutput } from "./saved_output";
 import { keepScrollKeys } from "./scrolling";
+import type { Ending } from "./snapshot";
 import style from "./views.css?text";
 
 /** Milliseconds of quiet before each check that no last patch was lost. Then the page is silent. */
@@ -33,6 +37,8 @@ export class View {
   readonly #id: string;
   readonly #picture: Picture;
   readonly #closed = new AbortController();
+  readonly #output: SavedOutput | undefined;
+  #ending: Ending = {};
   #mounts: Mount[] = [];
   #timer: number | undefined;
   #askedAt = Number.NEGATIVE_INFINITY;
@@ -45,6 +51,10 @@ export class View {
   ) {
     this.#id = model.get("_view_id");
     this.#picture = new Picture(model.get("_picture"));
+    const { widget_manager: widgets } = model;
+    const notebook = NotebookDocument.of(widgets);
+    this.#output =
+      notebook && new SavedOutput(this.#id, this.#picture, notebook, widgets.kernel, this.#closed.signal);
     model.on("change:_picture", () => {
       this.#picture.replace(model.get("_picture"));
       this.#draw();
@@ -59,21 +69,20 @@ export class View {
     }
     signal.addEventListener("abort", () => this.#close());
     this.#closeWithKernel();
-    void this.#recoverFromSlowStart();
+    void this.#start();
   }
 
   render(element: HTMLElement): void {
     const host = document.createElement("nbt-view");
     host.dataset.view = this.#id;
     element.append(host);
-    if (this.#closed.signal.aborted) this.#mount(host).close();
+    if (this.#closed.signal.aborted) this.#mount(host).close(this.#ending);
   }
 
   #place(host: HTMLElement): void {
     if (host.isConnected && !this.#mounts.some((mount) => mount.root.parentElement === host)) {
       this.#mount(host);
       if (!this.#greeted) this.#report({ greeting: true });
-      this.#greeted = true;
     }
     this.#checkLater(0);
   }
@@ -93,6 +102,8 @@ export class View {
     if (Array.isArray(message)) {
       this.#picture.patch(message);
       this.#draw();
+    } else if ("kept" in message) {
+      this.#output?.keep(message.kept);
     } else if ("receipt" in message) {
       for (const mount of this.#mounts) mount.confirm(message);
     } else if ("download" in message) {
@@ -104,9 +115,10 @@ export class View {
 
   #draw(): void {
     for (const mount of this.#mounts) mount.update(this.#picture.root);
+    this.#output?.pictureChanged();
     if (this.#picture.hasGap && performance.now() - this.#askedAt > 1000) {
       this.#askedAt = performance.now();
-      this.#report();
+      this.#report({ urgent: true });
     }
     this.#checkLater(0);
   }
@@ -121,49 +133,64 @@ export class View {
     }, CHECKS[round]);
   }
 
-  #report({ quiet = false, greeting = false } = {}): void {
+  #report({ quiet = false, greeting = false, urgent = false } = {}): void {
+    if (this.#closed.signal.aborted) return;
+    this.#greeted = true;
     const shown = this.#mounts.filter((mount) => mount.root.isConnected);
-    this.#send({
+    const report = {
       has: this.#picture.number,
       greeting,
       shown: shown.length > 0,
       revives: shown.some((mount) => mount.root.closest(".jp-OutputArea-output")),
       stuck: quiet && !shown.some((mount) => mount.isPlain),
-    });
+      ...this.#output?.report(),
+    };
+    this.#send(report);
+    if (urgent) sendPastCell(this.model.widget_manager.kernel, this.#id, report);
   }
 
   #send(message: ToKernel): void {
     if (!this.#closed.signal.aborted) this.model.send(message);
   }
 
-  /** If a busy page took two seconds to start a model, anywidget refuses all of its messages from then on. */
-  async #recoverFromSlowStart(): Promise<void> {
+  async #start(): Promise<void> {
     const bare = await this.model.widget_manager.get_model(this.#id);
+    if (this.#output && !bare.comm) {
+      // It comes from the widget state in the notebook's file, and has no kernel.
+      this.#close({ moment: null });
+      return;
+    }
+    this.#output?.restore(this.model.get("_home"));
+    // A cell that is out of sight may not be in the page, and its output must be kept up all the same.
+    if (!this.#greeted && this.#output?.report()) this.#report({ greeting: true });
+    await this.#recoverFromSlowStart(bare);
+  }
+
+  /** If a busy page took two seconds to start a model, anywidget refuses all of its messages from then on. */
+  async #recoverFromSlowStart(bare: BareModel): Promise<void> {
     try {
       await bare._handle_comm_msg?.({ content: { data: { method: "none" } } });
     } catch {
       const inherited: BareModel = Object.getPrototypeOf(Object.getPrototypeOf(bare));
       bare.comm?.on_msg((message) => inherited._handle_comm_msg?.call(bare, message));
-      this.#report();
+      this.#report({ urgent: true });
     }
   }
 
   #closeWithKernel(): void {
     const kernel = this.model.widget_manager.kernel;
-    if (!kernel?.statusChanged) return;
-    const close = () => this.#close();
-    const onStatus = () => /restarting|terminating|dead/.test(kernel.status) && close();
-    kernel.statusChanged.connect(onStatus);
-    kernel.disposed.connect(close);
-    this.#closed.signal.addEventListener("abort", () => {
-      kernel.statusChanged.disconnect(onStatus);
-      kernel.disposed.disconnect(close);
-    });
+    const close = () => this.#close({ kernelEnded: true });
+    const isOver = /restarting|terminating|dead/;
+    connect(kernel?.statusChanged, (_, status) => isOver.test(status) && close(), this.#closed.signal);
+    connect(kernel?.disposed, close, this.#closed.signal);
   }
 
-  #close(): void {
+  #close(ending: Ending = {}): void {
+    if (this.#closed.signal.aborted) return;
     this.#closed.abort();
+    this.#ending = ending;
     clearTimeout(this.#timer);
-    for (const mount of this.#mounts.splice(0)) mount.close();
+    for (const mount of this.#mounts.splice(0)) mount.close(ending);
+    if (ending.moment !== null) this.#output?.catchUp(ending);
   }
 }

@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-import uuid
-from collections.abc import Iterator
 from concurrent import futures
-from contextlib import contextmanager
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -15,17 +12,15 @@ from ..transcript.conversation import Conversation
 from ..transcript.turn import TurnRecord
 from ..widgets import views
 from ..widgets.document import ask_document, offer_as_next_input
-from .asking import CLICKS_ARRIVE_DURING_AWAIT
 
-#: Seconds that the page gets to answer; and while a cell runs that may keep any answer from the kernel.
-_PATIENCE, _WHILE_BLOCKED = 8.0, 2.0
+#: Seconds that the page gets to answer.
+_PATIENCE = 8.0
 
 
 class NotebookCells:
     """The kernel's thread tells it which cell runs. A tool's thread calls the rest, which block."""
 
     def __init__(self) -> None:
-        self._awaiting = 0
         self._running = self._has_user = False
         self._latest: str | None = None
         self._shown_in: WeakKeyDictionary[TurnRecord | Conversation, str | None] = WeakKeyDictionary()
@@ -38,19 +33,6 @@ class NotebookCells:
     def cell_ends(self) -> None:
         self._running = False
 
-    @contextmanager
-    def awaiting(self) -> Iterator[None]:
-        self._awaiting += 1
-        try:
-            yield
-        finally:
-            self._awaiting -= 1
-
-    @property
-    def blocked(self) -> bool:
-        """Whether a running cell may keep the page's messages waiting."""
-        return self._running and not (self._awaiting and CLICKS_ARRIVE_DURING_AWAIT)
-
     def note_shown(self, subject: TurnRecord | Conversation) -> None:
         self._shown_in[subject] = self._latest
 
@@ -61,9 +43,7 @@ class NotebookCells:
         return [Cell(**cell) for cell in request.result()["cells"]]
 
     def add(self, turn: TurnRecord | None, source: str) -> Placement:
-        request = self._ask({"insert": source, "id": str(uuid.uuid4()), "cell": self._cell_of(turn)})
-        if request is not None and not request.done() and self.blocked:
-            return "unconfirmed"
+        request = self._ask({"insert": source, "cell": self._cell_of(turn)})
         if request is not None and not request.cancel() and request.result().get("inserted"):
             return "added"
         if not (self._running and self._has_user):
@@ -76,8 +56,7 @@ class NotebookCells:
         if not self._has_user and not views.page_seen():
             return None
         answer = ask_document(request)
-        if not futures.wait([answer], _WHILE_BLOCKED).done and not self.blocked:
-            futures.wait([answer], _PATIENCE - _WHILE_BLOCKED)
+        futures.wait([answer], _PATIENCE)
         return answer
 
     def _cell_of(self, turn: TurnRecord | None) -> str | None:

@@ -18,6 +18,7 @@ from ..patches.kernel_loop import turn_until
 from ..patches.output import capture_output
 from ..patches.registry import on_undo
 from ..patches.shell_hooks import call_on
+from ..patches.widget_restore import list_comms_during_await
 from ..prompts.figures import NOTES, figure_notes
 from ..render.export import export
 from ..tasks.loop_thread import running_loop
@@ -25,7 +26,7 @@ from ..transcript.call import Call
 from ..transcript.turn import TurnRecord
 from ..waiting import first_of, until_done
 from ..widgets import views
-from .asking import KernelApprovals
+from .asking import CLICKS_ARRIVE_DURING_AWAIT, KernelApprovals
 from .cells import NotebookCells
 from .deadlock import wait_beside_kernel
 
@@ -57,6 +58,8 @@ class KernelHost:
         self._before_cell()
         capture_output()
         note_displays(self._shell, NOTES, figure_notes)
+        if CLICKS_ARRIVE_DURING_AWAIT:
+            list_comms_during_await(self._kernel)
         call_on(self._shell, "pre_run_cell", self._before_cell)
         call_on(self._shell, "post_run_cell", self._after_cell)
         on_undo(forget_host)
@@ -94,8 +97,7 @@ class KernelHost:
             either = [future, self._asking.bell.next_ring()]
             try:
                 again = self._asking.serve(blocking=False) if self._cell_running else None
-                with self._cells.awaiting():
-                    await first_of(either, deadline.left(again), self._loop)
+                await first_of(either, deadline.left(again), self._loop)
             except KeyboardInterrupt:
                 self._wait_interrupted = True
                 raise asyncio.CancelledError from None
@@ -138,6 +140,7 @@ class KernelHost:
         self._cell, self._cell_running = object(), True
         self._wait_interrupted = False
         self._cells.cell_begins(self._kernel.get_parent())
+        views.cell_begins(self._kernel.get_parent())
         self._shown: WeakSet[TurnRecord] = WeakSet()
         self._asking.has_stdin = bool(self._kernel.get_parent().get("content", {}).get("allow_stdin"))
         # A wait leaves a callback on the bell; ringing it lets go of them.
@@ -149,8 +152,7 @@ class KernelHost:
         if result is None or isinstance(result.error_in_exec, KeyboardInterrupt | asyncio.CancelledError):
             # To break off one's own long cell is no reason to lose the answer to a result.
             recent.stop_turns(woken=self._wait_interrupted)
-        # nbclient stops listening when the cell ends, so no frame may be left for later.
-        views.flush()
+        views.cell_ends()
         hear_idle_interrupts(self._kernel, self._interrupted_while_idle)
 
     def _interrupted_while_idle(self, *_: object) -> None:

@@ -14,7 +14,7 @@ from typing import Any
 from ..imported import running_shell
 from .registry import on_undo, patch, replace, require
 
-MESSAGE_TYPE = "nbtools_voice"
+MESSAGE_TYPE = "nbtools"
 
 OnMessage = Callable[[dict[str, Any], Sequence[Any]], None]
 _receivers: dict[str, OnMessage] = {}
@@ -27,6 +27,10 @@ def listen(address: str, receiver: OnMessage) -> bool:
         return False
     _receivers[address] = receiver
     return True
+
+
+def stop_listening(address: str) -> None:
+    _receivers.pop(address, None)
 
 
 @patch

@@ -15,7 +15,6 @@ _IN_CARD = "The code is in this call's card, where it can be copied."
 
 PLACEMENTS: dict[Placement, str] = {
     "added": "The cell was added below this conversation's cell. It has not been run.",
-    "unconfirmed": f"The cell was sent to the page, which cannot confirm it while a cell runs. {_IN_CARD}",
     "next input": f"{_NO_ACCESS}, so the code is offered as the next input when the running cell ends.",
     "impossible": f"{_NO_ACCESS}, so no cell was added. {_IN_CARD}",
 }

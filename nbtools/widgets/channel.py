@@ -7,7 +7,7 @@ import time
 import uuid
 from collections.abc import Callable
 from functools import cache
-from typing import Any
+from typing import Any, Protocol
 
 import anywidget
 import traitlets
@@ -33,6 +33,16 @@ def _script() -> _Script:
     return _Script(source=asset("views.js"))
 
 
+class View(Protocol):
+    """What a widget asks of the view that draws in it."""
+
+    def display(self) -> None: ...
+
+    def resume(self) -> None: ...
+
+    def home(self) -> object: ...
+
+
 class ViewWidget(anywidget.AnyWidget):
     """The widget that users hold. Its traits are for the page, so they are private."""
 
@@ -41,16 +51,44 @@ class ViewWidget(anywidget.AnyWidget):
     _view_id = traitlets.Unicode().tag(sync=True)
     # A function, called whenever the state is sent, so that a page that reloads gets the newest picture.
     _picture = traitlets.Any().tag(sync=True, to_json=lambda whole, _: whole())
+    # Likewise: the cell that a page last saw it in, in case the notebook's file lacks its output.
+    _home = traitlets.Any().tag(sync=True, to_json=lambda home, _: home())
+    _is_retired = _is_in_box = False
 
-    def __init__(self, on_display: Callable[[], None], **traits: Any) -> None:
-        self._on_display = on_display
+    def __init__(self, view: View, **traits: Any) -> None:
+        self._view = view
         super().__init__(**traits)
+        self._is_in_box = False
+
+    @property
+    def model_id(self) -> str:
+        """A box asks for this to show its child."""
+        self._reopen()
+        self._is_in_box = True
+        return str(super().model_id)
+
+    def retire(self) -> None:
+        """Close, unless a box may show it. If the user still has it, it opens again when it is next used."""
+        if self.comm is not None and not self._is_in_box:
+            anywidget.AnyWidget.close(self)
+            if self.layout is not _script().layout:
+                self.layout.close()
+            self._is_retired = True
+
+    def _reopen(self) -> None:
+        if self._is_retired:
+            self._is_retired = False
+            self.layout.open()
+            self.open()
+            self._is_in_box = False
+            self._view.resume()
 
     def __repr__(self) -> str:
         return "<nbtools view>"
 
     def _ipython_display_(self) -> None:
-        self._on_display()
+        self._reopen()
+        self._view.display()
 
 
 class PictureSender:
@@ -62,7 +100,7 @@ class PictureSender:
     def __init__(
         self,
         picture: Fragment,
-        on_display: Callable[[], None],
+        view: View,
         make_widget: Callable[..., ViewWidget],
         *,
         own_layout: bool,
@@ -76,7 +114,7 @@ class PictureSender:
         # Each layout is a widget, and costs a message.
         layout = {} if own_layout else {"layout": _script().layout}
         traits = {"_view_id": self.view_id, "_script": _script().model_id, "_picture": self._whole}
-        self.widget = make_widget(on_display, model_id=self.view_id, **traits, **layout)
+        self.widget = make_widget(view, model_id=self.view_id, _home=view.home, **traits, **layout)
 
     @property
     def number(self) -> int:

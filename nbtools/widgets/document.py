@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import uuid
 from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
 from typing import Any
@@ -10,6 +11,7 @@ import anywidget
 import traitlets
 from IPython.core.getipython import get_ipython
 
+from ..patches import control_channel
 from ..render.html.assets import asset
 
 
@@ -23,17 +25,20 @@ class _Request(anywidget.AnyWidget):
 def ask_document(request: dict[str, Any]) -> Future[dict[str, Any]]:
     """The page's answer, if one ever comes. Cancelling withdraws the request. Any thread may call this."""
     answer: Future[dict[str, Any]] = Future()
-    widget = _Request(_request=request)
+    address = str(uuid.uuid4())
 
-    def receive(_: object, message: dict[str, Any], buffers: object) -> None:
-        with suppress(InvalidStateError):  # A second page has answered too.
+    def receive(message: dict[str, Any], buffers: object) -> None:
+        with suppress(InvalidStateError):  # It comes by both ways, and from each page.
             answer.set_result(message)
 
     def close(_: object) -> None:
+        control_channel.stop_listening(address)
         widget.close()
         widget.layout.close()
 
-    widget.on_msg(receive)
+    control_channel.listen(address, receive)
+    widget = _Request(_request={**request, "id": address})
+    widget.on_msg(lambda _, *message: receive(*message))
     answer.add_done_callback(close)
     return answer
 

@@ -8,6 +8,7 @@ import weakref
 from collections.abc import Callable
 from typing import Any, Generic
 
+from ..patches import control_channel
 from ..render.html.renderer import Renderer
 from ..render.html.view_kinds import Subject, ViewKind
 from ..render.rate_limits import URGENT_MESSAGES, RateLimit
@@ -16,6 +17,7 @@ from ..transcript.call import Call
 from ..transcript.conversation import Conversation
 from ..transcript.failures import describe
 from .channel import PictureSender, ViewWidget
+from .displayed import DISPLAYED
 from .document import offer_as_next_input
 from .download import send_csv
 from .frames import FRAMES
@@ -57,6 +59,7 @@ class LiveView(Generic[Subject]):
         self._dirty = True
         self._wants_whole = False
         self._on_page = True
+        self._home: object = None
 
         URGENT_MESSAGES.wait()
         URGENT_MESSAGES.spend(3)
@@ -64,15 +67,47 @@ class LiveView(Generic[Subject]):
         settled = kind.settled(subject)
         self._renderer.hurried = True
         picture = kind.draw(self._renderer, subject)
-        self._sender = PictureSender(picture, self.display, make_widget, own_layout=own_layout)
+        self._sender = PictureSender(picture, self, make_widget, own_layout=own_layout)
         self.widget = self._sender.widget
         self.widget.on_msg(self._receive)
         self._output = SavedOutput(self, self._sender, kind, settled=settled)
+        self._listen()
         self._schedule()
+
+    @property
+    def is_finished(self) -> bool:
+        subject = self._subject()
+        return subject is None or (not self._kind.ongoing and self._kind.settled(subject))
+
+    @property
+    def is_abandoned(self) -> bool:
+        is_seen = PictureSender.page_seen and self._on_page
+        return self._subject() is None and not is_seen and not self._output.is_awaited and self.home() is None
+
+    def home(self) -> object:
+        """Where a page last saw the output, until one has its final form. Only a page reads it."""
+        return None if self._home is None or self._output.is_delivered else self._home
+
+    def retire(self) -> None:
+        self.widget.retire()
+        self._wake()
+
+    def resume(self) -> None:
+        if (subject := self._subject()) is not None:
+            subject.unwatch(self._wake)
+            subject.watch(self._wake)
+        self._home = None
+        self._listen()
+        self._wake()
 
     def display(self) -> None:
         self._output.display(self._subject())
+        DISPLAYED.add(self)
         self._wake()
+
+    def _listen(self) -> None:
+        """A page that has missed a patch says so past a blocking cell. Clicks still wait for the cell."""
+        control_channel.listen(self._sender.view_id, lambda report, _: self._take_report(report))
 
     def _wake(self) -> None:
         if not self._dirty:
@@ -87,11 +122,8 @@ class LiveView(Generic[Subject]):
     def _receive(self, _: object, message: dict[str, Any], buffers: object) -> None:
         PictureSender.page_seen = True
         match message:
-            case {"has": int(number), "shown": bool(shown), "revives": bool(revives), "stuck": bool(stuck)}:
-                self._on_page = shown
-                # When a page first shows a view, the patches that it lacks are still on their way.
-                self._wants_whole |= number != self._sender.number and not message.get("greeting")
-                self._output.take_report(revives=revives, stuck=stuck)
+            case {"has": int()}:
+                self._take_report(message)
             case {"record": int(number), "action": str(action), "id": str(receipt)}:
                 self._renderer.press(number, action)
                 self.widget.send({"receipt": receipt, "error": ""})
@@ -115,6 +147,18 @@ class LiveView(Generic[Subject]):
             self.widget.send({"gone": True})
         self._wake()
 
+    def _take_report(self, report: dict[str, Any]) -> None:
+        PictureSender.page_seen = True
+        self._on_page, self._home = report["shown"], report.get("home", self._home)
+        is_behind = report["has"] != self._sender.number
+        # When a page first shows a view, the patches that it lacks are still on their way.
+        self._wants_whole |= is_behind and not report.get("greeting")
+        holds = None if is_behind else report.get("holds")
+        self._output.take_report(
+            revives=report["revives"] or "holds" in report, stuck=report["stuck"], holds=holds
+        )
+        self._wake()
+
     def _send(self, prompt: str) -> str:
         conversation = self._subject()
         if not isinstance(conversation, Conversation):
@@ -132,6 +176,7 @@ class LiveView(Generic[Subject]):
         if self.widget.comm is None:
             if subject is not None:
                 subject.unwatch(self._wake)
+            control_channel.stop_listening(self._sender.view_id)
             self._held = None
             return 0
         if subject is None:
@@ -157,4 +202,4 @@ class LiveView(Generic[Subject]):
             if not self._dirty and not (self._kind.prompts and self._on_page):
                 self._held = None
             return bool(size) + self._output.save(subject, self._renderer, flushing=flushing)
-        return bool(size)
+        return bool(size) + self._output.save_unfinished(subject, self._renderer, flushing=flushing)

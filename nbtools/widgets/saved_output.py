@@ -10,27 +10,35 @@ from IPython.core.getipython import get_ipython
 from IPython.display import display
 from markupsafe import Markup
 
+from ..render.fragments import box
 from ..render.html.assets import with_style
 from ..render.html.bundles import WIDGET
+from ..render.html.cards import note_fragment
 from ..render.html.library_charts import ChartPictures
 from ..render.html.renderer import Renderer
 from ..render.html.view_kinds import Subject, ViewKind
+from ..transcript.conversation import Conversation
 from .channel import PictureSender
 from .frames import FRAMES, Drawable
+from .run_log import log_text
 
 #: Seconds of quiet before the board or the chat saves itself again.
 SAVE_DELAY = 1.0
 
 #: The number is the version of the saved form.
 _SAVED = Markup('<nbt-view data-format="1" data-view="{}">{}</nbt-view>')
-_UNFINISHED = "This view was still live when the notebook was saved. Run the cell again to see it."
+_UNFINISHED = "[At work. The result follows here when it has ended.]"
 
 
 class SavedOutput(Generic[Subject]):
     """Swaps a settled view for plain HTML and text. The frame thread saves; any thread may do the rest.
 
     A view in a user's box has no output of its own, and leaves its last picture in the widget's state.
+    Until a view settles, the page keeps its output up to date: see js/src/saved_output.ts.
     """
+
+    #: False while cells come from a program, such as nbclient.
+    has_user = True
 
     def __init__(
         self, view: Drawable, sender: PictureSender, kind: ViewKind[Subject], *, settled: bool
@@ -48,6 +56,16 @@ class SavedOutput(Generic[Subject]):
         self._saved_number = 0 if settled else None
         #: The request during which that was sent, if nbclient may have discarded it.
         self._saved_during: str | None = None
+        self._edition = 0
+        self._is_logged = False
+        #: Whether a page has said that its notebook lacks the saved form; and that it has the final one.
+        self._is_missed = False
+        self.is_delivered = False
+
+    @property
+    def is_awaited(self) -> bool:
+        """Whether the saved form has yet to be sent again."""
+        return self._is_missed or self._saved_during is not None
 
     def display(self, subject: Subject | None) -> None:
         kind = self._kind
@@ -60,18 +78,22 @@ class SavedOutput(Generic[Subject]):
             renderer.hurried = kind.ongoing
             saved = self._saved_form(subject, renderer)
             bundle = bundle | saved if kind.ongoing else saved
-        display(bundle, raw=True, display_id=self._display_id)  # type: ignore[no-untyped-call]
+        self._send(bundle, update=False)
         self._displayed = True
         if WIDGET in bundle:
             self._saved = self._saved_number = None
         else:
             self._saved = bundle
 
-    def take_report(self, *, revives: bool, stuck: bool) -> None:
-        """Take a page's report. `stuck` means that it has been quiet a while, and still shows a widget."""
+    def take_report(self, *, revives: bool, stuck: bool, holds: int | None) -> None:
+        """`stuck` means that the page has been quiet a while, and still shows a widget.
+
+        A page that can read its notebook says instead which picture's saved form that `holds`.
+        """
         self._revives |= revives
-        if stuck and revives and self._displayed:
-            self._saved = self._saved_number = None
+        lacks = stuck and revives if holds is None else holds != self._sender.number
+        self._is_missed |= lacks and self._displayed
+        self.is_delivered |= holds is not None and not lacks and not self._kind.ongoing
 
     def take_picture(self, chart: str, png: str) -> None:
         """Take the page's picture of a chart, which stands in for it in the saved form."""
@@ -89,13 +111,29 @@ class SavedOutput(Generic[Subject]):
             if self._kind.ongoing and not self._revives:
                 saved |= self._reference()
             if saved == self._saved:
-                return self.save_again(flushing=flushing)
+                self._sender.widget.send({"kept": number})
+                self.save_again(flushing=flushing)
+                return True
             self._saved = saved
         self._publish(flushing)
         return True
 
+    def save_unfinished(self, subject: Subject, renderer: Renderer, *, flushing: bool) -> bool:
+        """With no page to do it, save a view that is still at work as each cell ends. Any may be the last."""
+        if self.has_user or PictureSender.page_seen or not self._displayed:
+            return False
+        FRAMES.draw_at_flush(self._view)
+        if flushing:
+            self._saved = self._saved_number = None
+            self._send(self._saved_form(subject, renderer.for_saving()) | self._reference(), update=True)
+            self._sender.send_whole()
+        return flushing
+
     def save_again(self, *, flushing: bool) -> bool:
         """nbclient discards what comes between two cells, so where there is no page a flush repeats it."""
+        if self._is_missed and self._saved and self._saved_number == self._sender.number:
+            self._publish(flushing)
+            return True
         if self._saved_during is None or PictureSender.page_seen:
             return False
         if not flushing:
@@ -104,6 +142,7 @@ class SavedOutput(Generic[Subject]):
         during, self._saved_during = self._saved_during, None
         if discarded := during != _current_request():
             self._publish(flushing)
+        self._log()
         return discarded
 
     def _is_time(self, flushing: bool) -> bool:
@@ -130,18 +169,34 @@ class SavedOutput(Generic[Subject]):
         self._saved_during = None if flushing or PictureSender.page_seen else _current_request()
         if self._saved_during is not None:
             FRAMES.draw_at_flush(self._view)
+        self._is_missed = False
         if self._saved is None:
             self._sender.send_whole()
-        else:
-            display(self._saved, raw=True, display_id=self._display_id, update=True)  # type: ignore[no-untyped-call]
+            return
+        self._send(self._saved, update=True)
+        self._log()
+
+    def _log(self) -> None:
+        if self._saved and not (self.has_user or self._kind.ongoing or self._is_logged or self._saved_during):
+            self._is_logged = True
+            log_text(self._saved["text/plain"])
+
+    def _send(self, bundle: dict[str, Any], *, update: bool) -> None:
+        self._edition += 1
+        label = {"view": self._sender.view_id, "edition": self._edition}
+        if WIDGET not in bundle:
+            label["picture"] = self._sender.number
+        display(bundle, raw=True, metadata={"nbtools": label}, display_id=self._display_id, update=update)  # type: ignore[no-untyped-call]
 
     def _reference(self) -> dict[str, Any]:
         return {WIDGET: {"version_major": 2, "version_minor": 0, "model_id": self._sender.view_id}}
 
     def _saved_form(self, subject: Subject, renderer: Renderer) -> dict[str, Any]:
-        view = self._charts.put_in(
-            self._kind.draw(renderer, subject).to_html(), has_page=PictureSender.page_seen
-        )
+        drawn, settled = self._kind.draw(renderer, subject), self._kind.settled(subject)
+        if not settled or isinstance(subject, Conversation):
+            moment = time.strftime("As of %d %b %Y, %H:%M:%S %Z.")
+            drawn = box("view", "nbt", [note_fragment("moment", moment), *(drawn.children or ())])
+        view = self._charts.put_in(drawn.to_html(), has_page=PictureSender.page_seen)
         html = _SAVED.format(self._sender.view_id, view)
         text = self._kind.text(subject).encode(errors="replace").decode()
         return {"text/html": str(with_style(html)), "text/plain": text}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import partial
+from typing import Any
 
 from ipywidgets import Widget
 
@@ -11,8 +12,10 @@ from ..transcript.call import Call
 from ..transcript.conversation import Conversation
 from ..transcript.turn import TurnRecord
 from .channel import PictureSender, ViewWidget
+from .displayed import DISPLAYED
 from .frames import FRAMES
 from .live import LiveView
+from .saved_output import SavedOutput
 from .table_rows import RowsWidget
 
 
@@ -32,6 +35,17 @@ def board(conversation: Conversation) -> Widget:
 
 def chat(conversation: Conversation) -> Widget:
     return LiveView(conversation, CHAT, own_layout=True).widget
+
+
+def cell_begins(request: dict[str, Any]) -> None:
+    SavedOutput.has_user = bool(request.get("content", {}).get("allow_stdin"))
+    DISPLAYED.cell_begins(request)
+
+
+def cell_ends() -> None:
+    # nbclient stops listening when the cell ends, so no frame may be left for later.
+    flush()
+    DISPLAYED.cell_ends()
 
 
 def flush() -> None:

@@ -109,10 +109,12 @@ def test_stop_halts_the_cells_that_are_queued(stage):
     assert not stage.value("'reached' in globals()")
 
 
-def test_a_blocking_send_can_add_a_cell_and_reads_the_history(stage):
+def test_a_blocking_send_can_read_and_add_cells(stage):
     stage.quietly(
         "model = ScriptedModel([[call('read_cells'), call('add_cell', source='n = 1')]], then='ok')\n"
         "agent = AsyncAgent(model=model, tools=notebook_tools, on_approval=lambda request: True)"
     )
     expect(stage.run("agent.send('Go')  # This one").output).to_contain_text("ok")
     assert sources(stage) == ["agent.send('Go')  # This one", "n = 1"]
+    told = stage.value("str(agent.agent.messages)")
+    assert "This conversation is at cell 1" in told and "The cell was added" in told

@@ -61,7 +61,7 @@ class Wire:
             self.messages.append(json.dumps(message, ensure_ascii=False))
             self._changed.notify_all()
 
-    def display(self, bundle, *, raw, display_id, update=False):
+    def display(self, bundle, *, raw, metadata, display_id, update):
         self.outputs[display_id] = bundle
         self.record(bundle)
 

@@ -1,4 +1,5 @@
-import { type Model, newToken, type ToKernel } from "./protocol";
+import { sendPastCell } from "../control_channel";
+import type { Model, ToKernel } from "./protocol";
 
 /** The route to the kernel: its control channel, which a blocking cell leaves open, or else the widget's. */
 export class Link {
@@ -28,18 +29,6 @@ export class Link {
   }
 
   #sendDirect(message: ToKernel, buffers: ArrayBuffer[]): void {
-    const kernel = this.model.widget_manager.kernel;
-    if (!kernel?.sendControlMessage || kernel.status === "dead") return;
-    const header = {
-      msg_id: newToken() + newToken(),
-      msg_type: "nbtools_voice",
-      session: kernel.clientId,
-      username: kernel.username,
-      date: new Date().toISOString(),
-      version: "5.3",
-    };
-    const content = { ...message, to: this.model.get("_address") };
-    const whole = { channel: "control", header, parent_header: {}, metadata: {}, content, buffers };
-    kernel.sendControlMessage(whole, false, true).dispose();
+    sendPastCell(this.model.widget_manager.kernel, this.model.get("_address"), message, buffers);
   }
 }

@@ -1,7 +1,7 @@
 import { timeOf } from "./snapshot";
 
-/** Milliseconds. The clock of a running call changes far more often than this. */
-const SILENCE = 15_000;
+/** Milliseconds. The clock of a running call changes at least once a minute. */
+const SILENCE = 75_000;
 const HOW_TO_KEEP =
   "This front end may not save a view while it is live. To keep it, display it again in a new cell once " +
   "its work has ended, or use agent.export().";

@@ -93,19 +93,6 @@ export interface WidgetManager {
   kernel?: Kernel | null;
 }
 
-export interface WidgetManager {
-  /** Only in JupyterLab, Notebook 7 and Voilà. */
-  rendermime?: Rendermime;
-  get_model(id: string): Promise<BareModel>;
-  create_view(model: unknown): Promise<WidgetView>;
-  /** Only in JupyterLab and Notebook 7. */
-  kernel?: {
-    status: string;
-    statusChanged: { connect(listener: () => void): void; disconnect(listener: () => void): void };
-    disposed: { connect(listener: () => void): void; disconnect(listener: () => void): void };
-  } | null;
-}
-
 export interface Model {
   get(name: "_script" | "_view_id"): string;
   get(name: "_picture"): Whole;

@@ -43,10 +43,11 @@ class AgentMagics(Magics):
 
         Usage::
 
-            %%agent [-o NAME] [--wait | --no-wait] [--agent NAME]
+            %%agent [-o NAME] [--wait | --strict | --no-wait] [--agent NAME]
 
         -o NAME       Store the Turn in the variable NAME.
         --wait        Also wait for background tasks and their follow-ups, as Run All needs.
+        --strict      Wait likewise, and fail the cell if a tool failed or a call was denied.
         --no-wait     End the cell at once; the reply streams in afterwards.
         --agent NAME  Talk to the AsyncAgent or VoiceAgent in that variable.
 
@@ -134,9 +135,9 @@ class AgentMagics(Magics):
             if not options.no_wait:
                 await waits.finish_async(engine, turn)
                 _halt_if_stopped([turn.record])
-            if options.wait:
+            if options.wait or options.strict:
                 await waits.until_idle_async(engine, None)
-                _halt_if_stopped(turn.record.thread())
+                _check_ending(options, engine, turn)
 
     @context_matcher(priority=1)  # type: ignore[untyped-decorator]
     def complete(self, context: CompletionContext) -> dict[str, Any]:
@@ -162,9 +163,9 @@ class AgentMagics(Magics):
             if not options.no_wait:
                 waits.finish(engine, turn)
                 _halt_if_stopped([turn.record])
-            if options.wait:
+            if options.wait or options.strict:
                 waits.until_idle(engine, None)
-                _halt_if_stopped(turn.record.thread())
+                _check_ending(options, engine, turn)
 
     def _submit(self, options: Namespace, prompt: str) -> tuple[Engine, TurnState]:
         from ..agent import waits
@@ -192,6 +193,7 @@ def _parse(line: str, *, with_command: bool = False) -> Namespace:
     parser.add_argument("--agent", metavar="NAME")
     waiting = parser.add_mutually_exclusive_group()
     waiting.add_argument("--wait", action="store_true")
+    waiting.add_argument("--strict", action="store_true")
     waiting.add_argument("--no-wait", action="store_true")
     # A name or a file may be in quotes; an apostrophe in a remark is no quote.
     words = [quoted or bare for _, quoted, bare in re.findall(r"""(["'])(.+?)\1(?!\S)|(\S+)""", line)]
@@ -203,7 +205,7 @@ def _parse(line: str, *, with_command: bool = False) -> Namespace:
         options.command, options.words = rest[0], rest[1:]
     elif rest:
         raise UsageError(
-            f"%%agent does not take {rest[0]!r}. It takes -o NAME, --wait, --no-wait and --agent NAME; "
+            f"%%agent does not take {rest[0]!r}. It takes -o NAME, --wait, --strict, --no-wait and --agent NAME; "
             "the prompt goes on the lines below."
         )
     if options.output and (not options.output.isidentifier() or keyword.iskeyword(options.output)):
@@ -213,6 +215,14 @@ def _parse(line: str, *, with_command: bool = False) -> Namespace:
 
 class TurnStopped(Exception):
     """Ends a cell whose turn was stopped, so that the cells queued behind it do not run."""
+
+
+def _check_ending(options: Namespace, engine: Engine, turn: TurnState) -> None:
+    from .strict import check_strictly
+
+    _halt_if_stopped(turn.record.thread())
+    if options.strict:
+        check_strictly(turn.record, engine.reports.runs.values())
 
 
 def _halt_if_stopped(turns: Iterable[TurnRecord]) -> None:

@@ -5,8 +5,8 @@ from __future__ import annotations
 import os
 import uuid
 from functools import cache
+from importlib import import_module
 
-import psutil
 from IPython.display import display
 
 
@@ -20,6 +20,7 @@ def log_text(text: str) -> None:
 
 @cache
 def _runner_logs_output() -> bool:
+    psutil = import_module("psutil")  # It comes with ipykernel.
     try:
         return any("--log-output" in parent.cmdline() for parent in psutil.Process().parents()[:2])
     except psutil.Error:

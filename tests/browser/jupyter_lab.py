@@ -6,6 +6,7 @@ with running_lab(folder) as lab, lab.open() as notebook:
 """
 
 import ast
+import copy
 import itertools
 import json
 import os
@@ -34,6 +35,7 @@ CHROMIUM_FLAGS = [
     "--disable-component-update",
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 ]
+FIREFOX = shutil.which("firefox") or shutil.which("firefox-esr")
 _PANEL = "window.jupyterapp.shell.currentWidget"
 
 
@@ -160,11 +162,12 @@ class Notebook:
         self.page.evaluate(f"{_PANEL}.context.save()")
         return nbformat.read(self.path, as_version=4)
 
-    def reload(self):
-        """Save, and load the page again. The kernel lives on."""
-        self.save()
+    def reload(self, *, save=True, busy=False):
+        """Save, and load the page again. The kernel lives on; if it is `busy`, it is not waited for."""
+        if save:
+            self.save()
         self.page.reload()
-        self.show()
+        self.show(busy=busy)
 
     def theme(self, name):
         """Switch to "Light" or "Dark"."""
@@ -172,7 +175,7 @@ class Notebook:
         expect(self.page.locator("body")).to_have_attribute("data-jp-theme-name", f"JupyterLab {name}")
         expect(self.page.locator("#jupyterlab-splash")).to_have_count(0)
 
-    def show(self):
+    def show(self, *, busy=False):
         self.page.wait_for_function("window.jupyterapp", polling=50)
         self.page.evaluate("async () => { await jupyterapp.restored; window.finishedCells = new Set(); }")
         if "/lab" in self.page.url:
@@ -181,14 +184,17 @@ class Notebook:
                 self.command("application:toggle-left-area")
         kernel = f"{_PANEL}?.sessionContext?.session?.kernel"
         self.page.wait_for_function(f"{kernel}?.connectionStatus === 'connected'", polling=50)
-        self.page.evaluate(f"async () => {{ await {_PANEL}.revealed; await {kernel}.info; }}")
+        self.page.evaluate(
+            f"async () => {{ await {_PANEL}.revealed; await {'null' if busy else kernel + '.info'}; }}"
+        )
         expect(self.page.locator("#jupyterlab-splash")).to_have_count(0)
 
 
 class Lab:
     """One server and one browser. `root` is the folder in which notebooks and their kernels run."""
 
-    def __init__(self, root, url, token, browser):
+    def __init__(self, root, url, token, browser, playwright):
+        self._playwright = playwright
         self.root, self.url, self.token, self.browser = root, url, token, browser
         #: Kernelspecs written under this are offered.
         self.data_dir = root.parent / "data"
@@ -197,11 +203,26 @@ class Lab:
 
     def new_page(self, **options):
         """A page of its own, with Playwright's `new_context` options."""
-        defaults = {"viewport": VIEWPORT, "permissions": ["clipboard-read", "clipboard-write"]}
+        defaults = {"viewport": VIEWPORT}
+        if self.browser.browser_type.name == "chromium":
+            defaults["permissions"] = ["clipboard-read", "clipboard-write"]
         page = self.browser.new_context(**{**defaults, **options}).new_page()
         page.set_default_timeout(PATIENCE)
         page.on("dialog", lambda dialog: dialog.accept())
         return page
+
+    @contextmanager
+    def in_firefox(self):
+        """The same server, in the Firefox that is on PATH."""
+        browser = self._playwright.firefox.launch(
+            channel="moz-firefox", executable_path=FIREFOX, firefox_user_prefs={"network.dns.disabled": True}
+        )
+        try:
+            other = copy.copy(self)
+            other.browser, other._page = browser, None
+            yield other
+        finally:
+            browser.close()
 
     @contextmanager
     def open(self, *, kernel="python3", content=None, page=None, app="lab"):
@@ -248,7 +269,7 @@ def running_lab(folder, *, flags=(), env=None):
             raise RuntimeError(f"No Chromium found. Run: {sys.executable} -m playwright install chromium")
         browser = playwright.chromium.launch(executable_path=executable, args=[*CHROMIUM_FLAGS, *flags])
         try:
-            yield Lab(folder / "notebooks", url, token, browser)
+            yield Lab(folder / "notebooks", url, token, browser, playwright)
         finally:
             browser.close()
 

@@ -25,7 +25,15 @@ export interface IOPubMessage {
 }
 
 export type ToKernel =
-  | { has: number; greeting: boolean; shown: boolean; revives: boolean; stuck: boolean; home?: Home; holds?: number }
+  | {
+      has: number;
+      greeting: boolean;
+      shown: boolean;
+      revives: boolean;
+      stuck: boolean;
+      home?: Home;
+      holds?: number;
+    }
   | { record: number; action: string; id: string }
   | { call: number; slot: string; table: string; text: string; id: string }
   | { figure: string; png: string }

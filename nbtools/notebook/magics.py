@@ -205,8 +205,8 @@ def _parse(line: str, *, with_command: bool = False) -> Namespace:
         options.command, options.words = rest[0], rest[1:]
     elif rest:
         raise UsageError(
-            f"%%agent does not take {rest[0]!r}. It takes -o NAME, --wait, --strict, --no-wait and --agent NAME; "
-            "the prompt goes on the lines below."
+            f"%%agent does not take {rest[0]!r}. It takes -o NAME, --wait, --strict, --no-wait and "
+            "--agent NAME; the prompt goes on the lines below."
         )
     if options.output and (not options.output.isidentifier() or keyword.iskeyword(options.output)):
         raise UsageError(f"-o takes a variable's name, and {options.output!r} is none.")

@@ -49,4 +49,6 @@ def _problems(first: TurnRecord, timed_out: set[Call]) -> Iterator[str]:
 def _error(call: Call, timed_out: set[Call]) -> str:
     if call.status == "failed" or call in timed_out:
         return call.error
+    if call.items and (failed := call.items.counts["failed"]):
+        return f"{failed:,} of its items failed."
     return str(result_value(call.value)) or "It gave an error." if is_failure(call.value) else ""

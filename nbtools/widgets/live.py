@@ -193,10 +193,12 @@ class LiveView(Generic[Subject]):
             self._reply_frames.spend(picture.refresh == math.inf)
             self._frames.spend()
             self._next_frame = max(self._frames.ready, self._bytes.ready, self._reply_frames.ready)
-        if picture.refresh != math.inf and settled:  # Only a table's summaries are left to do.
+        if picture.refresh != math.inf and settled and size:  # Only a table's summaries are left to do.
             FRAMES.draw_at_flush(self)
             FRAMES.draw_next(self)
         elif picture.refresh != math.inf:
+            if settled:
+                FRAMES.draw_at_flush(self)
             FRAMES.schedule(self, max(started + picture.refresh, self._next_frame))
         elif settled:
             if not self._dirty and not (self._kind.prompts and self._on_page):

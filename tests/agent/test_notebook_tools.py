@@ -106,11 +106,11 @@ def test_background_code_has_bars_wakes_the_agent_and_its_value_can_be_saved(ana
     assert (list(namespace["doubled"].mass), list(namespace["df"].mass), len(asked)) == ([2, 4], [1, 2], 1)
 
 
-@pytest.mark.parametrize("loop", ["while True: gate.set()", "gate.set(); await asyncio.sleep(1000)"])
+@pytest.mark.parametrize("loop", ["while True: begun = True", "begun = True; await asyncio.sleep(1000)"])
 def test_cancel_stops_background_code_that_never_checks(analyst, namespace, loop):
     code = f"import asyncio\ntry:\n    {loop}\nfinally:\n    stopped = True"
     turn = analyst(python(code, background=True)).send("go")
-    assert namespace["gate"].wait(PATIENCE)
+    until(lambda: "begun" in namespace)
     turn.tasks[0].cancel()
     until(lambda: "stopped" in namespace)
     assert turn.code == []

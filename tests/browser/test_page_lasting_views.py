@@ -52,7 +52,9 @@ def stage(shared):
     )
     shared.quietly(AGENT)
     shared.clear()
-    return shared
+    yield shared
+    shared.interrupt()  # A test that fails may leave a cell waiting.
+    shared.quietly("'agent' in globals() and agent.close()")
 
 
 def saved(notebook, index):

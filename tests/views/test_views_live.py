@@ -243,3 +243,18 @@ def test_the_chat_reports_a_prompt_that_is_refused(wire):
 
     from_page(views.chat(Conversation(refuse)), {"prompt": "Hello", "id": "a"})
     wire.wait_for("This agent is closed.")
+
+
+def test_a_chat_with_a_running_task_waits_its_turn_like_any_view(wire, clock):
+    conversation = Conversation(print)
+    conversation.add(turn := running_turn())
+    conversation.add(task := start_call(turn))
+    task.task_id = "t1"
+    turn.end("done")
+    views.chat(conversation)
+    views.show(other := running_turn("One"))
+    views.flush()
+    other.apply(TextDelta(" two"))
+    clock.now += 1
+    FRAMES.schedule(next(iter(FRAMES._due)), clock.now)
+    wire.wait_for("two")

@@ -113,8 +113,9 @@ def _tasks_settled(conversation: Conversation) -> bool:
     return all(call.settled for call in reversed(conversation.tasks))
 
 
-def _turns_settled(conversation: Conversation) -> bool:
-    return all(turn.status in ENDED for turn in reversed(conversation.turns))
+def _all_settled(conversation: Conversation) -> bool:
+    ended = all(turn.status in ENDED for turn in reversed(conversation.turns))
+    return ended and _tasks_settled(conversation)
 
 
 def _latest_text(conversation: Conversation) -> str:
@@ -124,4 +125,4 @@ def _latest_text(conversation: Conversation) -> str:
 RECORD: ViewKind[TurnRecord | Call] = ViewKind(Renderer.view, record_text, attrgetter("settled"))
 TABLE = ViewKind(_table, _table_text, attrgetter("settled"), ongoing=True)
 BOARD = ViewKind(_board, board_text, _tasks_settled, ongoing=True)
-CHAT = ViewKind(_chat, _latest_text, _turns_settled, ongoing=True, prompts=True)
+CHAT = ViewKind(_chat, _latest_text, _all_settled, ongoing=True, prompts=True)

@@ -17,3 +17,7 @@ class Unavailable(ValueError):
 
 class DiskError(OSError):
     """The disk refused a value's bytes. Any other `OSError` in packing comes from the value itself."""
+
+
+class Untrusted(Unavailable):
+    """It is a pickle that this user has not signed."""

@@ -21,7 +21,7 @@ from ..imported import imported
 from ..transcript.failures import describe
 from .blobs import Blob, Blobs
 from .database import Record
-from .errors import DiskError, NotStorable, Unavailable
+from .errors import DiskError, NotStorable, Unavailable, Untrusted
 
 _ATOMS = frozenset({str, int, float, bool, type(None)})
 _LONGEST_RECORD = 250_000
@@ -221,7 +221,7 @@ def _read(blobs: Blobs, node: dict[str, Any]) -> object:
     from . import pickles, signatures
 
     if not signatures.is_signed(blob["sha256"], blob["signature"]):
-        raise Unavailable(
+        raise Untrusted(
             "It is a pickle from another user or computer, and loading it could run their code. "
             f'If you trust it: %run -m nbtools.store trust "{blobs.folder.parent}"'
         )

@@ -4,6 +4,10 @@ from __future__ import annotations
 
 CUT_OFF = "Python restarted before this call had a result. It may have run in part, or to its end."
 START_AGAIN = "Start it again if it is still needed."
+#: For the user's card too.
+RAN_AGAIN = (
+    "A Dask worker died, and Dask ran its work again from the start. Side effects may have happened twice."
+)
 _MOST_NAMES = 30
 
 

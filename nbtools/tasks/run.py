@@ -18,6 +18,7 @@ from ..context import Displayed, Printed
 from ..events import Event, ToolChunk, ToolPartial, Usage
 from ..host import current_host
 from ..patches.interrupts import interrupts_deferred
+from ..prompts.restart import RAN_AGAIN
 from ..transcript.bars import Bar
 from ..transcript.call import Call
 from ..transcript.failures import describe, user_traceback
@@ -108,7 +109,9 @@ class Run:
         self.is_awaited = False
         #: A pause that its code has waited for since its clock was started.
         self.last_pause: Pause | None = None
-        self._timeout = timeout
+        self.timeout = timeout
+        #: Set by a session before it starts. A cluster keeps the work under this name if the kernel goes.
+        self.lasting_name = ""
         self._pid = os.getpid()
         self._lock = threading.RLock()
         self._on_cancel: list[Callable[[], object]] = []
@@ -156,9 +159,9 @@ class Run:
             if self.call.status == "queued":
                 self.call.begin()
                 self.call.started = time.monotonic() - ago
-                if self._timeout is not None:
+                if self.timeout is not None:
                     # Not the tools' loop, which a coroutine that blocks would hold up.
-                    shared_loop("timeouts").call_soon_threadsafe(self._start_clock, self._timeout)
+                    shared_loop("timeouts").call_soon_threadsafe(self._start_clock, self.timeout)
             return not self.call.settled
 
     def partial(self, value: Any) -> None:
@@ -190,6 +193,9 @@ class Run:
         with self._lock:
             if not self.call.settled:
                 self.call.restart()
+
+    def ran_again(self) -> None:
+        self.call.note(RAN_AGAIN)
 
     def sampled(self, progress: Progress) -> None:
         with self._lock:

@@ -8,7 +8,7 @@ import weakref
 from collections.abc import Callable
 from concurrent import futures
 from functools import partial
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from ..context import current_sink
 from ..patches.interrupts import interrupts_deferred
@@ -17,6 +17,9 @@ from .executors.coroutines import start_coroutine
 from .job import Job
 from .loop_thread import shared_loop
 from .run import Run
+
+if TYPE_CHECKING:
+    from .executors.remote.dask_lasting import LastingWork
 
 MAX_PENDING = 10_000
 _UNLIMITED = (
@@ -48,6 +51,11 @@ class Scheduler:
         self._on_task = on_task
         self._lock = threading.Lock()
         self._closed = False
+
+    @property
+    def lasting(self) -> LastingWork | None:
+        """None unless it has a Dask cluster."""
+        return getattr(self._runner, "lasting", None)
 
     def attach(self, adopter: Adopter) -> None:
         with self._lock:

@@ -12,6 +12,7 @@ from typing import Any
 
 from ...job import Job
 from ...run import Run
+from .dask_lasting import LastingWork
 from .dask_updates import TaskPackets, UpdateQueue, check_running, lost
 from .dask_worker import Packet, perform
 from .pickling import pack_job, pack_own
@@ -25,7 +26,10 @@ _SMALL = 20_000
 class DaskItems:
     """Any thread may start an item. One thread, which lives while there are any, talks to Dask."""
 
-    def __init__(self, client: Any, common: Job, route: Callable[[str, TaskPackets], UpdateQueue]) -> None:
+    def __init__(
+        self, client: Any, common: Job, route: Callable[[str, TaskPackets], UpdateQueue], lasting: LastingWork
+    ) -> None:
+        self._lasting = lasting
         self._client, self._common, self._route = client, common, route
         self._token, self._numbers = uuid.uuid4().hex, count()
         self._lock = threading.Lock()
@@ -64,7 +68,7 @@ class DaskItems:
             rest = min(least if ended or waiting else max(least, rest * 1.5), _LONGEST_REST)
 
     def _submit(self, waiting: list[tuple[Job, Run]]) -> None:
-        streams, parcels = {}, []
+        streams, parcels, found = {}, [], {}
         try:
             check_running(self._client)
             if self._parcel is None:
@@ -75,15 +79,27 @@ class DaskItems:
                     parcel if len(parcel) <= _SMALL else self._client.submit(bytes, parcel, pure=False)
                 )
             for job, run in waiting:
-                if not run.call.settled and (own := self._pack(job, run)):
+                if (future := self._lasting.take(run)) is not None:
+                    found[run], self._submitted[future.key] = future, (future, stream := TaskPackets(run))
+                    queue = self._route(future.key, stream)
+                elif not run.call.settled and (own := self._pack(job, run)):
                     key = f"{run.call.name}-{self._token}-{next(self._numbers):09}"
                     streams[key] = TaskPackets(run)
                     queue = self._route(key, streams[key])
                     parcels.append(own)
+            if found:
+                self._lasting.resume(found, queue.name)
             if keys := list(streams):
+                name = waiting[0][1].lasting_name
                 common = [queue.name] * len(keys), [self._parcel] * len(keys)
-                futures = self._client.map(perform, keys, *common, parcels, key=keys, pure=False)
+                futures = self._client.map(
+                    perform, keys, *common, parcels, [name] * len(keys), key=keys, pure=False
+                )
                 self._submitted.update(zip(keys, zip(futures, streams.values(), strict=True), strict=True))
+                if name:
+                    self._lasting.hold(
+                        {stream.run: future for future, stream in map(self._submitted.__getitem__, keys)}
+                    )
         except BaseException as error:
             for _, run in waiting:
                 run.fail(error, "")

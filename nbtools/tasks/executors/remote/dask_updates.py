@@ -30,8 +30,10 @@ class TaskPackets:
             if packet.attempt not in self._attempts:
                 if self._attempts:
                     self._receiver.restart()
+                    self.run.ran_again()
                 self._attempts.append(packet.attempt)
                 self._played = 0
+            if packet.messages:
                 self.run.begin(ago=packet.age)
             if packet.attempt == self._attempts[-1] and packet.number == self._played:
                 for message in decode(packet.messages):
@@ -45,6 +47,8 @@ class TaskPackets:
             return
         try:
             last: Packet = gathered or future.result()
+            for packet in last.earlier:
+                self.play(packet._replace(age=last.age))
             with self._changed:
                 self._changed.wait_for(lambda: self.run.call.settled or self._may_play(last))
                 self.play(last)

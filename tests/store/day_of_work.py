@@ -1,6 +1,5 @@
 """An agent that is always at work in a session, for a test to kill. It notes what it starts and shows."""
 
-import os
 import random
 import time
 import uuid

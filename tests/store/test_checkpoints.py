@@ -100,11 +100,12 @@ def different_values():
 
     frame = pd.DataFrame({"a": [1, 2], "b": ["x", None], "c": pd.Timestamp(0, tz="UTC")})
     return [
-        1, 1.0, True, "1", b"1", None, [1], (1,), {1}, {1: 1}, {"a", "b", "c"}, [[1], 2], [1, [2]], Fit(1), Fit(2),
-        np.zeros(2), np.zeros((1, 2)), np.zeros(2, int), np.zeros(2, "i1,f8"), np.datetime64(0, "s"),
-        np.datetime64(0, "D"), frame, frame.assign(a=[1, 3]), frame.assign(b=["x", "y"]), frame[::-1], frame["a"],
-        times(2), times(3), lambda x: x + 1, lambda x: x + 2, functools.partial(max, 1), max, min, Counter("a"),
-        Counter("b"), np.sin, np.cos, "a".join, "b".join, pd.array([2**62, None]), pd.array([2**62 + 1, None]),
+        1, 1.0, True, "1", b"1", None, [1], (1,), {1}, {1: 1}, {"a", "b", "c"}, [[1], 2], [1, [2]], Fit(1),
+        Fit(2), np.zeros(2), np.zeros((1, 2)), np.zeros(2, int), np.zeros(2, "i1,f8"), np.datetime64(0, "s"),
+        np.datetime64(0, "D"), frame, frame.assign(a=[1, 3]), frame.assign(b=["x", "y"]), frame[::-1],
+        frame["a"], times(2), times(3), lambda x: x + 1, lambda x: x + 2, functools.partial(max, 1), max, min,
+        Counter("a"), Counter("b"), np.sin, np.cos, "a".join, "b".join, pd.array([2**62, None]),
+        pd.array([2**62 + 1, None]),
     ]  # fmt: skip
 
 

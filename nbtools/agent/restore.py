@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import os
 import re
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from ..events import Notice, Usage
 from ..host import current_host
@@ -18,14 +18,17 @@ from ..store.stored_call import StoredCall
 from ..store.values import unpack
 from ..tasks.run import Run
 from ..transcript.call import Call
+from ..transcript.turn import TurnRecord
 from . import new_turns
+from .pick_up import PickUp
 from .session import STRANDS_FIELDS, SessionJournal
+from .turn import TurnState
 
 if TYPE_CHECKING:
     from strands import Agent
 
+    from ..store.stored_batch import StoredBatchRun
     from .engine import Engine
-    from .turn import TurnState
 
 _REPORT = re.compile(r'<task_report id="(\w+)">')
 
@@ -68,7 +71,7 @@ def keep_in_session(engine: Engine, agent: Agent, path: str | os.PathLike[str]) 
     asker = new_turns.stand_in()
     if turns or session.writers:
         asker.record.add(Notice(summary(engine, session)))
-    _restore_tasks(engine, journal, unanswered, asker)
+    _restore_tasks(engine, PickUp(engine, agent), session, unanswered, asker.record)
     if asker.record.segments and engine.settings.show:
         current_host().show(asker.record)
     return bool(asker.record.segments)
@@ -97,7 +100,7 @@ def _restore_conversation(engine: Engine, agent: Agent, journal: SessionJournal)
     agent.messages = messages
     engine.conversation.usage, engine.conversation.resets[:] = Usage(*about["usage"]), about["resets"]
     engine.variables.gone = set(about["variables"])
-    journal.known_from = about["known_from"]
+    journal.session.known_from = about["known_from"]
 
 
 def _answer_open_calls(agent: Agent, session: Session) -> None:
@@ -143,30 +146,41 @@ def _unanswered(agent: Agent, reports: dict[str, Report]) -> dict[str, Report]:
 
 
 def _restore_tasks(
-    engine: Engine, journal: SessionJournal, reports: dict[str, Report], asker: TurnState
+    engine: Engine, pick_up: PickUp, session: Session, reports: dict[str, Report], view: TurnRecord
 ) -> None:
+    """Those with news for the model are drawn in `view`, and so are the turns that they wake."""
+    askers = {call: turn for turn in engine.turns for call in turn.record.calls.values()}
     runs: dict[str, Run] = {}
-    for writer in list(journal.session.writers.values()):
+    for writer in list(session.writers.values()):
         if (run := writer.run) is None:
             continue
         call, report = run.call, reports.pop(run.id, None)
         runs[run.id] = run
+        asker = None if report else askers.get(call)
         if report:
-            asker.record.add(call)
-            asker.request = report.request
-        if report and report.outcome == "lost" and _can_report_itself(call):
-            engine.reports.adopt(run, asker)  # It still runs, or had ended just before its report was kept.
+            view.add(call)
+        if call.called_as == "run_many" or writer.batch:
+            engine.reports.expect_again(
+                run, asker := asker or TurnState(view, report.request if report else "")
+            )
+        if isinstance(call, StoredCall) and call.card["items"] is not None:
+            pick_up.offer_resume(cast("StoredBatchRun", run))
+        if report is None:
+            engine.reports.list_run(run, known=writer.key >= session.known_from)
             continue
-        engine.reports.list_run(run, known=writer.key >= journal.known_from)
-        if report:
+        asker = asker or TurnState(view, report.request)
+        if report.outcome == "lost" and _can_report_itself(call):
+            engine.reports.adopt(run, asker)  # It still runs, or had ended just before its report was kept.
+        elif not (report.outcome == "lost" and pick_up.from_cluster(run, asker)):
+            engine.reports.list_run(run)
             engine.reports.post(run.id, _last_word(report, call), call, asker)
     for key, report in reports.items():
         if report.task_id in runs:
-            engine.reports.post(key, report, runs[report.task_id].call, asker)
+            engine.reports.post(key, report, runs[report.task_id].call, TurnState(view, report.request))
 
 
 def _can_report_itself(call: Call) -> bool:
-    if not isinstance(call, StoredCall):
+    if not (isinstance(call, StoredCall) and call.is_stored):
         return True
     return not call.is_lost and (call.value is not None or "value" not in call.unavailable)
 

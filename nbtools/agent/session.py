@@ -39,8 +39,6 @@ class SessionJournal:
 
     def __init__(self, engine: Engine, agent: Agent, session: Session) -> None:
         self.session, self.turns = session, StoredTurns(session, engine.turns)
-        #: Calls with a lower key are from before the last reset, so the model does not know them.
-        self.known_from = 0
         self._engine, self._agent = engine, agent
         self._lock = threading.Lock()
         self._resets = 0
@@ -65,8 +63,10 @@ class SessionJournal:
     def keep(self, key: str, report: Report) -> None:
         run = self._engine.reports.runs.get(report.task_id)
         self.session.put("report", key, vars(report))
+        if run and report.outcome == "running":
+            self.session.track(run).notices += 1
         # A task that is done was written before its end showed, but for its figure's last image.
-        is_written = report.outcome in ("done", "running") and not (run and run.call.figure)
+        is_written = report.outcome == "done" and not (run and run.call.figure)
         self.session.saver.save([self.session.track(run)] if run and not is_written else [])
 
     def forget(self, key: str) -> None:
@@ -105,11 +105,11 @@ class SessionJournal:
                 return
             self.session.messages.save(self._agent.messages)
             if self._resets != (resets := len(engine.conversation.resets)):
-                self._resets, self.known_from = resets, next(self.session.keys)
+                self._resets, self.session.known_from = resets, next(self.session.keys)
             about = {
                 "usage": parts.usage_data(engine.conversation.usage),
                 "resets": list(engine.conversation.resets),
-                "known_from": self.known_from,
+                "known_from": self.session.known_from,
                 "variables": sorted(engine.variables.all_names() | engine.variables.gone),
                 "strands": self._agent.take_snapshot(include=STRANDS_FIELDS).data,
             }

@@ -87,8 +87,12 @@ class TaskReports:
             return
         asker.tasks.append(run.task)
         if run.call.items:
-            run.on_reopen = partial(self._expect, run, asker)
+            self.expect_again(run, asker)
         self._expect(run, asker)
+
+    def expect_again(self, batch: Run, asker: TurnState) -> None:
+        """Hear of its end whenever a button has opened it again."""
+        batch.on_reopen = partial(self._expect, batch, asker)
 
     def _expect(self, run: Run, asker: TurnState) -> None:
         if run.id not in self.runs:  # A batch's Retry, after a reset.

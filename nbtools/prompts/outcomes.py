@@ -14,6 +14,7 @@ from ..transcript.figures import figure_of
 from .batch_summary import batch_report
 from .figures import Picture, displayed_picture, image_block, look_at, picture_of, pictures_in, scaled_block
 from .metrics_summary import metric_lines
+from .restart import RAN_AGAIN
 from .results import is_result, plain
 from .summary import clip, clip_middle, is_table, summarise
 from .tracebacks import own_frames
@@ -46,8 +47,9 @@ def split_remarks(text: str) -> tuple[str, str]:
 
 def tell_outcome(call: Call, budget: int, task_id: str | None, *, see_figures: bool) -> Told:
     """The text is empty for a result of None. With `task_id`, it says what else there is to look at."""
+    again = f"{_NOTE}{RAN_AGAIN}]" if RAN_AGAIN in call.notes else ""
     if call.items:
-        return Told(batch_report(call, budget))
+        return Told(batch_report(call, budget - len(again)) + again)
     value = _own_value(call)
     is_code = call.code is not None
     own = (
@@ -60,6 +62,7 @@ def tell_outcome(call: Call, budget: int, task_id: str | None, *, see_figures: b
     described = clip(described, budget // 2)
     note = _note(call, task_id, has_images=bool(pictures or own)) if task_id else ""
     note = note if len(note) <= budget // 3 else ""
+    note += again
     if call.metrics:
         note = _METRICS + clip("\n".join(metric_lines(call.metrics)), budget // 4) + note
     room = budget - len(note) - (len(described) + 1 if described else 0)

@@ -27,5 +27,7 @@ def result_kept(task_id: str | None) -> str:
 def lost_task(rows: int, *, can_resume: bool) -> str:
     kept = f"It had sent {rows:,} rows by then, which the user still has. " if rows else ""
     if can_resume:
-        return "Its finished items are kept. The Resume button on its card runs the others."
+        return (
+            "Its finished items are kept. The user's Resume button, or the same run_many call, runs the rest."
+        )
     return kept + START_AGAIN

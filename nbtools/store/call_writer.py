@@ -7,6 +7,7 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from ..tasks.run import Ending, Run
@@ -21,6 +22,7 @@ from .values import pack
 
 if TYPE_CHECKING:
     from ..tables.store import Mark
+    from .batch_writer import BatchWriter
 
 #: A log or a partial is written whole each time, so it gets at most this share of the time.
 _SHARE_OF_TIME = 0.1
@@ -37,14 +39,16 @@ class CallWriter:
     ) -> None:
         self.key, self.call = key, call
         self.run: Run | None = None
-        #: More fields for the card.
-        self.extras: dict[str, Any] = {}
+        self.batch: BatchWriter | None = None
+        card = call.card if isinstance(call, StoredCall) else {}
+        #: How many notices it has sent to the model.
+        self.notices: int = card.get("notices", 0)
         self._database, self._nested = database, nested
         self._lock = threading.RLock()
         self._ending: Ending | None = None
         self._arguments: list[list[object]] | None = None
         #: How many records each part has, and how it stood when the last was written.
-        self._pieces: dict[str, int] = {}
+        self._pieces: dict[str, int] = dict(card.get("parts", {}))
         self._stamps: dict[str, object] = {}
         self._refused: dict[str, str] = {}
         self._mark: Mark | None = None
@@ -62,7 +66,7 @@ class CallWriter:
         """With `ending`, as the call is about to be. Raises `StoreError`, and may then be called again."""
         with self._lock:
             call = self.call
-            if isinstance(call, StoredCall):
+            if isinstance(call, StoredCall) and call.is_stored:
                 self._put_card(call.card | {"told": list(call.told)})
                 return
             if call.settled:
@@ -74,8 +78,11 @@ class CallWriter:
                 self._save_parts(ending)
             self._put_card(self._card(ending))
 
+    def forget_ending(self) -> None:
+        self._ending = None
+
     def _put_card(self, card: dict[str, Any]) -> None:
-        self._changes.append(("call", self.key, Record(json.dumps(card | self.extras))))
+        self._changes.append(("call", self.key, Record(json.dumps(card))))
         changes, self._changes = self._changes, []
         self._database.put_together(changes)
 
@@ -85,6 +92,12 @@ class CallWriter:
         return {
             "ref": call.ref,
             "name": call.name,
+            "called_as": call.called_as,
+            "message": call.message,
+            "lasting": self.run.lasting_name if self.run else "",
+            "notices": self.notices,
+            "items": len(call.items.states) if call.items else None,
+            "undone": bool(call.items and call.items.counts["done"] < len(call.items.states)),
             "arguments": self._arguments,
             "code": call.code,
             "run": self.run and self.run.id,
@@ -109,6 +122,11 @@ class CallWriter:
 
     def _save_parts(self, ending: Ending | None) -> None:
         call = self.call
+        if call.items:
+            # A large input is not written while the turn waits for its batch to be taken on.
+            if self.batch and (ending or call.status != "queued"):
+                self.batch.save(partial(self._add, "plan", afresh=True))
+            return
         if ending and ending.status == "done" and "value" not in self._stamps:
             self._save_result(ending.value)
             self._stamps["value"] = True
@@ -169,15 +187,15 @@ class CallWriter:
         if image and image.png and image is not stamps.get("figure"):
             self._add("figure", image.png, afresh=True)
             stamps["figure"] = image
-        stamp, partial = (call.partial_count, bool(ending)), call.partial
+        stamp, latest = (call.partial_count, bool(ending)), call.partial
         if call.partial_count and stamp != stamps.get("partial"):
-            if partial is None or figure_of(partial) is not None or (ending and partial is ending.value):
+            if latest is None or figure_of(latest) is not None or (ending and latest is ending.value):
                 self._drop("partial")
             else:
                 # While the tool runs it may change the object, and a pickle of it would be torn.
                 with suppress(NotStorable):
                     self._put(
-                        "partial", pack(partial, self._database.blobs, pickles=bool(ending)), afresh=True
+                        "partial", pack(latest, self._database.blobs, pickles=bool(ending)), afresh=True
                     )
             stamps["partial"] = stamp
 

@@ -15,6 +15,8 @@ from .errors import Unavailable, Untrusted
 from .fingerprints import NoFingerprint, code_fingerprint, fingerprint, fixed_fingerprint
 from .outcomes import pack_outcome, unpack_outcome
 
+OLDER_CODE = "The tool's code has changed, and results of its older code were reused."
+
 
 class ItemNames:
     """Names items by their arguments, in order. The same arguments twice are two items, as two trials are."""
@@ -71,7 +73,7 @@ class FolderCheckpoint:
                 note(f"Results that cannot be read from the checkpoint are computed again. {error}")
             return None
         if fields["code"] != self._code:
-            note(f"The tool's code has changed, and results of its older code were reused. {afresh}")
+            note(f"{OLDER_CODE} {afresh}")
         if self._by_type:
             note(f"Results were reused without comparing {', '.join(self._by_type)}. {afresh}")
         return outcome

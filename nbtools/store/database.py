@@ -123,31 +123,21 @@ class Database:
                 self.put(*change)
 
     def get(self, kind: str, key: object) -> str | None:
-        if not self.is_open and self._path.exists():  # A lazy value is wanted after its agent was closed.
-            with open_database(self.folder, self.noun) as database:
-                return database.get(kind, key)
-        with self._lock, self.explained("read"):
-            self._check_in_place()
+        with self._lock:
             if (name := (kind, str(key))) in self._waiting:
                 record = self._waiting[name]
                 return record.data if record else None
-            row = self._sql.execute("SELECT data FROM records WHERE kind = ? AND key = ?", name).fetchone()
-            return str(row[0]) if row else None
+        rows = self._select("SELECT data FROM records WHERE kind = ? AND key = ?", *name)
+        return rows[0][0] if rows else None
 
     def all(self, kind: str) -> dict[str, str]:
         """The committed records of one kind, in the order in which they were last written."""
-        with self._lock, self.explained("read"):
-            return dict(
-                self._sql.execute("SELECT key, data FROM records WHERE kind = ? ORDER BY rowid", [kind])
-            )
+        return dict(self._select("SELECT key, data FROM records WHERE kind = ? ORDER BY rowid", kind))
 
     def holding(self, text: str) -> list[tuple[str, str, Record]]:
         """The committed records that have this text in their data."""
-        with self._lock, self.explained("read"):
-            rows = self._sql.execute(
-                "SELECT kind, key, data, files FROM records WHERE instr(data, ?)", [text]
-            )
-            return [(kind, key, Record(data, tuple(files.split()))) for kind, key, data, files in rows]
+        rows = self._select("SELECT kind, key, data, files FROM records WHERE instr(data, ?)", text)
+        return [(kind, key, Record(data, tuple(files.split()))) for kind, key, data, files in rows]
 
     def commit(self) -> None:
         with self._lock:
@@ -207,6 +197,14 @@ class Database:
                 f"({getattr(error, 'strerror', None) or error}). What it holds is unchanged. "
                 "Free some space on that disk, and check that you may write there."
             ) from None
+
+    def _select(self, query: str, *values: str) -> list[Any]:
+        if not self.is_open and self._path.exists():  # A lazy value is wanted after its agent was closed.
+            with open_database(self.folder, self.noun) as database:
+                return database._select(query, *values)
+        with self._lock, self.explained("read"):
+            self._check_in_place()
+            return self._sql.execute(query, values).fetchall()
 
     def _check_in_place(self) -> None:
         if not (self.is_open and self.is_in_place):

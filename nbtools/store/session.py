@@ -12,10 +12,11 @@ import time
 import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, Protocol
 
+from ..imported import imported
 from ..tasks.run import Ending, Run
 from ..transcript.call import Call
 from .call_writer import CallWriter
@@ -58,6 +59,8 @@ class Session:
         self.is_open, self.pid = True, os.getpid()
         #: One for each call, oldest first.
         self.writers: dict[Call, CallWriter] = {}
+        #: Calls with a lower key are from before the last reset, so the model does not know them.
+        self.known_from = 0
         self._owner: weakref.ref[Owner] | None = None
         self._lock = threading.Lock()
         self._problem, self._warned = "", set[Call]()
@@ -110,6 +113,13 @@ class Session:
         """Keep a run's result before anyone can see it."""
         writer = self.writer_of(run.call)
         writer.run = run
+        if run.call.status == "queued":
+            writer.forget_ending()
+            if run.call.task_id and run.pool is None:
+                run.lasting_name = run.lasting_name or f"nbtools-{writer.key}-{run.id}"
+            _close_before_dask()
+        if run.call.items:
+            self._track_items(writer, run)
         if not run.call.settled and self._before_end not in run.before_end:
             run.before_end += (self._before_end,)
         return writer
@@ -120,6 +130,22 @@ class Session:
             self.saver.close()
             self.database.release()
 
+    def _track_items(self, writer: CallWriter, run: Any) -> None:
+        from .batch_writer import BatchWriter, SessionCheckpoint, is_models
+
+        def save(with_card: bool) -> None:
+            self.saver.save([writer] * with_card)
+
+        is_first = writer.batch is None and not isinstance(run.call, StoredCall)
+        writer.batch = writer.batch or BatchWriter(self.database, writer.key, run)
+        if is_models(run) and run.call.status == "queued" and run.plan.checkpoint is None:
+            alike = (
+                one.run for one in reversed(list(self.writers.values())) if one.call.name == run.call.name
+            )
+            earlier: Any = next((one for one in alike if one and one is not run and is_models(one)), None)
+            is_known = is_first and earlier and self.writers[earlier.call].key >= self.known_from
+            run.plan.checkpoint = SessionCheckpoint(writer.batch, run, earlier if is_known else None, save)
+
     def _add(self, key: int, call: Call) -> CallWriter:
         writer = CallWriter(self.database, key, call, partial(turn_data, key_of=self.key_of))
         self.writers[call] = writer
@@ -128,7 +154,7 @@ class Session:
 
     def _read_calls(self) -> int:
         cards = sorted((int(key), card) for key, card in self.read("call").items())
-        calls = {key: StoredCall(self.database, key, card) for key, card in cards}
+        calls = {key: _kind_of(card)(self.database, key, card) for key, card in cards}
         for key, call in calls.items():
             call.nested = call.card["nested"] and turn_from(call.card["nested"], calls)
             self._add(key, call).run = call.ended_run() if call.card["run"] else None
@@ -155,6 +181,25 @@ class Session:
             logger.warning(problem)
             if owner := self.owner:
                 owner.warn(problem)
+
+
+def _kind_of(card: dict[str, Any]) -> type[StoredCall]:
+    if card["items"] is None:
+        return StoredCall
+    from .stored_batch import StoredBatchCall
+
+    return StoredBatchCall
+
+
+def _close_before_dask() -> None:
+    """At exit Dask closes its clients, which fails their tasks here, though they go on there."""
+    if imported("distributed", "Client"):
+        _register_last()
+
+
+@cache
+def _register_last() -> None:
+    atexit.register(_close_all)
 
 
 @atexit.register

@@ -25,8 +25,6 @@ if TYPE_CHECKING:
 
     from ..tables.store import RowStore
 
-_LAZY = ("value", "table", "metrics", "log", "partial", "figure")
-
 
 @dataclass(frozen=True)
 class Picture:
@@ -44,10 +42,15 @@ class Picture:
 class StoredCall(Call):
     """Any thread may read it. A part that cannot be read is named on the card, and is tried again later."""
 
+    lazy: tuple[str, ...] = ("value", "table", "metrics", "log", "partial", "figure")
+
     def __init__(self, database: Database, key: int, card: dict[str, Any]) -> None:
         super().__init__(card["ref"], card["name"], parts.arguments_from(card["arguments"]))
         self.database, self.key, self.card = database, key, card
-        self._reading = threading.RLock()
+        self.reading = threading.RLock()
+        #: False once it runs again, when its card is out of date.
+        self.is_stored = True
+        self.called_as, self.message = card["called_as"], card["message"]
         self.code, self.task_id, self.told = card["code"], card["task_id"], list(card["told"])
         self.usage, self.notes = Usage(*card["usage"]), tuple(card["notes"])
         self.bars = {bar.key: bar for bar in map(parts.bar_from, card["bars"])}
@@ -63,18 +66,18 @@ class StoredCall(Call):
                 "cancelled",
                 f"It was cut off when Python or its agent stopped. Last seen at {when}.",
             )
-        for name in _LAZY:
+        for name in self.lazy:
             del vars(self)[name]
 
     if not TYPE_CHECKING:
 
         def __getattr__(self, name: str) -> Any:
-            if name not in _LAZY:
+            if name not in self.lazy:
                 raise AttributeError(name)
             return self.load(name, getattr(self, f"_read_{name}"))
 
     def load(self, name: str, read: Callable[[], object]) -> Any:
-        with self._reading:
+        with self.reading:
             if name in vars(self):
                 return vars(self)[name]
             try:
@@ -88,6 +91,11 @@ class StoredCall(Call):
                 self.partial_count += 1
                 self.touch()
             return vars(self)[name]
+
+    def reopen(self) -> None:
+        self.is_stored = self.is_lost = False
+        self.unavailable, self.figure = {}, None
+        super().reopen()
 
     def whole(self, name: str) -> Any:
         """That part, or else an error that says why it cannot be had."""

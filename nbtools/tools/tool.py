@@ -5,8 +5,9 @@ from __future__ import annotations
 import asyncio
 import functools
 import math
+import os
 from collections.abc import AsyncGenerator, Iterable, Iterator, Mapping, Sequence
-from contextlib import AsyncExitStack, aclosing
+from contextlib import AsyncExitStack, ExitStack, aclosing
 from dataclasses import dataclass, replace
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -96,6 +97,7 @@ class Tool(AgentTool, HasWork):
         fixed: Mapping[str, Any] | None = None,
         concurrency: int | None = None,
         retries: int = 0,
+        checkpoint: str | os.PathLike[str] | None = None,
     ) -> Batch:
         """Run once for each item, in the background, with no model. The batch displays as one live card.
 
@@ -105,6 +107,7 @@ class Tool(AgentTool, HasWork):
             fixed: Arguments for every call.
             concurrency: How many items run at once; by default the manager's `max_workers`.
             retries: Further attempts for an item that raises an `Exception`.
+            checkpoint: A folder in which finished items are kept, so that they are not run again.
         """
         from ..tasks.batches.batch_run import BatchRun
         from ..tasks.batches.plan import Plan
@@ -114,7 +117,13 @@ class Tool(AgentTool, HasWork):
         inputs = self._adapter.inputs(items, fixed)
         current_host()
         run = BatchRun(Plan(self._name, inputs, scheduler, self._work.timeout, concurrency, retries))
-        run.start(None)
+        with ExitStack() as opened:
+            if checkpoint is not None:
+                from ..store.checkpoint import FolderCheckpoint
+
+                run.plan.checkpoint = kept = FolderCheckpoint(checkpoint, self._name, inputs)
+                opened.enter_context(kept.open())  # A folder that cannot be used raises here, and not later.
+            run.start(None)
         return run.task
 
     def chunks(self, /, *args: Any, **kwargs: Any) -> Iterator[Part]:

@@ -76,12 +76,14 @@ class Batch(Task):
 
     def retry(self) -> Batch:
         """A new batch that keeps the items that are done, and runs the others again."""
+        from .batch_run import BatchRun
+
         run = self._run
         if not run.call.settled:
             raise RuntimeError(
                 f"{self.name} is still {self.status}. Wait for it, or cancel it, and then retry."
             )
-        again = type(run)(run.plan, earlier=run)
+        again = BatchRun(run.plan, earlier=run)
         again.start(None)
         return again.task
 

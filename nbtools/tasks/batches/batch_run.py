@@ -5,13 +5,14 @@ from __future__ import annotations
 import threading
 import time
 from collections import OrderedDict
+from collections.abc import Sequence
 from contextvars import Context, copy_context
 from functools import cached_property, partial
 
 from ...patches.interrupts import interrupts_deferred
 from ...transcript.bars import Bar
 from ...transcript.call import Call
-from ...transcript.items import QUEUED, Items
+from ...transcript.items import QUEUED, Items, Outcome
 from ...transcript.pause import Pause
 from ...transcript.watched import Status
 from ...updates import Progress
@@ -41,12 +42,8 @@ class BatchRun(Run):
     ) -> None:
         """It keeps the items of `earlier` that are done."""
         super().__init__(plan.name, plan.inputs.fixed, call=call, task_id=task_id)
-        self.plan, self.notices = plan, Notices()
-        self.items = Items(plan.inputs, lambda position: self.item(position).call)
-        self.items.states += earlier.items.states if earlier else [QUEUED] * len(plan.inputs)
-        self._publishing = threading.RLock()
-        self._prepare(earlier.feed.cards if earlier else OrderedDict())
-        self.call.items, self.call.table, self.call.value_is_rows = self.items, self.items.rows, True
+        states = earlier.items.states if earlier else [QUEUED] * len(plan.inputs)
+        self._set_up(plan, states, earlier.feed.cards if earlier else OrderedDict())
 
     @cached_property
     def task(self) -> Batch:
@@ -76,6 +73,14 @@ class BatchRun(Run):
             self.items.bar.started += paused_seconds  # Or the pause would count against the rate.
             self.feed.fill()
 
+    def _set_up(self, plan: Plan, states: Sequence[Outcome | Call], cards: OrderedDict[int, ItemRun]) -> None:
+        self.plan, self.notices = plan, Notices()
+        self.items = Items(plan.inputs, lambda position: self.item(position).call)
+        self.items.states += states
+        self._publishing = threading.RLock()
+        self._prepare(cards)
+        self.call.items, self.call.table, self.call.value_is_rows = self.items, self.items.rows, True
+
     def _prepare(self, cards: OrderedDict[int, ItemRun]) -> None:
         """Queue every item that is not done."""
         states = self.items.states
@@ -91,6 +96,8 @@ class BatchRun(Run):
 
     def _begin(self) -> None:
         if self.begin():
+            if self.plan.checkpoint:
+                self.plan.checkpoint.begin(self)
             self.track(self.items.bar)
             if self.plan.inputs.total == 0:
                 self.call.note("There were no items, so nothing was run.")

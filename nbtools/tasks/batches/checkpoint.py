@@ -6,9 +6,13 @@ from collections.abc import Hashable
 from typing import Any, Protocol
 
 from ...transcript.items import Outcome
+from ..run import Run
 
 
 class Checkpoint(Protocol):
+    def begin(self, run: Run) -> None:
+        """A batch starts, or starts again. It comes before the other calls."""
+
     def key(self, arguments: dict[str, Any]) -> Hashable:
         """Name an item by its own arguments. It is called once for each, in order, before the item runs."""
 

@@ -36,10 +36,10 @@ class Inputs:
             raise TypeError(f"fixed is a dict of arguments for every call, not a {type(fixed).__name__}.")
         self.function, self.fixed = function, dict(fixed or {})
         self._name = name
-        self._parameters = parameters or _parameters(function)
-        free = (one.name for one in self._parameters if _is_named(one) and one.name not in self.fixed)
+        self.parameters = parameters or _parameters(function)
+        free = (one.name for one in self.parameters if _is_named(one) and one.name not in self.fixed)
         self._first = next(free, None)
-        self._by_place = any(one.kind is Parameter.POSITIONAL_ONLY for one in self._parameters)
+        self._by_place = any(one.kind is Parameter.POSITIONAL_ONLY for one in self.parameters)
         self._jobs: dict[tuple[str, ...], Job] = {}
         self._lock = threading.Lock()
         self._items: Any = []
@@ -78,6 +78,13 @@ class Inputs:
                     except StopIteration:
                         self._unread = None
         return position < len(self._items)
+
+    def as_read(self) -> Any:
+        """The items so far, in a form from which the same `Inputs` can be made."""
+        if self._frame is not None or isinstance(self._items, range):
+            return self._items if self._frame is None else self._frame
+        items = list(self._items)
+        return items if self._index is None else series_of(items).set_axis(self._index)
 
     def arguments(self, position: int) -> dict[str, Any]:
         if self._frame is not None:
@@ -130,12 +137,12 @@ class Inputs:
             self._unread, self._expected = iter(items), len(items) if isinstance(items, Sized) else None
 
     def _take_frame(self, frame: pd.DataFrame) -> None:
-        named = {one.name for one in self._parameters if _is_named(one)}
-        takes_any = any(one.kind is Parameter.VAR_KEYWORD for one in self._parameters)
+        named = {one.name for one in self.parameters if _is_named(one)}
+        takes_any = any(one.kind is Parameter.VAR_KEYWORD for one in self.parameters)
         passed = [name for name in frame.columns if name in named or (takes_any and isinstance(name, str))]
         if twice := [name for name in passed if passed.count(name) > 1]:
             raise ValueError(f"The frame has two columns named {twice[0]!r}. Drop or rename one.")
-        required = [one.name for one in self._parameters if _is_named(one) and one.default is one.empty]
+        required = [one.name for one in self.parameters if _is_named(one) and one.default is one.empty]
         missing = [name for name in required if name not in passed and name not in self.fixed]
         if missing or not passed:
             need = f"needs {_listed(missing)}" if missing else f"takes {_listed(sorted(named))}"
@@ -149,9 +156,9 @@ class Inputs:
     def _check(self, names: tuple[str, ...]) -> None:
         if both := [name for name in names if name in self.fixed]:
             raise TypeError(f"{_listed(both)} is both in the items and in fixed. Give it in one place.")
-        known = [one.name for one in self._parameters if _is_named(one)]
+        known = [one.name for one in self.parameters if _is_named(one)]
         unknown = [name for name in names if name not in known]
-        if unknown and not any(one.kind is Parameter.VAR_KEYWORD for one in self._parameters):
+        if unknown and not any(one.kind is Parameter.VAR_KEYWORD for one in self.parameters):
             if not self._first:
                 raise TypeError(f"{self._name} has no parameter left to take an item.")
             raise TypeError(

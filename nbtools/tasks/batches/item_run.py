@@ -21,6 +21,7 @@ class ItemRun(Run):
         arguments = own_arguments | plan.inputs.fixed
         super().__init__(plan.name, arguments, timeout=plan.timeout, task_id=f"{batch.id}_{position}")
         self.batch, self.position, self.ask = batch, position, batch.ask
+        self.lasting_name = batch.lasting_name
         # The batch's card leaves out what Strands fills in.
         self.call.arguments = own_arguments | batch.call.arguments
         self.call.task_id = self.id
@@ -29,6 +30,10 @@ class ItemRun(Run):
     def spend(self, usage: Usage) -> None:
         super().spend(usage)
         self.batch.spend(usage)
+
+    def ran_again(self) -> None:
+        super().ran_again()
+        self.batch.ran_again()
 
     def pause(self, reason: str, traceback: str = "") -> Pause:
         self.last_pause = self.batch.pause(reason, traceback)

@@ -13,7 +13,7 @@ from .inputs import Inputs
 MAX_CONCURRENCY = 10_000
 
 
-@dataclass(frozen=True)
+@dataclass
 class Plan:
     """A retry shares it with the batch before."""
 
@@ -24,6 +24,7 @@ class Plan:
     timeout: float | None = None
     concurrency: int | None = None
     retries: int = 0
+    #: A session sets its own, before the batch starts.
     checkpoint: Checkpoint | None = None
     #: The checkpoint's key for each item that has been looked up.
     keys: list[Hashable] = field(default_factory=list)

@@ -14,6 +14,7 @@ nav:
       - Models: models.md
       - Record and replay: replay.md
       - Executors: executors.md
+      - Sessions and checkpoints: sessions.md
       - Voice: voice.md
       - Terminal: terminal.md
   - Teaching with Binder: binder.md

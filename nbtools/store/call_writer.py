@@ -124,7 +124,7 @@ class CallWriter:
         call = self.call
         if call.items:
             # A large input is not written while the turn waits for its batch to be taken on.
-            if self.batch and (ending or call.status != "queued"):
+            if self.batch and (ending or (self.run and self.run.pool)):
                 self.batch.save(partial(self._add, "plan", afresh=True))
             return
         if ending and ending.status == "done" and "value" not in self._stamps:

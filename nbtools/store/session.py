@@ -113,10 +113,10 @@ class Session:
         """Keep a run's result before anyone can see it."""
         writer = self.writer_of(run.call)
         writer.run = run
-        if run.call.status == "queued":
+        if run.call.status == "queued":  # It may have ended before.
             writer.forget_ending()
-            if run.call.task_id and run.pool is None:
-                run.lasting_name = run.lasting_name or f"nbtools-{writer.key}-{run.id}"
+        if run.call.task_id and _is_unsent(run):
+            run.lasting_name = f"nbtools-{writer.key}-{run.id}"
             _close_before_dask()
         if run.call.items:
             self._track_items(writer, run)
@@ -138,7 +138,7 @@ class Session:
 
         is_first = writer.batch is None and not isinstance(run.call, StoredCall)
         writer.batch = writer.batch or BatchWriter(self.database, writer.key, run)
-        if is_models(run) and run.call.status == "queued" and run.plan.checkpoint is None:
+        if is_models(run) and _is_unsent(run) and run.plan.checkpoint is None:
             alike = (
                 one.run for one in reversed(list(self.writers.values())) if one.call.name == run.call.name
             )
@@ -181,6 +181,10 @@ class Session:
             logger.warning(problem)
             if owner := self.owner:
                 owner.warn(problem)
+
+
+def _is_unsent(run: Run) -> bool:
+    return run.pool is None and not run.call.settled
 
 
 def _kind_of(card: dict[str, Any]) -> type[StoredCall]:

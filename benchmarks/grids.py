@@ -1,4 +1,4 @@
-"""The steps of `explore` beside two tables that send every row to the page, at sizes that they show in seconds."""
+"""The steps of `explore` beside two tables that send every row to the page, at sizes that they take."""
 
 from tempfile import TemporaryDirectory
 

@@ -79,7 +79,8 @@ class Asker:
 
     async def _answer(self, prompt: str, form: Form | None, run: Run | None) -> Any:
         messages: Messages = [{"role": "user", "content": [{"text": prompt}]}]
-        system = "\n\n".join(filter(None, [self._agent.system_prompt, form and form.instruction])) or None
+        parts = [self._agent.system_prompt, form.instruction if form else None]
+        system = "\n\n".join(filter(None, parts)) or None
         while True:
             if isinstance(model := self._agent.model, ReplayModel):
                 text = model.answer_to(prompt, self._agent.system_prompt)

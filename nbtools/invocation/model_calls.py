@@ -150,6 +150,8 @@ class ModelCalls:
 
     @contextmanager
     def _watching_silence(self) -> Iterator[None]:
+        timer: asyncio.TimerHandle
+
         def look() -> None:
             nonlocal timer
             silence = time.monotonic() - self._heard
@@ -158,7 +160,7 @@ class ModelCalls:
             timer = loop.call_later(1, look)
 
         self._heard, loop = time.monotonic(), asyncio.get_running_loop()
-        timer: asyncio.TimerHandle = loop.call_later(1, look)
+        timer = loop.call_later(1, look)
         try:
             yield
         finally:

@@ -146,7 +146,7 @@ class _Walk:
 
     def _reduced(self, value: Any) -> object:
         """What pickle would rebuild it from."""
-        reduce = copyreg.dispatch_table.get(type(value))  # type: ignore[attr-defined]
+        reduce = copyreg.dispatch_table.get(type(value))
         reduced = reduce(value) if reduce else value.__reduce_ex__(4)
         if isinstance(reduced, str):
             return getattr(value, "__module__", ""), reduced

@@ -146,7 +146,8 @@ class StoredBatchRun(BatchRun):
         self._read_items({at: records[str(at)] for at in range(len(inputs)) if str(at) in records})
 
     def _read_items(self, records: dict[int, str]) -> None:
-        call, items, unread = self.call, self.items, {}
+        call, items = self.call, self.items
+        unread: dict[str, int] = {}
         call.notes = tuple(note for note in call.notes if not note.startswith("Some items cannot be read"))
         for position, data in records.items():
             try:

@@ -177,9 +177,8 @@ class Call(Watched):
             bar.close()
         self.value, self.error, self.traceback = value, error, traceback
         self.ended, self.actions = time.monotonic(), self.last_actions
-        if (
-            self._watchers
-        ):  # A batch's items have none, and writing to the class slows every access to a call.
+        # A batch's items have no watchers, and writing to the class slows every access to a call.
+        if self._watchers:
             Call.last_ending = self.ended
         self.status = status
         self.touch()

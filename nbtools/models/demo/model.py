@@ -92,7 +92,7 @@ class DemoModel(LocalModel):
             if report.outcome != "running":
                 output = _Output(report.output, report.task_id) if report.outcome == "done" else None
                 self._settle(report.task_id, output, draft)
-            elif _tells_of(step.rest.stop_on, report.output) and running.pop(report.task_id, None):
+            elif _tells_of(step.rest.stop_on, report.output) and running.pop(report.task_id, False):
                 draft.say("You asked me to stop it if that happened, so I am cancelling it.")
                 draft.calls.append(ModelCall("cancel_task", {"task_id": report.task_id}, new_ref()))
         if incoming.prompt is not None or not draft.paragraphs:
@@ -213,6 +213,7 @@ def _arguments(planned: PlannedCall, earlier: list[_Output]) -> list[dict[str, A
     rows = []
     for output in earlier:
         named = TASK_ID.search(output.text)
+        value: object
         if taker.kind == "frame":
             # A table's summary has several lines.
             value = (output.task_id or (named and named[0])) if "\n" in output.text else None

@@ -125,7 +125,8 @@ class _LastingSender(_Sender):
             self._packets.append(self._buffer.take())
         if time.monotonic() >= self._next_look:
             self._next_look = time.monotonic() + _READER_INTERVAL
-            if (reader := distributed.get_client().get_metadata([READERS, self._name], None)) != self._reader:
+            client: Any = distributed.get_client()
+            if (reader := client.get_metadata([READERS, self._name], None)) != self._reader:
                 self.close()
                 self._reader, self._queue_name, self._sent = reader, reader[0], 0
         if unsent := self._packets[self._sent : self._sent + QUEUE_SIZE]:

@@ -147,7 +147,7 @@ class StoredBatchRun(BatchRun):
 
     def _read_items(self, records: dict[int, str]) -> None:
         call, items = self.call, self.items
-        unread: dict[str, int] = {}
+        unread: dict[int, str] = {}
         call.notes = tuple(note for note in call.notes if not note.startswith("Some items cannot be read"))
         for position, data in records.items():
             try:

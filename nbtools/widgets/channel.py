@@ -67,14 +67,6 @@ class ViewWidget(anywidget.AnyWidget):
         self._is_in_box = True
         return str(super().model_id)
 
-    def retire(self) -> None:
-        """Close, unless a box may show it. If the user still has it, it opens again when it is next used."""
-        if self.comm is not None and not self._is_in_box:
-            anywidget.AnyWidget.close(self)
-            if self.layout is not _script().layout:
-                self.layout.close()
-            self._is_retired = True
-
     def _reopen(self) -> None:
         if self._is_retired:
             self._is_retired = False
@@ -89,6 +81,15 @@ class ViewWidget(anywidget.AnyWidget):
     def _ipython_display_(self) -> None:
         self._reopen()
         self._view.display()
+
+
+def retire(widget: ViewWidget) -> None:
+    """Close, unless a box may show it. If the user still has it, it opens again when it is next used."""
+    if widget.comm is not None and not widget._is_in_box:
+        anywidget.AnyWidget.close(widget)
+        if widget.layout is not _script().layout:
+            widget.layout.close()
+        widget._is_retired = True
 
 
 class PictureSender:

@@ -16,7 +16,7 @@ from ..render.tables.exploration import exploration_of
 from ..transcript.call import Call
 from ..transcript.conversation import Conversation
 from ..transcript.failures import describe
-from .channel import PictureSender, ViewWidget
+from .channel import PictureSender, ViewWidget, retire
 from .displayed import DISPLAYED
 from .document import offer_as_next_input
 from .download import send_csv
@@ -89,7 +89,7 @@ class LiveView(Generic[Subject]):
         return None if self._home is None or self._output.is_delivered else self._home
 
     def retire(self) -> None:
-        self.widget.retire()
+        retire(self.widget)
         self._wake()
 
     def resume(self) -> None:

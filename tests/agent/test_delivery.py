@@ -23,7 +23,7 @@ def test_a_result_wakes_the_agent_and_is_told_with_its_call_and_request(make_age
     (task,) = turn.tasks
     assert (turn.text, turn.follow_ups, agent.is_busy) == ("Started.", [], False)
     assert task.id in told(agent.agent.messages)[0]
-    assert "The result will follow" in told(agent.agent.messages)[0]
+    assert "comes by itself" in told(agent.agent.messages)[0]
 
     gates.finish("a")
     until(lambda: len(replies) == 2)

@@ -108,7 +108,8 @@ def test_background_code_has_bars_wakes_the_agent_and_its_value_can_be_saved(ana
 
 @pytest.mark.parametrize("loop", ["while True: begun = True", "begun = True; await asyncio.sleep(1000)"])
 def test_cancel_stops_background_code_that_never_checks(analyst, namespace, loop):
-    code = f"import asyncio\ntry:\n    {loop}\nfinally:\n    stopped = True"
+    # Python 3.11 skips `finally` on an interrupt, if a loop is the first statement under `try`.
+    code = f"try:\n    import asyncio\n    {loop}\nfinally:\n    stopped = True"
     turn = analyst(python(code, background=True)).send("go")
     until(lambda: "begun" in namespace)
     turn.tasks[0].cancel()

@@ -6,7 +6,6 @@ with running_lab(folder) as lab, lab.open() as notebook:
 """
 
 import ast
-import copy
 import itertools
 import json
 import os
@@ -211,6 +210,10 @@ class Lab:
         page.on("dialog", lambda dialog: dialog.accept())
         return page
 
+    def using(self, browser):
+        """The same server, in another browser."""
+        return Lab(self.root, self.url, self.token, browser, self._playwright)
+
     @contextmanager
     def in_firefox(self):
         """The same server, in the Firefox that is on PATH."""
@@ -218,9 +221,7 @@ class Lab:
             channel="moz-firefox", executable_path=FIREFOX, firefox_user_prefs={"network.dns.disabled": True}
         )
         try:
-            other = copy.copy(self)
-            other.browser, other._page = browser, None
-            yield other
+            yield self.using(browser)
         finally:
             browser.close()
 

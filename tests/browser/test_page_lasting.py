@@ -24,9 +24,10 @@ def test_live_and_settled_views_survive_a_reload(lab):
         expect(row(live, "row-119")).to_be_visible()
         notebook.quietly("do(rows(120, 130), None)")
         expect(live.output).to_contain_text("The table is ready.")
+        live.button("Last page").click()
         expect(row(live, "row-129")).to_be_visible()
-        settled.button("First page").click()
-        expect(row(settled, "row-9")).to_be_visible()
+        settled.button("Last page").click()
+        expect(row(settled, "row-49")).to_be_visible()
 
 
 @pytest.mark.timeout(400)
@@ -84,8 +85,8 @@ def test_notebook_7_draws_a_turn_live_and_settled(lab):
         expect(row(cell, "row-49")).to_be_visible()
         notebook.quietly("do(None)")
         cell.wait_until_plain()
-        cell.button("First page").click()
-        expect(row(cell, "row-0")).to_be_visible()
+        cell.button("Next page").click()
+        expect(row(cell, "row-10")).to_be_visible()
         expect(cell.output).to_contain_text("The table is ready.")
         notebook.theme("Dark")
         assert serious_violations(page) == []

@@ -130,6 +130,8 @@ def test_a_click_counts_once_although_the_view_settles_between_press_and_release
     cell = stage.run("task = puppet.start(); do(rows(0, 50)); task")
     expect(row(cell, "row-49")).to_be_visible()
     button = cell.button("Previous page")
+    button.click()  # A table that nobody has moved would go to its first page.
+    expect(row(cell, "row-30")).to_be_visible()
     button.evaluate("button => { window.clicks = 0; button.onclick = () => { clicks += 1; }; }")
     button.hover()
     stage.page.mouse.down()
@@ -137,7 +139,7 @@ def test_a_click_counts_once_although_the_view_settles_between_press_and_release
     cell.wait_until_plain()
     button.hover()
     stage.page.mouse.up()
-    expect(row(cell, "row-30")).to_be_visible()
+    expect(row(cell, "row-20")).to_be_visible()
     assert stage.page.evaluate("clicks") == 1
 
 
@@ -160,10 +162,10 @@ def test_views_sit_in_boxes_and_a_second_view_shows_the_same(stage):
     expect(row(boxed, "row-29")).to_have_count(2)
     stage.quietly("do(rows(30, 40), None)")
     first.wait_until_plain()
-    expect(row(first, "row-39")).to_be_visible()
+    expect(row(first, "row-0")).to_be_visible()
     expect(boxed.output.get_by_text("All done")).to_have_count(2)
-    boxed.button("First page").first.click()
-    expect(row(boxed, "row-0")).to_have_count(2)
+    boxed.button("Last page").first.click()
+    expect(row(boxed, "row-39")).to_have_count(2)
 
 
 def test_a_widget_and_a_figure_are_drawn_as_partials(stage):

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 import numpy as np
 import pytest
-from jupyter_lab import CHROMIUM_FLAGS, Lab
+from jupyter_lab import CHROMIUM_FLAGS
 from kernels import VERSIONS, write_kernelspecs
 from playwright.sync_api import expect
 from stage import serious_violations
@@ -116,7 +116,7 @@ def studio(lab, tmp_path_factory):
     browser = lab.browser.browser_type.launch(
         executable_path=next(filter(None, found), None), args=[*CHROMIUM_FLAGS, *flags]
     )
-    page = Lab(lab.root, lab.url, lab.token, browser).new_page(permissions=["microphone"])
+    page = lab.using(browser).new_page(permissions=["microphone"])
     page.add_init_script(SPIES)
 
     @contextmanager

@@ -311,6 +311,9 @@ def test_a_checkpoint_is_given_what_is_done_and_spares_it_the_next_time():
     class Kept(dict):
         key, find, keep = staticmethod(lambda arguments: arguments["x"]), dict.get, dict.__setitem__
 
+        def begin(self, run):
+            pass
+
     calls, kept = [], Kept()
     for count in (3, 5):
         inputs = Inputs("work", lambda x: calls.append(x) or 1 / x, range(count), None)

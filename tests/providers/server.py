@@ -137,7 +137,10 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         server, path = self.server, self.path.partition("?")[0]
-        raw = self.rfile.read(int(self.headers["Content-Length"]))
+        raw = self.rfile.read(length := int(self.headers["Content-Length"]))
+        if len(raw) < length:  # Stop came while the client was sending.
+            self.close_connection = True
+            return
         if not re.fullmatch(server.wire.path, path):
             self.do_GET()
             return

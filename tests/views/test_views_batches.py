@@ -37,7 +37,7 @@ def test_the_view_follows_the_results_and_projects_the_cost():
     for n in range(20):
         gates.finish(str(n))
     until(lambda: "20 done · 32 running · 48 queued" in page(card))
-    assert rows_in(card) == [str(n) for n in range(14, 24)]
+    until(lambda: rows_in(card) == [str(n) for n in range(14, 24)])
     assert "2,000 tokens · $0.20 so far · about 10,000 tokens and $1.00 in all" in page(card)
     batch.cancel()
     for n in range(20, 52):

@@ -8,7 +8,10 @@ import subprocess
 
 import pytest
 from environments import ROOT, new_environment, run, uv
-from run_notebooks import LESSONS, execute, flaws, read, solution
+from kernels import Kernel
+from run_notebooks import COURSE, LESSONS, execute, flaws, read, solution
+
+from nbtools.prompts.wording import SYSTEM_PROMPT
 
 REPO2DOCKER = "jupyter-repo2docker==2026.4.0"
 BASE_PACKAGES = ["ipywidgets", "jupyter-offlinenotebook", "jupyter-resource-usage", "jupyterlab", "notebook"]
@@ -56,6 +59,16 @@ SHOWS = {
         "between 0.85 and 0.89",
         r"add_cell\(.*: done",
     ],
+    "11": ["20 done", "50 done", "asked about 30", "Right: 37 of 50"],
+    "12": [
+        r"'LAX'\): done",
+        "16026 flights",
+        "I'm running the background task to find",
+        "I'm running the background task to count",
+        r"\[\('count_flights', \{'destination': 'LAX'\}\)\]",
+        r"'CHI'\): done",
+        "0 flights",
+    ],
 }
 #: The same for the solution to its exercise.
 SOLUTION_SHOWS = {
@@ -69,12 +82,16 @@ SOLUTION_SHOWS = {
     "08": ["The test passed"],
     "09": ["6,300 grams"],
     "10": [r"run_python\(.*: done", r"Gentoo +5076", r"Gentoo +5076"],
+    "11": ["It took 10 calls", "Minneapolis"],
+    "12": ["No airport has the code CHI"],
 }
 
 
 def assert_shows(cells, patterns):
     outputs = [output for cell in cells for output in cell.get("outputs", [])]
     text = "\n".join(output.get("text") or output.data["text/plain"] for output in outputs)
+    assert "Replay:" not in text
+    assert "made no call" not in text
     for pattern in patterns:
         found = re.search(pattern, text)
         assert found, f"{pattern!r} is not in:\n{text}"
@@ -93,10 +110,29 @@ def test_a_lesson_has_a_goal_a_solution_and_one_line_that_picks_the_model(lesson
     notebook = read(lesson)
     assert "**Goal:**" in notebook.cells[0].source
     assert solution(notebook)
-    assert (
-        sum(cell.source.count('MODEL = "demo"') for cell in notebook.cells if cell.cell_type == "code") == 1
-    )
+    code = "\n".join(cell.source for cell in notebook.cells if cell.cell_type == "code")
+    assert len(re.findall('(?m)^MODEL = "', code)) == 1
     assert lesson.name in (lesson.parent / "README.md").read_text()
+
+
+def test_the_recording_of_a_language_model_fits_its_lesson():
+    notebook = read(LESSONS[11])
+    execute(notebook)
+    assert_shows(notebook.cells, SHOWS["12"])
+    assert SYSTEM_PROMPT in " ".join(cell.source for cell in notebook.cells).replace("\n> ", " ")
+
+
+def test_the_labelling_lesson_goes_on_after_a_restart(tmp_path):
+    shutil.copytree(COURSE, tmp_path, dirs_exist_ok=True, ignore=shutil.ignore_patterns("labels"))
+    setup, first, second, check = (one.source for one in read(LESSONS[10]).cells if one.cell_type == "code")
+    with Kernel(tmp_path) as kernel:
+        kernel.run(setup)
+        kernel.run(first)
+    with Kernel(tmp_path) as kernel:
+        kernel.run(setup)
+        assert "50 rows, of which the model was asked about 30" in kernel.run(second).printed
+        assert "Right: 37 of 50" in kernel.run(check).printed
+        assert kernel.value("all(isinstance(item.value, Label) for item in batch)")
 
 
 @pytest.fixture(scope="module")

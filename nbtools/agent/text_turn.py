@@ -38,7 +38,7 @@ if TYPE_CHECKING:
     from .turn import TurnState
 
 _ORDINARY_ENDS = ("end_turn", "stop_sequence", "tool_use", "interrupt", "cancelled")
-_WITHHELD = "The model failed until an earlier result was left out, so it has not seen that result."
+_WITHHELD = "The model failed until an earlier result or prompt was left out, so it has not seen that."
 
 _prepared: WeakSet[Agent] = WeakSet()
 
@@ -82,11 +82,16 @@ class TextTurn(OpenTurn):
             try:
                 return await self._attempt()
             except Exception:
-                failure = self.calls.failure
-                unanswered = (
-                    failure and failure.kind != "permanent" and self.entered and not self.calls.replied
-                )
-                if not unanswered or (outcome := await self._try_without_the_unanswered()) is None:
+                if not self._may_be_the_historys_fault():
+                    raise
+                # One odd reply may be chance, and must not cost an earlier prompt that was merely stopped.
+                if self.delivery.prompt and history.has_unanswered_prompt(self.agent.messages):
+                    try:
+                        return await self._attempt()
+                    except Exception:
+                        if not self._may_be_the_historys_fault():
+                            raise
+                if (outcome := await self._try_without_the_unanswered()) is None:
                     raise
                 return outcome
 
@@ -126,6 +131,10 @@ class TextTurn(OpenTurn):
         if result.stop_reason not in _ORDINARY_ENDS:
             self.publish(Notice(f"The reply ended early: {result.stop_reason.replace('_', ' ')}."))
         return result.stop_reason != "cancelled"
+
+    def _may_be_the_historys_fault(self) -> bool:
+        failure = self.calls.failure
+        return bool(failure and failure.kind != "permanent" and self.entered and not self.calls.replied)
 
     async def _try_without_the_unanswered(self) -> bool | None:
         """Leave out what has failed before, since that may be the cause. None if it is not."""

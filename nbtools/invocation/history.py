@@ -8,7 +8,7 @@ import itertools
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
-from ..prompts.memory import NO_REPLY, NOT_RUN, WITHHELD
+from ..prompts.memory import NO_REPLY, NOT_RUN, WITHHELD, is_envelope
 
 if TYPE_CHECKING:
     from strands import Agent
@@ -45,6 +45,13 @@ def save(agent: Agent) -> Callable[[], None]:
         agent.messages[:], manager.removed_message_count = messages, removed
 
     return restore
+
+
+def has_unanswered_prompt(messages: Messages) -> bool:
+    unanswered = [
+        one for one, reply in itertools.pairwise(messages) if reply["content"] == [{"text": NO_REPLY}]
+    ]
+    return any(text != WITHHELD and not is_envelope(text) for text in texts(unanswered))
 
 
 def withhold_unanswered(messages: Messages) -> list[str]:

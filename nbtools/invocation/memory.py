@@ -88,12 +88,14 @@ class Memory:
             messages[:end] = [_in_place_of(messages, end, summary, int(room / 10))]
             changed = True
             yield self._changed(DROPPED if LEFT_OUT in summary else SUMMARISED)
-        # The newest results are cut only if nothing else will do.
-        over = _total(messages) - goal - (0 if overflowed else (CROWDED - ROOMY) * room)
-        if cuttable and newest and over > 0 and not (overflowed and changed):
-            share = (sum(len(block["text"]) for block in newest) - over) / len(newest)
-            if _shorten(newest, max(_SHORT, int(share))):
-                yield self._changed(CUT)
+        # The last reply, which no summary replaces, and the newest results are cut only as a last resort.
+        for blocks, sentence in ((_long_replies(messages), DROPPED), (newest if cuttable else [], CUT)):
+            over = _total(messages) - goal - (0 if overflowed else (CROWDED - ROOMY) * room)
+            if blocks and over > 0 and not (overflowed and changed):
+                share = (sum(len(block["text"]) for block in blocks) - over) / len(blocks)
+                if _shorten(blocks, max(_SHORT, int(share))):
+                    changed = True
+                    yield self._changed(sentence)
 
     def _changed(self, sentence: str) -> str:
         # Strands would estimate the next request from what the provider counted in the last.
@@ -130,6 +132,11 @@ def _results(message: Message) -> Iterator[dict[str, Any]]:
             yield from (part for part in block["toolResult"]["content"] if "text" in part)
         elif is_envelope(block.get("text", "")) and not block["text"].startswith("<earlier"):
             yield block
+
+
+def _long_replies(messages: Messages) -> list[Any]:
+    blocks = (block for message in messages if message["role"] == "assistant" for block in message["content"])
+    return [block for block in blocks if len(block.get("text", "")) > _WORTH_A_SUMMARY]
 
 
 def _shorten(blocks: list[dict[str, Any]], room: int) -> int:

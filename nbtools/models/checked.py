@@ -14,6 +14,7 @@ from strands.types.exceptions import ContextWindowOverflowException
 from strands.types.streaming import StreamEvent
 from strands.types.tools import ToolSpec
 
+from ..prompts.memory import LEFT_OUT
 from .client_loop import on_client_loop, read_on_client_loop
 from .errors import BrokenReplyError
 from .limits import ask_server
@@ -75,6 +76,8 @@ async def _call(
     model: Model, messages: Messages, tools: list[ToolSpec] | None, system: str | None, kwargs: dict[str, Any]
 ) -> AsyncGenerator[StreamEvent, None]:
     provider = provider_of(model)
+    if messages and messages[0]["role"] == "assistant":  # As Strands' sliding window may leave it.
+        messages = [{"role": "user", "content": [{"text": LEFT_OUT}]}, *messages]
     if provider in ("ollama", "llamacpp"):
         await asyncio.to_thread(ask_server, model)
     if provider == "ollama":  # It would drop the oldest messages in silence.

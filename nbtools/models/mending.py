@@ -77,6 +77,8 @@ class _Reply:
                 self._refs.add(use.get("toolUseId", ""))
             case {"contentBlockDelta": {"delta": {"text": str(text)}}}:
                 self._text.append(text)
+                if (sendable := _encodable(text)) != text:
+                    chunk = {"contentBlockDelta": {"delta": {"text": sendable}}}
             case {"contentBlockStop": _} if self._arguments is not None:
                 yield _input(_readable("".join(self._arguments)))
                 self._arguments = None
@@ -107,8 +109,14 @@ class _Reply:
 def _readable(arguments: str) -> str:
     with contextlib.suppress(ValueError, RecursionError):
         if isinstance(value := json.loads(arguments.strip() or "null"), dict | None):
+            # No client can send NaN or half of a surrogate pair back, so either would fail each later call.
+            json.dumps(value, ensure_ascii=False, allow_nan=False).encode()
             return arguments if value else "{}"
-    return json.dumps({UNREADABLE: arguments})
+    return json.dumps({UNREADABLE: _encodable(arguments)})
+
+
+def _encodable(text: str) -> str:
+    return text.encode(errors="replace").decode()
 
 
 def _input(text: str) -> Any:

@@ -6,7 +6,6 @@ whichever cell is running. Output that no open call takes goes where it would ha
 
 from __future__ import annotations
 
-import contextlib
 import functools
 import sys
 from collections.abc import Callable
@@ -14,10 +13,10 @@ from typing import Any
 
 from ..context import Displayed, Printed, current_area, current_sink
 from ..imported import imported, running_shell
-from .after_import import after_import
 from .output_widgets import confine_output_widgets
 from .plotly_figures import show_plotly_in_cards
 from .pyplot import note_backings, separate_figures
+from .redirects import confine_redirects
 from .registry import patch, replace, require
 from .threads import acting_for
 from .worker_display import provide_display
@@ -40,8 +39,7 @@ def capture_output() -> None:
         provide_display(_publishing, _clearing)
     separate_figures()
     show_plotly_in_cards()
-    _confine_redirects()
-    after_import("IPython.utils.capture", _confine_capture_magic)
+    confine_redirects()
 
 
 def _in_open_call() -> bool:
@@ -132,58 +130,3 @@ def _prevent_ancestry_cycles(stream: Any) -> None:
 def _capture_displays(publisher: Any) -> None:
     replace(publisher, "publish", _publishing)
     replace(publisher, "clear_output", _clearing)
-
-
-class _Redirected:
-    """A stream or a publisher that is swapped only for the call that swapped it, or only for cells."""
-
-    def __init__(self, target: Any, earlier: Any) -> None:
-        self._target, self._earlier, self._maker = target, earlier, acting_for()
-
-    def write(self, text: str) -> Any:
-        return self._chosen().write(text)
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._chosen(), name)
-
-    @property  # type: ignore[misc]
-    def __class__(self) -> Any:
-        return self._chosen().__class__
-
-    def _chosen(self) -> Any:
-        return self._target if acting_for() is self._maker else self._earlier
-
-
-def _confining(enter: Callable[[Any], Any]) -> Callable[[Any], Any]:
-    """Wrap the `__enter__` of a context manager that swaps streams. Its `__exit__` removes ours too."""
-
-    def enter_confined(redirect: Any) -> Any:
-        streams = {name: getattr(sys, name) for name in _STREAMS}
-        entered = enter(redirect)
-        for name, earlier in streams.items():
-            if (target := getattr(sys, name)) not in (earlier, None):
-                setattr(sys, name, _Redirected(target, earlier))
-        return entered
-
-    return enter_confined
-
-
-@patch
-def _confine_redirects() -> None:
-    for redirect in (contextlib.redirect_stdout, contextlib.redirect_stderr):
-        replace(redirect, "__enter__", _confining)
-
-
-@patch
-def _confine_capture_magic(module: Any) -> None:
-    def confining_displays(enter: Callable[[Any], Any]) -> Callable[[Any], Any]:
-        def enter_confined(capture: Any) -> Any:
-            captured = _confining(enter)(capture)
-            if capture.display:
-                new, earlier = capture.shell.display_pub, capture.save_display_pub
-                capture.shell.display_pub = _Redirected(new, earlier)
-            return captured
-
-        return enter_confined
-
-    replace(module.capture_output, "__enter__", confining_displays)

@@ -275,3 +275,15 @@ task = chatter.start()""")
     assert kernel.value("log_of(task)") == [["stdout", "one"], ["display", "shown"], ["stdout", "two"]]
     texts = kernel.value("taken.stdout, len(taken.outputs), text.getvalue(), own.getvalue()")
     assert texts == ["first\n", 1, "second\n", "three\n"]
+
+
+def test_redirects_that_overlap_each_last_to_their_own_end_and_leave_nothing_behind(kernel):
+    kernel.run("""inside, go, usual = threading.Event(), threading.Event(), sys.stdout
+@tool_async
+def quiet():
+    with redirect_stdout(io.StringIO()) as own:
+        inside.set(); go.wait(); print("hidden")
+    return own.getvalue()""")
+    kernel.run("%%capture\ntask = quiet.start(); inside.wait()")
+    assert kernel.run("go.set(); task.result(60); print('seen')").printed == "seen\n"
+    assert kernel.value("task.value, sys.stdout is usual") == ["hidden\n", True]

@@ -14,7 +14,7 @@ from nbtools.models.names import resolve_model
 from nbtools.render.export import export
 from nbtools.render.turn_parts import RESET
 
-from . import PROVIDERS, REFUSAL, Error, Usage, call
+from . import EMPTY, PROVIDERS, REFUSAL, Call, Error, Stall, Usage, call
 from .days import FLAG_REFUSALS, INSTRUCTION, fetch, is_summary, notices
 
 pytestmark = pytest.mark.usefixtures("quick_retries")
@@ -218,3 +218,54 @@ def test_a_context_manager_of_the_users_choice_is_left_to_it(provider, make_agen
     with pytest.raises(Exception, match="context window"):
         [agent.send("words " * 300) for _ in range(10)]
     assert not any(map(is_summary, provider.requests))
+
+
+@pytest.mark.parametrize("provider", ["llamacpp", "openai"], indirect=True)
+def test_a_reply_that_fills_the_window_is_cut_and_the_next_prompt_answered(provider, make_agent):
+    provider.respond, provider.window = lambda request: "Noted.", 3000
+    provider.script += ["word " * 2300]
+    agent = make_agent(provider.model, [fetch])
+    agent.send(INSTRUCTION)
+    assert agent.send("hello").text == "Noted."
+    assert INSTRUCTION in provider.requests[-1].text
+    assert notices(*agent.turns) == [memory.DROPPED]
+
+
+@pytest.mark.parametrize("provider", ["anthropic", "bedrock", "gemini"], indirect=True)
+def test_a_wrapped_agents_window_may_slide_past_the_prompt(provider, make_agent):
+    provider.respond = lambda request: "Noted."
+    provider.script += [call("read")] * 25
+    read = tool(name="read")(lambda: "page")
+    agent = make_agent(agent=strands.Agent(resolve_model(provider.model), tools=[read]))
+    assert [agent.send(prompt).text for prompt in ("Read", "hello")] == ["Noted."] * 2
+
+
+@on_two
+def test_one_empty_reply_does_not_cost_a_prompt_that_was_stopped(provider, make_agent):
+    provider.script += [stall := Stall(), EMPTY, "Noted."]
+    agent = make_agent(provider.model)
+    agent.submit(INSTRUCTION)
+    assert stall.reached.wait(PATIENCE)
+    agent.cancel()
+    assert agent.send("hello").text == "Noted."
+    assert INSTRUCTION in provider.requests[-1].text
+
+
+@pytest.mark.parametrize(
+    ("provider", "odd"),
+    [
+        ("anthropic", '{"x": NaN}'),
+        ("anthropic", '{"x": 1e999}'),
+        ("anthropic", None),
+        ("openai", '{"x": "\\ud83d"}'),
+        ("openai", '{"x": "\ud83d"}'),
+        ("openai", None),
+    ],
+    indirect=["provider"],
+)
+def test_nothing_that_a_model_writes_makes_the_history_unsendable(provider, make_agent, odd):
+    provider.respond, ran = lambda request: "Noted.", []
+    provider.script += [Call("read", odd) if odd else "Half of \ud83d"]
+    agent = make_agent(provider.model, [tool(name="read")(lambda x=0: ran.append(x))])
+    agent.send("Read")
+    assert (agent.send("hello").text, ran) == ("Noted.", [])

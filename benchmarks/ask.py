@@ -39,6 +39,7 @@ async def timed(ask, calls):
 
 async def compare(model):
     import openai
+    from strands.models.openai import OpenAIModel
 
     from nbtools import AsyncAgent
 
@@ -52,11 +53,17 @@ async def compare(model):
         )
         return "".join([chunk.choices[0].delta.content or "" async for chunk in stream if chunk.choices])
 
+    async def through_strands(text):
+        chunks = strands_model.stream([{"role": "user", "content": [{"text": text}]}])
+        deltas = [chunk["contentBlockDelta"] async for chunk in chunks if "contentBlockDelta" in chunk]
+        return "".join(one["delta"]["text"] for one in deltas)
+
     with AsyncAgent(model=model, show=False) as agent:
         async with openai.AsyncOpenAI() as client:
-            for ask in (agent.ask_async, bare):
+            strands_model = OpenAIModel(client=client, model_id=model.partition(":")[2])
+            for ask in (ways := (agent.ask_async, bare, through_strands)):
                 await timed(ask, AT_ONCE)
-            return await timed(agent.ask_async, CALLS), await timed(bare, CALLS)
+            return [await timed(ask, CALLS) for ask in ways]
 
 
 def run():
@@ -65,13 +72,13 @@ def run():
     server.start()
     model, environment = ours_end.recv()
     with mock.patch.dict(os.environ, environment):
-        ours, bare = asyncio.run(compare(model))
+        ours, bare, strands = asyncio.run(compare(model))
     ours_end.send("stop")
     server.join()
     yield Figure(
         f"{CALLS:,} `ask` calls, {AT_ONCE} at a time, on a server that takes {LATENCY * 1000:g} ms",
         f"{duration(ours)} ({ours / bare:.2f} times)",
-        f"the OpenAI SDK, streaming, under a semaphore: {duration(bare)}",
+        f"the OpenAI SDK, streaming: {duration(bare)}; Strands' model on that client: {duration(strands)}",
         "at most 1.3 times",
         ours <= 1.3 * bare,
     )

@@ -11,7 +11,7 @@ def itables(notebook):
     return explore(
         notebook,
         "from itables.widget import ITable; ITable({}, maxBytes=0)",
-        lambda cell: cell.output.locator("th", has_text="score").first.click(),
+        lambda cell: cell.output.get_by_label("score: Activate to sort").first.click(),
         lambda cell: cell.output.get_by_role("searchbox").fill("Oslo"),
     )
 

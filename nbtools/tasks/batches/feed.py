@@ -14,6 +14,7 @@ from weakref import WeakValueDictionary
 from ...transcript.call import Call
 from ...transcript.failures import describe
 from ...transcript.items import QUEUED, Outcome
+from ..contention import when_free
 from ..executors.coroutines import start_coroutine
 from ..job import Job
 from ..loop_thread import in_daemon_thread, shared_loop
@@ -188,7 +189,7 @@ class Feed:
         return item
 
     def _take(self) -> ItemRun | None:
-        with self._lock:
+        with when_free(self._lock):
             if self._is_closed or self._is_held or self._batch.call.pause:
                 return None
             while self._next < self._ready and len(self._started) < self._window:
@@ -226,7 +227,7 @@ class Feed:
     def _ended(self, item: Run) -> None:
         assert isinstance(item, ItemRun)
         position, outcome, alarm = item.position, item.outcome(), None
-        with self._lock:
+        with when_free(self._lock):
             if self._started.pop(position, None) is None:
                 self._early.pop(position, None)
             if self._states[position] is item.call:

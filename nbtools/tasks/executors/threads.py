@@ -9,6 +9,7 @@ from contextvars import copy_context
 from functools import partial
 
 from ..children import is_waiting
+from ..contention import when_free
 from ..job import Job
 from ..run import Run
 
@@ -45,7 +46,7 @@ class Threads:
         self._running: set[Run] = set()
 
     def start(self, job: Job, run: Run) -> None:
-        with self._lock:
+        with when_free(self._lock):
             self._queued[run] = partial(copy_context().run, self._perform, job, run)
         run.on_cancel(partial(self._fill, run))
         self._fill()
@@ -67,7 +68,7 @@ class Threads:
         """Nothing to release: a thread ends as soon as no task is queued."""
 
     def _next(self, ended: Run | None) -> _Queued | None:
-        with self._lock:
+        with when_free(self._lock):
             if ended:
                 self._running.discard(ended)
                 self._queued.pop(ended, None)

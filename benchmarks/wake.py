@@ -21,37 +21,44 @@ def work():
     ended.append(time.perf_counter())
     return 42
 
-async def ours():
+async def ours(**options):
     model = Timed([call("work"), "Started.", "It is 42."] * 100)
-    with AsyncAgent(model=model, tools=[work]) as agent:
+    with AsyncAgent(model=model, tools=[work], **options) as agent:
         for _ in range(100):
             await agent.send_async("Work")
             await asyncio.sleep(0.05)
             release.release()
             await agent.wait_async()
+    return model.requests[2::3]
 
-async def peer():
+async def peer(requests):
     agent = strands.Agent(model=Timed(then="It is 42."), tools=[work], callback_handler=None)
-    for _ in range(100):
+    for *agent.messages, report in requests:
         await asyncio.sleep(0.05)
         ended.append(time.perf_counter())
-        await agent.invoke_async("42")
+        await agent.invoke_async(report["content"])
 
 ended, release = [], threading.Semaphore(0)
 """
+WINDOW = "conversation_manager=strands.agent.SlidingWindowConversationManager(40)"
+
+
+def compare(options):
+    with Kernel() as kernel:
+        kernel.run(SETUP)
+        kernel.run(
+            f"delays = mine = []; sent = await ours({options}); delays = theirs = []; await peer(sent)"
+        )
+        ours, peer = kernel.value("mine, theirs")
+    assert len(ours) == len(peer) == 100
+    mine, theirs = (
+        f"{duration(percentile(one, 0.95))} at the 95th percentile, median {duration(percentile(one, 0.5))}"
+        for one in (ours, peer)
+    )
+    return mine, f"Strands' own `invoke_async`: {theirs}", percentile(ours, 0.95)
 
 
 def run():
-    with Kernel() as kernel:
-        kernel.run(SETUP)
-        kernel.run("delays = mine = []; await ours(); delays = theirs = []; await peer()")
-        ours, peer = kernel.value("mine, theirs")
-    assert len(ours) == len(peer) == 100
-    slow = percentile(ours, 0.95)
-    yield Figure(
-        "A result reaches an idle model",
-        f"{duration(slow)} at the 95th percentile, median {duration(percentile(ours, 0.5))}",
-        f"Strands' own `invoke_async`: median {duration(percentile(peer, 0.5))}",
-        "10 ms",
-        slow <= 0.01,
-    )
+    ours, peer, slow = compare(WINDOW)
+    yield Figure("A result reaches an idle model, after 40 messages", ours, peer, "10 ms", slow <= 0.01)
+    yield Figure("The same as the history grows to 600, as it does by default", *compare("")[:2])

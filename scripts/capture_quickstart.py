@@ -49,7 +49,7 @@ class Film:
         sheet = Image.new("RGB", (pictures[0].width, pictures[0].height * len(samples)))
         for number, picture in enumerate(samples):
             sheet.paste(picture, (0, number * picture.height))
-        palette = sheet.quantize(128, Image.Quantize.MAXCOVERAGE)
+        palette = sheet.quantize(255, Image.Quantize.MEDIANCUT)
         first, *rest = (picture.quantize(palette=palette, dither=Image.Dither.NONE) for picture in pictures)
         # The time between two scenes is left out.
         seconds = [min(after - before, 1) for (before, _), (after, _) in pairwise(self.frames)]
@@ -99,7 +99,7 @@ def sweep(film, notebook):
     setup, tool, *_, sweeping, _ = code(5)
     grid, mapping = sweeping.split("\nruns = ")
     prepare(notebook, [setup, tool, grid])
-    card = notebook.start("runs = " + mapping.replace('"steps": 100', '"steps": 300')).output
+    card = notebook.start(f"runs = {mapping}").output
     film.run_until(card.get_by_text("12 done").is_visible)
     card.get_by_role("button", name="rmse").first.click()
 

@@ -13,6 +13,7 @@ from importlib.metadata import version
 from pathlib import Path
 from tempfile import mkdtemp
 
+import zmq
 from jupyter_client import KernelManager
 from jupyter_client.kernelspec import KernelSpecManager
 
@@ -100,6 +101,8 @@ class Kernel:
         )
         self.manager.start_kernel(cwd=str(folder))
         self.client = self.manager.blocking_client()
+        # Past 1,000 unread messages ZeroMQ would drop some, perhaps the one that ends a cell.
+        self.client.context.setsockopt(zmq.RCVHWM, 0)
         self.client.start_channels()
         self.client.wait_for_ready(PATIENCE)
         self.cells = {}

@@ -13,9 +13,12 @@ _SIZES = [(30, 40), (10, 40), (5, 20), (3, 10), (2, 5), (1, 2)]
 _CELL = 80
 
 
-def summarise_frame(frame: pd.DataFrame, budget: int, task_id: str | None) -> str:
+def summarise_frame(frame: pd.DataFrame, budget: int, task_id: str | None, kind: type) -> str:
+    """`kind` is the value's own type, for which a model may write code."""
+    library = kind.__module__.partition(".")[0]
+    noun = kind.__name__ if library == "pandas" else f"{library} {kind.__name__}"
     reference = f', reference "{task_id}"' if task_id else ""
-    title = f"DataFrame of {len(frame):,} rows and {frame.shape[1]:,} columns{reference}."
+    title = f"{noun} of {len(frame):,} rows and {frame.shape[1]:,} columns{reference}."
     statistics = [_statistics(name, column) for name, column in frame.iloc[:, : _SIZES[0][1]].items()]
     for rows, columns in _SIZES:
         shown = frame.iloc[: rows if len(frame) <= rows else min(rows, 5), :columns]

@@ -82,7 +82,7 @@ def summarise(value: object, budget: int, task_id: str | None = None) -> str:
 
     try:
         if (frame := as_frame(value)) is not None:
-            return clip(summarise_frame(frame, budget, task_id), budget)
+            return clip(summarise_frame(frame, budget, task_id, type(value)), budget)
         is_large_array = is_instance(value, "numpy", "ndarray") and value.size > SMALL  # type: ignore[attr-defined]
         text = summarise_array(value) if is_large_array else whole_text(value, budget + 1)
     except KeyboardInterrupt:

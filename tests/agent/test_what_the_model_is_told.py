@@ -63,7 +63,7 @@ def test_a_frame_is_told_as_shape_types_rows_and_statistics_and_stays_on_the_tas
     ],
 )
 def test_any_frame_can_be_summarised(frame):
-    assert summarise(frame, 8000).startswith(f"DataFrame of {len(frame)} rows")
+    assert summarise(frame, 8000).startswith(f"{type(frame).__name__} of {len(frame)} rows")
 
 
 def test_a_long_result_is_cut_to_the_budget_and_the_rest_can_be_read(make_agent):

@@ -163,6 +163,7 @@ def test_a_report_names_what_was_streamed_and_the_model_can_look_at_it(make_agen
 def test_labels_are_data(last_request):
     said = words(last_request(tool, lambda: pd.Series({1987: 5, 1994: 9})))
     assert "| 1987 | 5 |" in said and "| 1994 | 9 |" in said
+    assert "Series of 2 rows" in said
 
 
 def test_a_thread_that_cannot_be_stopped_is_said_to_go_on_for_as_long_as_it_does(make_agent):

@@ -59,8 +59,10 @@ class Pauses:
             self._pause(self._engine.inbox.hold_fresh(), f"Paused, because the budget of {spent} is spent.")
 
     def give_up(self, news: list[News], error: BaseException) -> None:
+        """Hold all news: whatever did not fit into the failed turn would wake the same turn again."""
         self.error = error
         self._engine.inbox.give_back(news, held=True)
+        news = news + self._engine.inbox.hold_fresh()
         why = f"The model could not be told the result ({describe(error).rstrip('.')})."
         self._mark(news, f"{why} It is kept, and goes with the next prompt or retry.", "Retry")
 
@@ -68,7 +70,6 @@ class Pauses:
         """The failure may be due to what was sent. Halve the news down to the cause, and set that aside."""
         if self._aside_in_a_row >= _MOST_ASIDE_IN_A_ROW:  # The cause is something else.
             self.give_up(news, error)
-            self._engine.inbox.hold_fresh()
         elif len(news) > 1:
             self.suspect(news, (len(news) + 1) // 2)
         else:

@@ -118,10 +118,10 @@ class TextDriver:
                 item.asker.record.release(item.key)
             engine.inbox.give_back(unsent, held=True)
             engine.reports.answered([item for item in news if item.in_history])
-        elif refused and not turn.delivery.prompt:
-            engine.pauses.refused(news, error)
         elif turn.delivery.prompt or engine.queued:
             engine.inbox.give_back(news, held=not turn.delivery.prompt)
+        elif refused:
+            engine.pauses.refused(news, error)
         else:
             engine.pauses.give_up(news, error)
 

@@ -73,7 +73,7 @@ def spend_a_day(provider, requests):
                 agent.wait(60)
         agent.wait(60)
         assert agent.send("hello").text == "Noted."
-    assert model.heard == Counter(range(requests))
+    assert model.heard == (once := Counter(range(requests))), (model.heard - once, once - model.heard)
     assert not model.forgot
     assert {memory.SHORTENED, memory.SUMMARISED} <= set(notices(*agent.turns))
     assert not any(request.dropped for request in provider.requests)

@@ -269,3 +269,26 @@ def test_nothing_that_a_model_writes_makes_the_history_unsendable(provider, make
     agent = make_agent(provider.model, [tool(name="read")(lambda x=0: ran.append(x))])
     agent.send("Read")
     assert (agent.send("hello").text, ran) == ("Noted.", [])
+
+
+@on_two
+def test_a_result_whose_retries_a_prompt_cuts_short_goes_with_that_prompt(provider, make_agent):
+    agent = make_agent(provider.model)
+    provider.script += [lambda request: agent.submit("hello") and EMPTY, "Noted."]
+    deliver(agent, "penguins")
+    assert "penguins" in provider.requests[-1].latest and agent.turns[-1].text == "Noted."
+
+
+@on_two
+@pytest.mark.parametrize("status", [401, 503])
+def test_more_results_than_one_turn_holds_do_not_ask_a_failing_provider_for_ever(
+    provider, make_agent, status
+):
+    provider.respond = status
+    agent = make_agent(provider.model, batch_budget=1000)
+    deliver(agent, *(results := [letter * 300 for letter in "abcdef"]))
+    assert len(agent.turns) == 1
+    provider.respond = lambda request: "Noted."
+    agent.send("hello")
+    agent.wait(PATIENCE)
+    assert sorted(outputs(agent.agent.messages)) == results

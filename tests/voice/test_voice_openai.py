@@ -130,6 +130,16 @@ def test_a_result_that_ends_while_stopped_is_spoken_after_the_next_start(server,
     assert server.line.texts[0] == "Count the letters of penguin"
 
 
+class PassedOnce:
+    """A time limit that the first connection has passed, and no later one."""
+
+    is_passed = True
+
+    def __le__(self, duration):
+        was_passed, self.is_passed = self.is_passed, False
+        return was_passed
+
+
 @pytest.mark.parametrize("loss", ["drop", "stop", "silence", "empty response", "time limit"])
 def test_an_unanswered_result_goes_once_into_the_next_connection(server, working, loss, monkeypatch):
     voice, gate = working
@@ -150,10 +160,8 @@ def test_an_unanswered_result_goes_once_into_the_next_connection(server, working
                 patch.setattr(driver, "PATIENCE", 0)
                 on_loop(voice, voice._engine.look_again)
         case "time limit":
-            with monkeypatch.context() as patch:
-                patch.setattr(voice._driver.connection.agent.model, "timeout_s", 0)
-                server.emit("session.updated")
-                until(lambda: voice._driver.connection.phase == "reconnecting" or len(server.lines) > 1)
+            voice._driver.connection.agent.model.timeout_s = PassedOnce()
+            server.emit("session.updated")
     server.until(lambda: len(server.lines) > 1 and server.line.requests)
     server.say("Seven letters.")
     run(voice.wait_async())

@@ -60,7 +60,9 @@ def open_agent(seed=0):
         ]
         return calls + [call("look", name=uuid.uuid4().hex)] * chance.randint(0, 1)
 
-    return AsyncAgent(model=ScriptedModel(then=reply), tools=[work, look], session="day", show=False)
+    # So that the history keeps every report, to be counted.
+    (model := ScriptedModel(then=reply)).update_config(context_window_limit=10**7)
+    return AsyncAgent(model=model, tools=[work, look], session="day", show=False)
 
 
 def keep_working(seed):

@@ -16,6 +16,8 @@ from .threads import acting_for
 
 _lock = threading.Lock()
 _sinks: set[OutputSink] = set()
+#: Never freed: `print` only borrows `sys.stdout`, and crashes Python if another thread frees it meanwhile.
+_diverted: dict[tuple[str, int], _Diverted] = {}
 
 
 class _Diverted:
@@ -37,8 +39,8 @@ def prints_to_card(sink: OutputSink) -> Iterator[None]:
     with _lock:
         _sinks.add(sink)
         for name in ("stdout", "stderr"):
-            if not isinstance(getattr(sys, name), _Diverted):
-                setattr(sys, name, _Diverted(name))
+            if not isinstance(stream := getattr(sys, name), _Diverted):
+                setattr(sys, name, _diverted.setdefault((name, id(stream)), _Diverted(name)))
     try:
         yield
     finally:

@@ -9,6 +9,7 @@ import inspect
 import itertools
 import linecache
 import queue
+import sys
 import threading
 from collections.abc import Coroutine, Iterator
 from contextlib import contextmanager
@@ -96,21 +97,31 @@ def _await(statement: Coroutine[Any, Any, Any], loop: asyncio.AbstractEventLoop,
 @contextmanager
 def _interrupted_by_cancel(run: Run | None) -> Iterator[None]:
     """Raise `TaskCancelled` in this thread at its next line of Python, as an interrupt does in a cell."""
-    thread, lock = ctypes.c_ulong(threading.get_ident()), threading.Lock()
-    inside, raised = True, False
+    thread, lock, inside = threading.get_ident(), threading.Lock(), True
 
     def interrupt() -> None:
-        nonlocal raised
         with lock:
-            if raised := inside:
-                ctypes.pythonapi.PyThreadState_SetAsyncExc(thread, ctypes.py_object(TaskCancelled))
+            if inside:
+                _raise_cancelled_in(thread)
 
     try:
         if run:
             run.on_cancel(interrupt)
         yield
     finally:
-        with lock:
+        with lock:  # A pending exception is raised as this ends, not in the thread's next task.
             inside = False
-            if raised:  # It may still be pending, and the thread goes on to other tasks.
-                ctypes.pythonapi.PyThreadState_SetAsyncExc(thread, None)
+
+
+def _raise_cancelled_in(thread: int) -> None:
+    """Python 3.11 flags the whole interpreter until some thread takes such an exception.
+
+    Debuggers and profilers spin on that flag, and `thread` may stay blocked. So this thread takes one too.
+    """
+    raise_in, error = ctypes.pythonapi.PyThreadState_SetAsyncExc, ctypes.py_object(TaskCancelled)
+    raise_in(ctypes.c_ulong(thread), error)
+    if sys.version_info < (3, 12):
+        try:  # noqa: SIM105 - under a debugger, a call of `suppress` would spin too.
+            raise_in(ctypes.c_ulong(threading.get_ident()), error)
+        except TaskCancelled:
+            pass

@@ -1,6 +1,9 @@
 """`notebook_tools` and Always allow, as far as they need no page."""
 
+import subprocess
+import sys
 import threading
+import weakref
 
 import pandas as pd
 import pytest
@@ -115,6 +118,44 @@ def test_cancel_stops_background_code_that_never_checks(analyst, namespace, loop
     turn.tasks[0].cancel()
     until(lambda: "stopped" in namespace)
     assert turn.code == []
+
+
+def test_a_debugger_works_while_cancelled_code_is_still_blocked_and_after_it_has_stopped():
+    script = """
+import sys, threading
+from nbtools import AsyncAgent, run_python
+from nbtools.host import current_host
+from nbtools.testing import ScriptedModel, call
+
+def debug():
+    sys.settrace(lambda frame, *_: print(frame.f_code.co_name))
+    traced()
+    sys.settrace(None)
+
+def traced(): pass
+
+begun, gate = threading.Event(), threading.Event()
+current_host().namespace = globals()
+model = ScriptedModel(call("run_python", code="begun.set(); gate.wait()", background=True), then="ok")
+agent = AsyncAgent(model=model, tools=[run_python], on_approval=lambda _: True, show=False)
+task = agent.send("go").tasks[0]
+begun.wait()
+task.cancel()
+debug()
+gate.set()
+agent.manager.shutdown()
+debug()
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, timeout=PATIENCE)
+    assert (done.stdout, done.stderr) == ("traced\ntraced\n", "")
+
+
+def test_the_stream_that_code_printed_to_outlives_it_since_another_thread_may_be_printing(analyst, namespace):
+    namespace.update(sys=sys, weakref=weakref, streams=[])
+    agent = analyst(*[python("streams.append(weakref.ref(sys.stdout))")] * 2)
+    agent.send("go")
+    first, second = (stream() for stream in namespace["streams"])
+    assert first is second and first not in (None, sys.stdout)
 
 
 def test_a_cell_is_added_unasked_only_if_its_code_was_approved(analyst):

@@ -12,19 +12,18 @@ from contextlib import contextmanager
 from typing import Any
 
 from ..context import OutputSink, Printed
+from .stand_in_stream import StandInStream
 from .threads import acting_for
 
 _lock = threading.Lock()
 _sinks: set[OutputSink] = set()
-#: Never freed: `print` only borrows `sys.stdout`, and crashes Python if another thread frees it meanwhile.
-_diverted: dict[tuple[str, int], _Diverted] = {}
 
 
-class _Diverted:
+class _Diverted(StandInStream):
     def __init__(self, name: str) -> None:
         self._name, self.usual = name, getattr(sys, name)
 
-    def write(self, text: str) -> Any:
+    def _write(self, text: str) -> Any:
         sink = acting_for()
         taken = sink is not None and sink in _sinks and sink.write(Printed(self._name, text))
         return len(text) if taken else self.usual.write(text)
@@ -39,8 +38,8 @@ def prints_to_card(sink: OutputSink) -> Iterator[None]:
     with _lock:
         _sinks.add(sink)
         for name in ("stdout", "stderr"):
-            if not isinstance(stream := getattr(sys, name), _Diverted):
-                setattr(sys, name, _diverted.setdefault((name, id(stream)), _Diverted(name)))
+            if not isinstance(getattr(sys, name), _Diverted):
+                setattr(sys, name, _Diverted(name))
     try:
         yield
     finally:

@@ -14,6 +14,7 @@ from typing import Any
 from ..imported import running_shell
 from .after_import import after_import
 from .registry import patch, replace
+from .stand_in_stream import StandInStream
 from .threads import acting_for
 
 _SWAPS = "_nbtools_swaps"
@@ -25,14 +26,14 @@ def confine_redirects() -> None:
     after_import("IPython.utils.capture", _confine_capture_magic)
 
 
-class _Redirected:
+class _Redirected(StandInStream):
     """A stream or a publisher that is swapped only for the call that swapped it, or only for cells."""
 
     def __init__(self, target: Any, earlier: Any) -> None:
         self._target, self._maker = target, acting_for()
         self.earlier, self.has_ended = earlier, False
 
-    def write(self, text: str) -> Any:
+    def _write(self, text: str) -> Any:
         return self._chosen().write(text)
 
     def __getattr__(self, name: str) -> Any:

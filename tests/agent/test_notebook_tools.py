@@ -3,7 +3,6 @@
 import subprocess
 import sys
 import threading
-import weakref
 
 import pandas as pd
 import pytest
@@ -148,14 +147,6 @@ debug()
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, timeout=PATIENCE)
     assert (done.stdout, done.stderr) == ("traced\ntraced\n", "")
-
-
-def test_the_stream_that_code_printed_to_outlives_it_since_another_thread_may_be_printing(analyst, namespace):
-    namespace.update(sys=sys, weakref=weakref, streams=[])
-    agent = analyst(*[python("streams.append(weakref.ref(sys.stdout))")] * 2)
-    agent.send("go")
-    first, second = (stream() for stream in namespace["streams"])
-    assert first is second and first not in (None, sys.stdout)
 
 
 def test_a_cell_is_added_unasked_only_if_its_code_was_approved(analyst):

@@ -52,6 +52,7 @@ FACTS = ("crimson", "width", "integer", "uniqueItems", "23", "exclusiveMinimum",
 
 
 def test_every_id_that_we_name_is_current_in_its_sdk():
+    pytest.importorskip("google.genai", minversion="2.34")  # An older one does not know what is current.
     from anthropic.types import model as claude
     from google.genai._gaos.types.interactions import model as gemini
     from openai.types.realtime import audio_transcription, realtime_session_create_request

@@ -28,12 +28,12 @@ def test_no_order_of_events_loses_or_repeats_anything():
 @pytest.mark.parametrize("tasks", [2000, pytest.param(10_000, marks=pytest.mark.full)])
 def test_thousands_of_tasks_with_prompts_and_a_failing_model_lose_and_repeat_nothing(tasks):
     class Flaky(LocalModel):
-        """Fails one call in ten, and notes what each call that succeeds was newly told."""
+        """Fails one call in ten and one prompt for sure, and notes what the other calls were newly told."""
 
         chance, heard, asked = random.Random(1), Counter(), []
 
         async def _reply(self, messages, tools):
-            if self.chance.random() < 0.1:
+            if self.chance.random() < 0.1 or "prompt 7" in prompts(messages[-1:]):
                 raise ConnectionError("one in ten")
             self.heard.update(report.output for report in reports(messages[-1:]))
             self.asked.extend(prompts(messages[-1:]))

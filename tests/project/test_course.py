@@ -148,11 +148,13 @@ def binder(tmp_path_factory):
     dockerfile = subprocess.run(
         command, cwd=folder / "home", capture_output=True, text=True, check=True
     ).stdout
-    lock = re.search(r"NB_ENVIRONMENT_FILE=.*/(environment\.py-([\d.]+)-\S+)", dockerfile)
+    # In the names of the files that it copies, "-2e" stands for a dot and "-2d" for a hyphen.
+    names = dockerfile.replace("-2e", ".").replace("-2d", "-")
+    lock = re.search(r"(environment\.py-([\d.]+)-\S+\.lock)", names)
     python = new_environment(folder / "env", "--seed", python=lock[2])
 
     # The image's own environment comes from conda-forge. Here, PyPI gives the same versions.
-    packages = re.findall(r"/([\w.-]+)-(\d[^-]*)-py", next(folder.glob(f"builder/**/{lock[1]}")).read_text())
+    packages = re.findall(r"/([\w.-]+)-(\d[^-/]*)-py", next(folder.glob(f"builder/**/{lock[1]}")).read_text())
     (folder / "base.txt").write_text("".join(f"{name}=={version}\n" for name, version in packages))
     hub = f"jupyterhub=={dict(packages)['jupyterhub-base']}"
     uv("pip", "install", "--python", python, "--constraints", folder / "base.txt", hub, *BASE_PACKAGES)

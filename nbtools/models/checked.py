@@ -17,6 +17,7 @@ from strands.types.tools import ToolSpec
 from ..prompts.memory import LEFT_OUT
 from .client_loop import on_client_loop, read_on_client_loop
 from .errors import BrokenReplyError
+from .foreign_calls import fit_calls
 from .limits import ask_server
 from .providers import provider_of
 from .responses import Response, watching
@@ -36,9 +37,9 @@ _PAGE = functools.partial(
 def checked(model: Model) -> Model:
     """A stand-in for a provider's model, with the same settings. Any other model is returned as it is.
 
-    It can be used from any event loop, closes its connection when it is cancelled, and fits tools' schemas to
-    the provider. A refusal ends with a stop reason in REFUSALS, and a reply that is not whole raises
-    `BrokenReplyError`.
+    It can be used from any event loop, closes its connection when it is cancelled, and fits tools' schemas
+    and earlier calls to the provider. A refusal ends with a stop reason in REFUSALS, and a reply that is not
+    whole raises `BrokenReplyError`.
     """
     if isinstance(model, _Checked) or provider_of(model) is None:
         return model
@@ -84,10 +85,11 @@ async def _call(
         tokens, window = await model.count_tokens(messages, tools, system), model.context_window_limit
         if window and tokens > window:
             raise ContextWindowOverflowException(f"about {tokens:,} tokens, where it takes {window:,}")
+    messages, tools = fit_calls(messages, provider), tools and fit_tools(tools, provider)
     response, began, stopped = Response(), False, False
     try:
         async with watching(model, response) as sender:
-            chunks: Any = sender.stream(messages, tools and fit_tools(tools, provider), system, **kwargs)
+            chunks: Any = sender.stream(messages, tools, system, **kwargs)
             async with contextlib.aclosing(chunks):
                 async for chunk in chunks:
                     began = True

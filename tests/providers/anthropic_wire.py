@@ -47,7 +47,7 @@ class AnthropicWire(Wire):
             yield f"`tool_use` ids were found without `tool_result` blocks immediately after: {id}"
         for id in rules.stray_results(messages):
             yield f"unexpected `tool_use_id` found in `tool_result` blocks: {id}"
-        if rules.has_forged_reasoning(request):
+        if rules.has_forged_reasoning("claude", request):
             yield "Invalid `signature` in `thinking` block"
         if rules.lost_its_reasoning(request, self.reasoned):
             yield "Expected `thinking` or `redacted_thinking`, but found `tool_use`"
@@ -143,10 +143,10 @@ def _streamed(part, compaction):
             return {"type": "tool_use", "name": part.name, "input": {}, **with_id("id", part)}, deltas
         case Reasoning():
             deltas = [{"type": "thinking_delta", "thinking": piece} for piece in pieces(part.text)]
-            signature = {"type": "signature_delta", "signature": sign(part.text)}
+            signature = {"type": "signature_delta", "signature": sign("claude", part.text)}
             return {"type": "thinking", "thinking": "", "signature": ""}, [*deltas, signature]
     if compaction:
-        return {"type": "compaction", "content": text_of([part]), "signature": sign(part.text)}, []
+        return {"type": "compaction", "content": text_of([part]), "signature": sign("claude", part.text)}, []
     return {"type": "text", "text": ""}, [
         {"type": "text_delta", "text": piece} for piece in pieces(part.text)
     ]

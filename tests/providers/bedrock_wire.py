@@ -62,7 +62,7 @@ class BedrockWire(Wire):
             yield "The number of toolResult blocks exceeds the number of toolUse blocks of previous turn."
         if rules.call_ids(messages) and not request.tools:
             yield "The toolConfig field must be defined when using toolUse and toolResult content blocks."
-        if "claude" in request.model and rules.has_forged_reasoning(request):
+        if "claude" in request.model and rules.has_forged_reasoning("claude", request):
             yield "The model returned the following errors: Invalid `signature` in `thinking` block"
         if "claude" in request.model and rules.lost_its_reasoning(request, self.reasoned):
             yield "The model returned the following errors: Expected `thinking`, but found `tool_use`"
@@ -90,7 +90,9 @@ class BedrockWire(Wire):
                 yield _event("contentBlockStart", contentBlockIndex=index, start=start)
                 deltas = [{"toolUse": {"input": piece}} for piece in pieces(part.text)]
             elif isinstance(part, Reasoning):
-                deltas = [{"reasoningContent": one} for one in [*deltas, {"signature": sign(part.text)}]]
+                deltas = [
+                    {"reasoningContent": one} for one in [*deltas, {"signature": sign("claude", part.text)}]
+                ]
             yield from (_event("contentBlockDelta", contentBlockIndex=index, delta=one) for one in deltas)
 
     def finish(self, request, reply):

@@ -43,13 +43,15 @@ class GeminiWire(Wire):
                 yield "Please ensure that function response turn comes immediately after a function call turn."
             if len(before.calls) != len(after.results):
                 yield "Please ensure that the number of function response parts is equal to the number of function call parts of the function call turn."
-        for message in reversed(messages):  # Only the current turn's signatures are checked.
+        if {block.signature for block in only(Reasoning, request.blocks)} - {"", sign("gemini", "")}:
+            yield "Corrupted thought signature."
+        for message in reversed(messages):  # Only the current turn's calls must be signed.
             if message.role == "user" and not message.results:
                 break
             for call in message.calls[:1]:
                 if not call.signature:
                     yield "Function call is missing a thought_signature in functionCall parts."
-                if call.signature not in (sign(call.name), *_UNSIGNED):
+                if call.signature not in (sign("gemini", call.name), *_UNSIGNED):
                     yield "Corrupted thought signature."
         if rules.mismatches(r"[a-zA-Z_][a-zA-Z0-9_.:-]{0,127}", request.tools):
             yield "function_declarations.name: Invalid function name."
@@ -66,7 +68,9 @@ class GeminiWire(Wire):
                 yield from (_chunk([{"text": piece, **thought}]) for piece in pieces(part.text))
         for index, call in enumerate(calls):
             use = {"name": call.name, "args": call.arguments, **with_id("id", call)}
-            yield _chunk([{"functionCall": use, **({} if index else {"thoughtSignature": sign(call.name)})}])
+            yield _chunk(
+                [{"functionCall": use, **({} if index else {"thoughtSignature": sign("gemini", call.name)})}]
+            )
 
     def finish(self, request, reply):
         usage = {
@@ -81,7 +85,9 @@ class GeminiWire(Wire):
         usual = "MALFORMED_FUNCTION_CALL" if _malformed(reply) else "STOP"
         reason = {"stop": usual, "length": "MAX_TOKENS", "refusal": "SAFETY"}[reply.end]
         # A reply with no call carries its signature on a last, empty part.
-        signed = {"thoughtSignature": sign("")} if reply.parts and not only(Call, reply.parts) else {}
+        signed = (
+            {"thoughtSignature": sign("gemini", "")} if reply.parts and not only(Call, reply.parts) else {}
+        )
         candidate = {"content": {"role": "model", "parts": [{"text": "", **signed}]}, "finishReason": reason}
         yield sse({"candidates": [candidate], "usageMetadata": usage})
 

@@ -211,6 +211,6 @@ def tokens_in(block):
     return -(-len(block.text) // 4) + images * IMAGE_TOKENS
 
 
-def sign(text):
+def sign(vendor, text):
     """The signature of some reasoning. It depends on no server, so it outlasts a restart."""
-    return base64.b64encode(hashlib.sha256(text.encode()).hexdigest()[:24].encode()).decode()
+    return base64.b64encode(hashlib.sha256(f"{vendor} {text}".encode()).hexdigest()[:24].encode()).decode()

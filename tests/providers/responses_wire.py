@@ -49,7 +49,7 @@ class ResponsesWire(OpenAIWire):
             yield f"No tool call found for function call output with call_id {id}."
         if rules.mismatches(r".{1,64}", calls):
             yield "Invalid 'input.call_id': expected a string with a length from 1 to 64."
-        if rules.has_forged_reasoning(request):
+        if rules.has_forged_reasoning("gpt", request):
             yield "The encrypted content for an item could not be verified."
         if any(isinstance(block, Reasoning) for message in request.messages for block in message.blocks[-1:]):
             yield "An item of type 'reasoning' was provided without its required following item."
@@ -64,7 +64,7 @@ class ResponsesWire(OpenAIWire):
                 yield typed_sse(f"response.{kind}.delta", item_id=item["id"], output_index=index, delta=piece)
             if isinstance(part, Reasoning):
                 summary = [{"type": "summary_text", "text": part.text}]
-                item |= {"summary": summary, "encrypted_content": sign(part.text)}
+                item |= {"summary": summary, "encrypted_content": sign("gpt", part.text)}
                 yield typed_sse("response.output_item.done", output_index=index, item=item)
 
     def finish(self, request, reply):

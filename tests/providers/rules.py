@@ -52,8 +52,8 @@ def has_blank_text(request):
     return any(not block.text.strip() for block in only(Text, request.blocks))
 
 
-def has_forged_reasoning(request):
-    return any(block.signature != sign(block.text) for block in only(Reasoning, request.blocks))
+def has_forged_reasoning(vendor, request):
+    return any(block.signature != sign(vendor, block.text) for block in only(Reasoning, request.blocks))
 
 
 def lost_its_reasoning(request, reasoned):

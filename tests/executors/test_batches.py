@@ -323,6 +323,20 @@ def test_a_checkpoint_is_given_what_is_done_and_spares_it_the_next_time():
     assert (sorted(calls), sorted(kept), table["result"][2]) == ([0, 0, 1, 2, 3, 4], [1, 2, 3, 4], 0.5)
 
 
+def test_an_item_that_kills_its_dask_worker_at_once_is_known_to_have_run_again(client, make_manager, gate):
+    @tool_async(make_manager(executor=client))
+    def fragile(n):
+        if not gate.is_open:
+            gate.open()
+            os._exit(1)
+        return n
+
+    batch = fragile.map([7])
+    assert batch.result(PATIENCE)["result"].tolist() == [7]
+    assert "Dask ran its work again" in run_of(batch).call.notes[0]
+    client.wait_for_workers(2, PATIENCE)
+
+
 def test_each_item_has_one_row_when_a_dask_worker_is_killed(client, make_manager, gate):
     @tool_async(make_manager(executor=client))
     def work(n, ballast):

@@ -285,6 +285,22 @@ def test_equal_calls_on_dask_each_run_and_leave_nothing_in_the_scheduler(client,
     assert client.submit(abs, -1).result() == 1
 
 
+def test_quick_tasks_on_dask_do_not_each_use_its_queue(client, make_manager, monkeypatch):
+    from nbtools.tasks.executors.remote.dask_updates import UpdateQueue
+
+    packets, deliver = [], UpdateQueue._deliver
+    monkeypatch.setattr(
+        UpdateQueue, "_deliver", lambda queue, one: packets.append(one) or deliver(queue, one)
+    )
+
+    @tool_async(make_manager(executor=client))
+    def double(n):
+        return 2 * n
+
+    assert [double.start(n).result(PATIENCE) for n in range(20)] == list(range(0, 40, 2))
+    assert 0 < len({packet.key for packet in packets}) < 20
+
+
 def test_closing_the_dask_client_fails_its_tasks_and_stops_their_work(client, make_manager, gate):
     from distributed import Client
 

@@ -24,6 +24,9 @@ READERS = "nbtools-readers"
 _INTERVAL, _READER_INTERVAL = 0.04, 1.0
 _BUFFER_BYTES = 4_000_000
 
+#: The tools whose last call on this worker took less than one interval. A packet would double their cost.
+_quick: set[str] = set()
+
 
 class Packet(NamedTuple):
     """Some messages of one attempt at a task. The last is Dask's result, and the rest go by a queue."""
@@ -155,10 +158,8 @@ def perform(key: str, queue_name: str, parcel: bytes, own: bytes = b"", lasting:
         if lasting
         else _Sender(queue_name, buffer, wanted)
     )
-    if (
-        not own
-    ):  # So that an attempt is known even if it kills its worker at once. For an item it costs too much.
-        sender.send(even_nothing=True)
+    if (name := key.partition("-")[0]) not in _quick:
+        sender.send(even_nothing=True)  # So that the attempt is known even if it kills its worker at once.
     outbox = Outbox(buffer.add)
     work = in_daemon_thread(lambda: context.run(outbox.perform, parcel, own), "nbtools-task")
     try:
@@ -166,6 +167,7 @@ def perform(key: str, queue_name: str, parcel: bytes, own: bytes = b"", lasting:
             if not wanted():
                 return None
             sender.send()
+        (_quick.add if buffer.age < _INTERVAL else _quick.discard)(name)
         return sender.last(encode(work.result()))
     finally:
         if not work.done():

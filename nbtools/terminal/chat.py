@@ -19,14 +19,12 @@ from prompt_toolkit.output.vt100 import Vt100_Output
 from prompt_toolkit.patch_stdout import StdoutProxy
 
 from ..host import current_host
+from ..transcript.approval import ALWAYS, NO, YES, Approval
 from . import rich_drawing  # noqa: F401 (now, so that the first prompt is drawn at once)
 from .host import TerminalHost
 
 if TYPE_CHECKING:
     from ..agent.async_agent import AsyncAgent
-    from ..transcript.approval import Approval
-
-_ANSWERS = ("", "y", "yes", "approve", "n", "no", "deny")
 
 
 @dataclass
@@ -129,7 +127,7 @@ class Chat:
     def _enter(self, _: Any) -> None:
         buffer, question = self._session.default_buffer, self._open_question()
         line, self._hint = buffer.text.strip(), ""
-        if question and line.lower() in _ANSWERS:
+        if question and line.lower() in (*YES, *ALWAYS, *NO):
             self._question = None
             question.answer.set_result(line)
             buffer.reset()

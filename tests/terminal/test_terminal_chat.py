@@ -77,6 +77,18 @@ def test_a_follow_up_appears_above_a_half_typed_line(folder):
     assert [path.name for path in folder.glob("*.erased")] == ["a.erased"]
 
 
+def test_the_answer_always_allows_the_tool_from_then_on(folder):
+    with chat(folder) as terminal:
+        terminal.type("erase name=a\r")
+        terminal.until(lambda: terminal.cursor_line == "Approve? [y/N]")
+        terminal.type("always\r")
+        terminal.until(lambda: "returned gone" in terminal.text or "No tool matches" in terminal.text)
+        assert (folder / "a.erased").exists()
+        terminal.type("erase name=b\r")
+        terminal.until((folder / "b.erased").exists)
+        assert terminal.text.count("Approve?") <= 1
+
+
 def test_with_sync_the_turn_waits_and_ctrl_c_stops_it(folder):
     with chat(folder, "--sync") as terminal:
         terminal.type("survey\r")

@@ -10,13 +10,14 @@ from typing import TYPE_CHECKING, Any
 import pydantic
 
 from ..imported import is_instance
+from ..tables.batches import is_table
 from ..transcript.figures import figure_of
 from .batch_summary import batch_report
 from .figures import Picture, displayed_picture, image_block, look_at, picture_of, pictures_in, scaled_block
 from .metrics_summary import metric_lines
 from .restart import RAN_AGAIN
 from .results import is_result, plain
-from .summary import clip, clip_middle, is_table, summarise
+from .summary import clip, clip_middle, summarise
 from .tracebacks import own_frames
 
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ from typing import Any
 import pydantic
 
 from ..imported import is_instance
-from ..tables.batches import is_frame, snapshot
+from ..tables.batches import is_frame, is_table, snapshot
 from ..transcript.failures import describe
 from .array_summary import SMALL, summarise_array
 
@@ -61,10 +61,6 @@ def call_text(name: str, arguments: dict[str, Any], budget: int = 500) -> str:
             return f"(a {type(value).__name__})"
 
     return clip(f"{name}({', '.join(f'{key}={brief(value)}' for key, value in arguments.items())})", budget)
-
-
-def is_table(value: object) -> bool:
-    return is_frame(value) or is_instance(value, "pandas", "Series")
 
 
 def as_frame(value: Any) -> Any:

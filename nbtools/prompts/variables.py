@@ -11,8 +11,9 @@ from typing import Any
 
 from ..host import current_host
 from ..imported import is_instance, running_shell
+from ..tables.batches import is_table
 from .figures import look_at, picture_of
-from .summary import clip, is_table, summarise
+from .summary import clip, summarise
 
 HOW_TO_REFER = "the name of one of the user's variables, or the id of a task that returned one."
 TABLE_REFERENCE = f"DataFrame reference: {HOW_TO_REFER}"

@@ -36,16 +36,12 @@ def export(conversation: Conversation, form: str) -> str:
     if form == "html":
         renderer = Renderer(live=False, prompts=True)
         view = box("view", "nbt", [heading(conversation), *with_resets(renderer, conversation, turns)])
-        return str(
-            macro("export.document")(with_style(ChartPictures().put_in(view.to_html(), has_page=False)))
-        )
-    if form == "markdown":
-        facts = " · ".join([counted(len(turns), "turn"), *spending(conversation.usage)])
-        parts = ["# Conversation", facts]
-        for count, turn in enumerate(turns, 1):
-            parts += filter(None, [*_markdown(turn), _quoted(RESET) if count in conversation.resets else ""])
-        return "\n\n".join(parts).encode(errors="replace").decode() + "\n"
-    raise ValueError(f"Cannot export as {form!r}. Use 'markdown' or 'html'.")
+        html = ChartPictures().put_in(view.to_html(), has_page=False)
+        return str(macro("export.document")(with_style(html)))
+    parts = ["# Conversation", " · ".join([counted(len(turns), "turn"), *spending(conversation.usage)])]
+    for count, turn in enumerate(turns, 1):
+        parts += filter(None, [*_markdown(turn), _quoted(RESET) if count in conversation.resets else ""])
+    return "\n\n".join(parts).encode(errors="replace").decode() + "\n"
 
 
 def _markdown(turn: TurnRecord) -> Iterator[str]:

@@ -55,7 +55,7 @@ def item_counts(items: Items) -> list[str]:
 
 
 def call_spending(call: Call) -> list[str]:
-    """What its code has spent on models; for a batch under way, also what that will come to."""
+    """What its code has spent on models; for a running batch, also the projected total."""
     now, items = replace(call.usage, seconds=0), call.items
     parts = spending(now)
     if not (parts and items and items.inputs.total) or call.settled:

@@ -14,19 +14,15 @@ class RateLimit:
     def __init__(self, rate: float, burst: float) -> None:
         self._rate = rate
         self._reserve = burst / rate
-        self._ready = 0.0
+        #: When the allowance is no longer overdrawn, by `time.monotonic`.
+        self.ready = 0.0
 
     def spend(self, amount: float = 1) -> None:
         """Take `amount` at once, even if that overdraws the allowance."""
-        self._ready = max(self._ready, time.monotonic() - self._reserve) + amount / self._rate
-
-    @property
-    def ready(self) -> float:
-        """When the allowance is no longer overdrawn, by `time.monotonic`."""
-        return self._ready
+        self.ready = max(self.ready, time.monotonic() - self._reserve) + amount / self._rate
 
     def wait(self) -> None:
-        if (delay := self._ready - time.monotonic()) > 0:
+        if (delay := self.ready - time.monotonic()) > 0:
             time.sleep(delay)
 
 

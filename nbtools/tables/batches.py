@@ -34,7 +34,7 @@ def snapshot(data: Any) -> RowBatch:
         raise TypeError(f"{_TAKES}, not one dict. Write Rows([row]), or Rows(pd.DataFrame(columns)).")
     if hasattr(type(data), "to_frame"):
         raise TypeError(f"{_TAKES}, not a {name}. Call .to_frame() on it.")
-    if hasattr(type(data), "collect") or hasattr(type(data), "compute"):
+    if is_lazy(data):
         raise TypeError(f"{_TAKES}, not a lazy {name}. Collect or compute it first.")
     if isinstance(data, str | bytes) or not isinstance(data, Iterable):
         raise TypeError(f"{_TAKES}, not {name}.")
@@ -49,6 +49,16 @@ def is_frame(value: object) -> bool:
         or is_instance(value, "pyarrow", "Table")
         or is_instance(value, "pyarrow", "RecordBatch")
     )
+
+
+def is_table(value: object) -> bool:
+    """Whether `value` is a frame or a pandas Series."""
+    return is_frame(value) or is_instance(value, "pandas", "Series")
+
+
+def is_lazy(value: object) -> bool:
+    """Whether `value` is something like a Polars LazyFrame or a Dask frame."""
+    return hasattr(type(value), "collect") or hasattr(type(value), "compute")
 
 
 def key_values(batch: RowBatch, key: Hashable) -> list[Any]:
@@ -172,9 +182,8 @@ def _arrow_column(column: Any) -> Any:
     import pandas as pd
 
     if getattr(column.type, "ordered", False):
-        return pd.Categorical(
-            column.to_pylist(), column.combine_chunks().dictionary.to_pylist(), ordered=True
-        )
+        categories = column.combine_chunks().dictionary.to_pylist()
+        return pd.Categorical(column.to_pylist(), categories, ordered=True)
     return _column(nw.from_native(column, series_only=True))
 
 

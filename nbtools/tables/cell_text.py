@@ -16,10 +16,7 @@ def full_text(value: object) -> str:
 
 def first_text(value: object, characters: int) -> str:
     """The start of `full_text`, with one character more if it goes on. A huge value costs no more."""
-    if type(value) in (int, bool) or (type(value).__str__ is not object.__str__ and not _is_bytes(value)):
+    has_own_str = type(value).__str__ is not object.__str__ and not isinstance(value, bytes | bytearray)
+    if has_own_str or type(value) in (int, bool):
         return full_text(value)[: characters + 1]
     return BoundedRepr(characters)(value)
-
-
-def _is_bytes(value: object) -> bool:
-    return isinstance(value, bytes | bytearray)

@@ -43,9 +43,8 @@ def csv_chunks(frame: pd.DataFrame, *, index: bool) -> list[bytes]:
 def _chunks(frame: pd.DataFrame, index: bool) -> Iterator[bytes]:
     names = [*(frame.index.names if index else ()), *frame.columns]
     titles = (" / ".join(map(full_text, name)) if isinstance(name, tuple) else name for name in names)
-    yield (",".join(_quoted("" if title is None else title) for title in titles) + "\r\n").encode(
-        errors="replace"
-    )
+    header = ",".join(_quoted("" if title is None else title) for title in titles)
+    yield f"{header}\r\n".encode(errors="replace")
     step = _CELLS_AT_A_TIME // max(len(names), 1) + 1
     for start in range(0, len(frame), step):
         yield _lines(frame.iloc[start : start + step], index)

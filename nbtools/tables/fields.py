@@ -27,7 +27,7 @@ MEASURED = ("integer", "number", "time", "duration")
 class Field:
     #: Counts the index levels first, then the columns.
     position: int
-    #: The name as code, which tells 1 from True and makes NaN equal to itself.
+    #: The name's `repr`. Unlike the name, it tells 1 from True, and is equal to itself for NaN.
     name: str
     title: str
     family: Family
@@ -49,10 +49,8 @@ class Field:
 
 
 def field_of(position: int, name: object, dtype: Any, type_name: str) -> Field:
-    title = " / ".join(
-        map(full_text, name if isinstance(name, tuple) else ["index" if name is None else name])
-    )
-    return Field(position, repr(name), title, *_family(dtype, type_name))
+    parts = name if isinstance(name, tuple) else ["index" if name is None else name]
+    return Field(position, repr(name), " / ".join(map(full_text, parts)), *_family(dtype, type_name))
 
 
 def _family(dtype: Any, type_name: str) -> tuple[Family, Conversion]:

@@ -64,7 +64,7 @@ class OneOf:
 
 @dataclass(frozen=True)
 class Contains:
-    """The text is found as it stands, in either case."""
+    """A search for literal text, not a pattern, that ignores case."""
 
     field: Field
     text: str
@@ -92,10 +92,8 @@ class Contains:
         if self.field.family == "text" and values.dtype != object:
             return _as_mask(values.str.contains(self.text, case=False, regex=False, na=False))
         wanted = self.text.upper()
-        found = np.fromiter(
-            (wanted in full_text(cell).upper() for cell in values.tolist()), bool, len(values)
-        )
-        return _as_mask(values.notna() & found)
+        found = (wanted in full_text(cell).upper() for cell in values.tolist())
+        return _as_mask(values.notna() & np.fromiter(found, bool, len(values)))
 
 
 @dataclass(frozen=True)
@@ -138,7 +136,7 @@ def _literal(bound: Any) -> str:
 
 
 def _has_digits(integers: pd.Series[Any], digits: str) -> Mask:
-    """By arithmetic, since to write out a million numbers takes a second."""
+    """Which numbers contain these digits. It uses arithmetic: a million `str` calls take a second."""
     rest = np.abs(integers.to_numpy(f"{integers.dtype.kind}8", na_value=0)).view(np.uint64)
     wanted, size, found = np.uint64(digits), np.uint64(10 ** len(digits)), (rest == 0) & (digits == "0")
     for _ in range(len(str(rest.max(initial=0))) - len(digits) + 1):

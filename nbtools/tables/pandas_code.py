@@ -14,9 +14,9 @@ if TYPE_CHECKING:
 
 
 def pandas_code(table: RowStore, query: Query, source: str) -> str:
-    """`source` is an expression for the whole frame. An order that pandas has no word for is left out."""
+    """`source` is an expression for the whole frame. A sort that pandas cannot express is left out."""
     fields, levels = table.fields(), table.shape()[1]
-    # An expression that does work is written only once.
+    # A source such as `t.table` is computed anew each time, so it is written only once.
     frame = source if source.isidentifier() else "df"
     names = [field.name for field in fields[levels:]]
 
@@ -32,9 +32,7 @@ def pandas_code(table: RowStore, query: Query, source: str) -> str:
         tests = [one.code(column(one.field)) for one in matches.filters]
         if matches.search is not None:
             found = " | ".join(one.code(column(one.field)) for one in matches.search)
-            tests.append(f"({found})" if found else f"[False] * len({frame})")
-            if not found:
-                tests = tests[-1:]
+            tests = [*tests, f"({found})"] if found else [f"[False] * len({frame})"]
     if tests:
         test = " & ".join(tests)
         code = f"{source}[{test}]" if frame == source else f"{source}.loc[lambda df: {test}]"

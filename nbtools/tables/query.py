@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 class Query:
-    """Keeps its work for as long as it is asked the same. Use it while reading its table."""
+    """Caches the matches and the order until the filters or sort change. Use it while reading its table."""
 
     def __init__(self) -> None:
         #: None if nothing is filtered.

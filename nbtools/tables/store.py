@@ -43,7 +43,7 @@ class Excerpt:
 class Mark(NamedTuple):
     """How far a reader has read."""
 
-    #: Stands for one table and one numbering of its entries.
+    #: Differs between tables, and changes whenever a table renumbers its entries.
     numbering: object
     entries: int
 
@@ -68,7 +68,7 @@ class _FrameParts(NamedTuple):
     arrays: list[Any]
 
 
-_Queue = deque[_FrameParts | list[dict[Any, Any]]]
+_Waiting = _FrameParts | list[dict[Any, Any]]
 
 
 class RowStore:
@@ -83,7 +83,7 @@ class RowStore:
         self.version = 0
         #: How many rows have been sent, with those that replaced others.
         self.sent = 0
-        #: Tells it from every other table, even one that has taken its place in memory.
+        #: A key for caches. Unlike `id(table)`, it is not used again once the table is freed.
         self.identity = object()
         #: Whether it is a result that came in one piece, and so has no newest rows to follow.
         self.whole = False
@@ -92,19 +92,19 @@ class RowStore:
         #: Where a view that follows the rows should end, if not at the last: later ones are still empty.
         self.frontier: int | None = None
         self._length = 0
-        self._waiting: _Queue = deque()
+        self._waiting: deque[_Waiting] = deque()
         self._waiting_share = 0.0
         self._append_lock = threading.RLock()
         self._lock = threading.RLock()
         self._readers = 0
         self._stored = 0
-        self._unfinished: tuple[_Queue, list[int], int, int] | None = None
+        self._unfinished: tuple[deque[_Waiting], list[int], int, int] | None = None
         self._columns: dict[Hashable, Column] = {}
         self._levels: dict[Hashable, Column] = {}
         self._header: pd.Index[Any] | None = None
         #: The rows at which batches with no index of their own began to count from 0 again.
         self._restarts = array("q", [0])
-        #: Up to this row, the index has every label that it will get.
+        #: The rows before this one have their labels in `_levels`.
         self._labelled = 0
         #: The name of the key column, the row of each of its values, and the rows that the waiting ones take.
         self._key: Hashable = None
@@ -135,9 +135,12 @@ class RowStore:
 
     def _add(self, batch: RowBatch, key: Hashable, places: Sequence[int] | None) -> None:
         rows = len(batch)
-        waiting = (
-            batch if isinstance(batch, list) else _FrameParts(batch.columns, batch.index, arrays_of(batch))
-        )
+        waiting: _Waiting
+        if isinstance(batch, list):
+            waiting, share = batch, (rows or 1) / _MAX_WAITING_RECORDS
+        else:
+            waiting = _FrameParts(batch.columns, batch.index, arrays_of(batch))
+            share = 1 / _MAX_WAITING_FRAMES
         with self._append_lock:
             if places:
                 self._waiting_rows += places
@@ -149,10 +152,7 @@ class RowStore:
             self._waiting.append(waiting)
             self.sent += rows
             self.version += 1
-            is_records = isinstance(batch, list)
-            self._waiting_share += (
-                (rows or 1) / _MAX_WAITING_RECORDS if is_records else 1 / _MAX_WAITING_FRAMES
-            )
+            self._waiting_share += share
         # A reader that is sorting must not delay the tool.
         if self._waiting_share >= 1 and self._lock.acquire(blocking=False):
             try:
@@ -160,13 +160,9 @@ class RowStore:
             finally:
                 self._lock.release()
 
-    def row_of(self, value: Hashable) -> int | None:
-        """The row that has this value in the key column."""
-        return self._keyed_rows.get(value)
-
     @contextmanager
     def reading(self) -> Iterator[None]:
-        """Take in the rows that are waiting, and then hold still. Newer ones wait until the block ends."""
+        """Store the waiting rows, and keep the table unchanged until the block ends. Newer rows wait."""
         with self._lock:
             if not self._readers:
                 self._store_waiting()
@@ -197,7 +193,7 @@ class RowStore:
         """These index levels and columns, or else all of them."""
         with self._lock:
             columns = self._all()
-            chosen = ((at, columns[at]) for at in (range(len(columns)) if positions is None else positions))
+            chosen = enumerate(columns) if positions is None else ((at, columns[at]) for at in positions)
             return [
                 field_of(at, column.name, column.dtype(self._stored), column.type_name(gaps=False))
                 for at, column in chosen
@@ -257,9 +253,8 @@ class RowStore:
     def _excerpt(self, position: int, column: Column, entries: Sequence[int]) -> Excerpt:
         cells, missing = [column.cell(entry) for entry in entries], self._missing(column)
         kind = column.dtype(self._stored).kind
-        type_name = (
-            "" if kind == "i" and column is self._plain_index() else column.type_name(gaps=missing > 0)
-        )
+        is_row_numbers = kind == "i" and column is self._plain_index()
+        type_name = "" if is_row_numbers else column.type_name(gaps=missing > 0)
         return Excerpt(position, column.name, type_name, kind, missing, cells)
 
     def _missing(self, column: Column) -> int:
@@ -341,7 +336,7 @@ class RowStore:
         self._levels, self._columns, self._places, self._numbering = levels, columns, places, numbering
         self._stored, self._restarts, self._labelled = stored, restarts, stored if levels else 0
 
-    def _store(self, batches: _Queue, rows: list[int], row: int, restarts: int) -> None:
+    def _store(self, batches: deque[_Waiting], rows: list[int], row: int, restarts: int) -> None:
         self._stored = row
         del self._restarts[restarts:]
         for is_records, group in groupby(batches, lambda batch: isinstance(batch, list)):
@@ -398,9 +393,8 @@ class RowStore:
         if self._header is None and names:
             self._header = first.columns
         if labelled:
-            self._store_labels(
-                first.labels.append([frame.labels for frame in rest]) if rest else first.labels
-            )
+            later = [frame.labels for frame in rest]
+            self._store_labels(first.labels.append(later) if later else first.labels)
         for at, (name, key) in enumerate(zip(names, _keys(names), strict=True)):
             arrays = [frame.arrays[at] for frame in frames]
             # A result is not copied. Rows are, so that each column can free its memory by itself.
@@ -425,7 +419,7 @@ class RowStore:
         self._labelled = max(self._labelled, self._stored + len(index))
 
     def _label_counted_rows(self) -> None:
-        """Once some rows have plain labels, those that were only counted get their numbers back."""
+        """Once a batch has brought an unnamed index, store the row numbers of batches that had none."""
         if (plain := self._plain_index()) and self._labelled < self._stored:
             rows = np.arange(self._labelled, self._stored, dtype="int64")
             starts = np.array(self._restarts[bisect_right(self._restarts, self._labelled) - 1 :])
@@ -444,8 +438,8 @@ def _keys(names: Iterable[Any]) -> Iterator[Hashable]:
     """Keys that match the second "a" of one batch with the second "a" of another, and tell True from 1."""
     seen: Counter[Hashable] = Counter()
     for name in names:
-        key = (isinstance(name, bool), "nan") if isinstance(name, float) and name != name else name
-        key = (isinstance(name, bool), key)
+        is_nan = isinstance(name, float) and name != name
+        key = (isinstance(name, bool), is_nan, None if is_nan else name)
         seen[key] += 1
         yield key, seen[key]
 

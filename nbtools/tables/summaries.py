@@ -54,7 +54,7 @@ class Histogram:
         return True
 
     def remove(self, values: pd.Series[Any]) -> bool:
-        """False if an end may have moved."""
+        """False if the least or the greatest value may be among them, so that all must be counted again."""
         cells = _finite(values)
         self._count(cells, -1)
         if not len(cells) or not self.ends:
@@ -70,7 +70,7 @@ class Histogram:
 
 
 class Commonest:
-    """Every count in it is exact."""
+    """Exact counts of all values or, where there are too many, of the commonest."""
 
     def __init__(self, values: pd.Series[Any]) -> None:
         self.counts: Counter[Any] = Counter()

@@ -30,10 +30,10 @@ def read_filter(field: Field, text: str) -> Filter:
     text = text.strip()
     if text.lower() in ("null", "not null"):
         return Missing(field, text.lower() == "null")
+    if field.family == "text" and text[0] == "=":
+        return OneOf(field, (text[1:],))
     if field.family not in MEASURED:
-        return (
-            OneOf(field, (text[1:],)) if text[0] == "=" and field.family == "text" else Contains(field, text)
-        )
+        return Contains(field, text)
     plain = text.replace("≥", ">=").replace("≤", "<=").replace("\N{MINUS SIGN}", "-")
     with suppress(ValueError, OverflowError):
         if 0 < len(bounds := _bounds(field, plain)) <= 2:

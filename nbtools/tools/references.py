@@ -11,8 +11,9 @@ from typing import Annotated, Any
 import pydantic
 
 from ..imported import imported
-from ..prompts.summary import as_frame, is_table
+from ..prompts.summary import as_frame
 from ..prompts.variables import HOW_TO_REFER
+from ..tables.batches import is_table
 
 #: Gives the object that a reference names, or raises ValueError.
 Resolve = Callable[[str, "Wanted"], object]

@@ -10,7 +10,7 @@ from collections.abc import Callable
 class Bar:
     """One bar. The tool's thread writes it; any thread may read it.
 
-    The bar of a `progress()` loop has a `counter`, which readers sample, since no touch tells them.
+    The bar of a `progress()` loop has a `counter`, which readers poll, since it moves without a `touch`.
     """
 
     def __init__(

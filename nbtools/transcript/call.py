@@ -128,7 +128,7 @@ class Call(Watched):
         self.touch()
 
     def measure(self, update: Metrics) -> None:
-        """No touch follows each point: a running card is redrawn often enough for its curves."""
+        """A point does not call `touch`: a running card is redrawn often enough for its curves."""
         if self.metrics is None:
             self.metrics = MetricLog()
             self.touch()

@@ -41,9 +41,8 @@ class CallGroup:
         return self.calls[position].arguments
 
     def frame(self, positions: Sequence[int]) -> pd.DataFrame:
-        return records_frame([self.arguments(at) for at in positions]).set_axis(
-            pd.Index(positions, dtype=int)
-        )
+        frame = records_frame([self.arguments(at) for at in positions])
+        return frame.set_axis(pd.Index(positions, dtype=int))
 
     def read(self) -> Call:
         """The record that stands for all of them, as they are now."""
@@ -56,9 +55,8 @@ class CallGroup:
             call.table = self._items.rows
             self._rest_until = time.monotonic() + _REST
             call.usage = sum((one.usage for one in calls if one.usage.tokens), Usage())
-            call.started = self._items.bar.started = (
-                min(filter(None, (one.started for one in calls)), default=None) or call.started or 0
-            )
+            starts = filter(None, (one.started for one in calls))
+            call.started = self._items.bar.started = min(starts, default=call.started or 0)
             call.actions = {"Cancel": self._cancel} if any("Cancel" in one.actions for one in calls) else {}
             if is_over:
                 statuses = {one.status for one in calls}

@@ -68,7 +68,7 @@ class ItemColumns:
 
 
 def series_of(values: list[Any]) -> pd.Series[Any]:
-    """In a type that changes no value."""
+    """A Series whose dtype holds every value exactly."""
     return typed(values)[0] if values else pd.Series(np.empty(0, object))
 
 
@@ -79,10 +79,8 @@ def records_frame(records: list[dict[Any, Any]]) -> pd.DataFrame:
 
 
 def _fields(results: list[Any]) -> list[Mapping[Any, Any] | None]:
-    readers = {
-        kind: _reader(example)
-        for kind, example in dict(zip(map(type, results), results, strict=True)).items()
-    }
+    examples = dict(zip(map(type, results), results, strict=True))
+    readers = {kind: _reader(example) for kind, example in examples.items()}
     if not any(readers.values()):
         return []
     found = (read(result) if (read := readers[type(result)]) else None for result in results)

@@ -34,7 +34,7 @@ class Outcome(NamedTuple):
 
 
 QUEUED = Outcome("queued")
-#: How many rows past those that have ended a view follows. The rest of its page has results.
+#: How many rows of running items a view shows below those that have ended.
 _RUNNING_IN_SIGHT = 4
 
 

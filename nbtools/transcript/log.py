@@ -68,11 +68,6 @@ class Log:
         #: The lines just before the unfinished chunk that no line break ended.
         self._pieces: deque[Line] = deque(maxlen=_MAX_WORD_PIECES - 1)
 
-    def __len__(self) -> int:
-        with self._lock:
-            self._write_waiting()
-            return len(self._lines)
-
     @property
     def dropped(self) -> int:
         """How many lines and displays were dropped for newer ones."""
@@ -81,7 +76,7 @@ class Log:
             return self._dropped
 
     def append(self, entry: Entry) -> bool:
-        """Returns whether readers must be told: not if they have yet to read the text before it."""
+        """Returns whether to notify readers. There is no need while earlier text is still unread."""
         with self._lock:
             self.version += 1
             if type(entry) is Printed:
@@ -110,13 +105,6 @@ class Log:
         with self._lock:
             self._write_waiting()
             return list(self._lines)
-
-    def entries(self) -> list[Entry]:
-        """What is kept, with one entry for each line or display."""
-        return [
-            line.shown or (Part(line.text) if line.source == "chunk" else Printed(line.source, line.text))
-            for line in self.lines()
-        ]
 
     def _write_waiting(self) -> None:
         waiting, self._waiting = self._waiting, []

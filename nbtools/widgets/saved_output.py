@@ -13,9 +13,9 @@ from markupsafe import Markup
 from ..render.fragments import box
 from ..render.html.assets import with_style
 from ..render.html.bundles import WIDGET
-from ..render.html.cards import note_fragment
 from ..render.html.library_charts import ChartPictures
 from ..render.html.renderer import Renderer
+from ..render.html.templating import note_fragment
 from ..render.html.view_kinds import Subject, ViewKind
 from ..transcript.conversation import Conversation
 from .channel import PictureSender

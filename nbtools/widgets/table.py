@@ -10,7 +10,7 @@ from ..imported import imported, is_instance, running_shell
 from ..render.html.view_kinds import TABLE
 from ..render.tables.exploration import LoneTable
 from ..render.tables.table import as_table
-from ..tables.batches import is_frame
+from ..tables.batches import is_lazy, is_table
 from ..transcript.call import Call
 from .live import LiveView
 from .table_rows import RowsWidget
@@ -51,14 +51,13 @@ class Table(RowsWidget):
 def _source(data: Any) -> Any:
     if is_instance(data, "nbtools.tasks.task", "Task"):
         return imported("nbtools.tasks.task", "run_of")(data).call
-    is_pandas = is_instance(data, "pandas", "DataFrame") or is_instance(data, "pandas", "Series")
-    if not (is_pandas or is_frame(data)):
-        is_lazy = hasattr(type(data), "collect") or hasattr(type(data), "compute")
-        advice = "Collect or compute it first." if is_lazy else "Write Table(pd.DataFrame(data))."
+    if not is_table(data):
+        advice = "Collect or compute it first." if is_lazy(data) else "Write Table(pd.DataFrame(data))."
         raise TypeError(
             f"Table takes a pandas, Polars or Arrow frame, or a Task, not a {type(data).__name__}. {advice}"
         )
     from ..tables.column import COPY_ON_WRITE
 
+    is_pandas = is_instance(data, "pandas", "DataFrame") or is_instance(data, "pandas", "Series")
     # Without copy-on-write, a later change to the user's frame would reach the table behind its back.
     return as_table(data.copy() if is_pandas and not COPY_ON_WRITE else data, whole=True)

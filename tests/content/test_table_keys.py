@@ -39,7 +39,9 @@ def test_a_replaced_row_has_the_label_that_it_came_with():
     frame.loc["y", "v"] = 9
     send(table, frame.loc[["y"]])
     assert_frame_equal(table.frame(), frame)
-    assert (table.row_of(2), table.row_of(7)) == (1, None)
+    send(table, pd.DataFrame({"id": [7, 2], "v": [7, 8]}, list("wy")))
+    assert table.frame()["v"].to_dict() == {"x": 1, "y": 8, "z": 3, "w": 7}
+    assert table.frame()["id"].tolist() == [1, 2, 3, 7]
 
 
 @pytest.mark.parametrize(

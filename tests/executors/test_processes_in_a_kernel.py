@@ -126,7 +126,7 @@ def loop():
 tasks = [tool_async(loop).start(), tool_async(manager)(loop).start()]
 [task.result() for task in tasks];
 """)
-    drawn = "[([bar.done for bar in t._run.call.bars.values()], len(t._run.call.log)) for t in tasks]"
+    drawn = "[([bar.done for bar in t._run.call.bars.values()], len(t._run.call.log.lines())) for t in tasks]"
     assert kernel.value(drawn) == [[[4], 0]] * 2
     assert not [message for message in cell.messages if message["msg_type"] in ("comm_open", "stream")]
     assert "application/vnd.jupyter.widget-view+json" in kernel.run("loop();").outputs[0]["data"]

@@ -123,7 +123,7 @@ def test_the_manuals_shell_command_shows_its_output_and_ends_on_cancel():
     program = "import os, time; print(os.getpid(), flush=True); time.sleep(1000)"
     task = scope["run_command"].start(shlex.join([sys.executable, "-c", program]))
     log = run_of(task).call.log
-    until(lambda: len(log))
+    until(log.lines)
     pid = int(log.lines()[0].text)
     assert psutil.pid_exists(pid)
     task.cancel()

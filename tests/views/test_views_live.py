@@ -51,7 +51,7 @@ def clock(monkeypatch):
     for module in (frames, live, pacing, rate_limits):
         monkeypatch.setattr(module, "time", clock)
     for budget in (rate_limits.MESSAGES, rate_limits.URGENT_MESSAGES, rate_limits.PROCESSOR):
-        monkeypatch.setattr(budget, "_ready", 0.0)
+        monkeypatch.setattr(budget, "ready", 0.0)
     return clock
 
 

@@ -11,7 +11,7 @@ from markupsafe import Markup
 
 from ...transcript.metrics import MetricLog, number_text
 from ..fragments import Fragment, box
-from ..html.templating import macro
+from ..html.templating import macro, note_fragment
 from ..quantities import counted
 from .plot import HEIGHT, WIDTH, Curve, Plot
 
@@ -24,7 +24,7 @@ _LEAST_REST = 0.1
 @dataclass(frozen=True)
 class Chart:
     name: str
-    #: What the picture comes to, in words.
+    #: A summary in words, as in "last 0.2 · lowest 0.1".
     caption: str
     curves: Sequence[Curve]
 
@@ -59,12 +59,9 @@ class PacedCharts:
         began = time.thread_time()
         charts, count = read()
         parts = [_chart(chart, live) for chart in charts]
-        if count > MAX_CHARTS:
-            more = (
-                f"{counted(count - MAX_CHARTS, 'more metric')} not drawn. The task's .metrics has them all."
-            )
-            parts.append(Fragment("more", macro("card.note")(more)))
-        drawn = box("charts", "nbt-charts", parts)
+        more = f"{counted(count - MAX_CHARTS, 'more metric')} not drawn. The task's .metrics has them all."
+        note = note_fragment("more", more) if count > MAX_CHARTS else None
+        drawn = box("charts", "nbt-charts", [*parts, note])
         # The first drawing pays for imports, and says little about the next.
         busy = (time.thread_time() - began) / _SHARE_OF_TIME if self._rest_until else 0
         self._rest_until = time.monotonic() + max(min(busy, 2), drawn.size / _BYTES_A_SECOND, _LEAST_REST)
@@ -78,7 +75,7 @@ def _chart(chart: Chart, live: bool) -> Fragment:
     size = (WIDTH, HEIGHT)
     parts = [
         Fragment("caption", macro("chart.caption")(chart.name, chart.caption)),
-        # It never changes, so it keeps its tick while the rest is redrawn.
+        # A fragment of its own, so that the checkbox stays checked while the rest is redrawn.
         Fragment("scale", macro("chart.scale")(chart.name)),
         Fragment(
             "plot", macro("chart.plot")(chart, plot.step_ticks, plot.probes(), linear, logarithmic, size)

@@ -1,4 +1,4 @@
-"""The geometry of a chart: its lines, its marks for values that have no place, and what hovering shows."""
+"""The geometry of a chart: its lines, its marks for values that it cannot plot, and what hovering shows."""
 
 from __future__ import annotations
 
@@ -36,13 +36,13 @@ class Drawing:
     ticks: list[tuple[float, str]]
     #: Each curve with its path.
     lines: list[tuple[Curve, str]]
-    #: A path of upright marks, one at each step whose value has no place on this scale.
+    #: A path of vertical marks, one at each step whose value this scale cannot show, such as NaN.
     marks: str
 
 
 @dataclass(frozen=True)
 class Probe:
-    """An upright strip, in percent of the width, with the text that the pointer brings up."""
+    """A vertical strip, in percent of the width, with the text that hovering over it shows."""
 
     left: float
     width: float
@@ -88,7 +88,7 @@ class Plot:
         return round(self._steps.share(point.step) * WIDTH)
 
     def _strokes(self, points: Sequence[Point], axis: Axis) -> Iterator[str]:
-        """The line breaks at a value that has no place. A point by itself is drawn as a dash."""
+        """The line breaks at a value that the axis cannot show. A point by itself is drawn as a dash."""
         for has_place, run in groupby(points, lambda point: axis.holds(point.value)):
             if has_place:
                 pairs = [f"{self._x(point)} {round((1 - axis.share(point.value)) * HEIGHT)}" for point in run]

@@ -82,7 +82,7 @@ class _Displays:
 
 
 def _self_displayed(value: Any) -> Markup:
-    """A task or a turn would make a view of its own, which is more than a drawing."""
+    """What its `_ipython_display_` shows. Tasks and turns are skipped: they would open a live view."""
     kind, displays = type(value), _Displays()
     is_ours = kind.__module__.startswith("nbtools.")
     if is_ours or not hasattr(kind, "_ipython_display_") or not hasattr(running_shell(), "kernel"):
@@ -127,21 +127,19 @@ def _needs_script(html: str) -> str:
 
 def _forms(value: object) -> Iterator[tuple[str, Any, Any]]:
     """IPython's own formatters would send the traceback of a broken method to whichever cell is running."""
-    from IPython.core.getipython import get_ipython
     from IPython.utils.dir2 import get_real_method
 
     def unpacked(answer: Any) -> tuple[Any, Any]:
         return answer if isinstance(answer, tuple) and len(answer) == 2 else (answer, None)
 
     def printer(kind: str, method: str) -> Any:
-        formatters = shell.display_formatter.formatters if shell else {}
+        formatters = shell.display_formatter.formatters if (shell := running_shell()) else {}
         try:
             registered = formatters[kind].lookup(value)
         except KeyError:
             return get_real_method(value, method)
         return lambda: registered(value)
 
-    shell: Any = get_ipython()
     whole = get_real_method(value, "_repr_mimebundle_")
     bundle, metadata = unpacked(whole(include=None, exclude=None) if whole else None)
     for kind in _kinds(bundle or {}):
@@ -201,10 +199,8 @@ def _render_html(source: str) -> Markup:
 def _render_json(data: object) -> Markup:
     if isinstance(data, str | bytes):
         return render_text(_as_text(data))
-    text = ""
-    for piece in json.JSONEncoder(indent=1, ensure_ascii=False, default=BoundedRepr(MAX_TEXT)).iterencode(
-        data
-    ):
+    text, encoder = "", json.JSONEncoder(indent=1, ensure_ascii=False, default=BoundedRepr(MAX_TEXT))
+    for piece in encoder.iterencode(data):
         if len(text := text + piece) > MAX_TEXT:
             break
     return render_text(text, is_whole=False)

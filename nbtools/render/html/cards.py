@@ -22,7 +22,7 @@ from ..tables.table import is_tabular
 from ..values import for_approval, in_full, signature
 from .logs import render_log
 from .partials import draws_result, render_partial
-from .templating import macro
+from .templating import macro, note_fragment
 
 if TYPE_CHECKING:
     from .renderer import Renderer
@@ -33,10 +33,6 @@ CLOCK_REFRESH = 0.25
 
 #: A card with no reply beside it shows its result; one on the board leaves out its output.
 Place = Literal["turn", "alone", "board"]
-
-
-def note_fragment(key: str, text: str) -> Fragment | None:
-    return Fragment(key, macro("card.note")(text)) if text else None
 
 
 def question(approval: Approval, renderer: Renderer) -> Markup:
@@ -62,15 +58,10 @@ class Card:
             looping = any(bar.counter for bar in call.bars.values())
             refresh = LOOP_REFRESH if looping else CLOCK_REFRESH
         buttons = renderer.buttons(call)
-        fold = Fragment(
-            "fold",
-            Markup("<details></details>"),
-            [
-                self._summary(call),
-                self._part("facts", (status, call.task_id, len(call.told)), lambda: self._facts(call)),
-            ],
-        )
-        # Where styles are stripped, a quotation still stands apart from the reply.
+        summary = self._summary(call)
+        facts = self._part("facts", (status, call.task_id, len(call.told)), lambda: self._facts(call))
+        fold = Fragment("fold", Markup("<details></details>"), [summary, facts])
+        # An untrusted notebook strips styles, and a <blockquote> still sets the card off from the reply.
         shell = Markup('<blockquote class="nbt-call{}" data-call="{}"></blockquote>')
         return Fragment(
             str(call.number),
@@ -80,15 +71,13 @@ class Card:
         )
 
     def _part(self, key: str, stamp: Hashable, draw: Callable[[], Fragment | None]) -> Fragment | None:
-        """What `draw` gave when the stamp was last the same. A part that fails spoils only itself."""
+        """The cached part, drawn again if the stamp has changed. If drawing fails, a note says so."""
         if key not in self._parts or self._parts[key][0] != stamp:
             try:
                 self._parts[key] = stamp, draw()
             except (Exception, SystemExit) as error:
-                self._parts[key] = (
-                    stamp,
-                    note_fragment("no " + key, f"The {key} cannot be drawn. {describe(error)}"),
-                )
+                problem = f"The {key} cannot be drawn. {describe(error)}"
+                self._parts[key] = stamp, note_fragment("no " + key, problem)
         return self._parts[key][1]
 
     def _summary(self, call: Call) -> Fragment:
@@ -96,8 +85,7 @@ class Card:
             self._signature = arguments, signature({k: v for k, v in arguments.items() if not _is_code(k, v)})
         total = call.items and call.items.inputs.total
         words = ", ".join(filter(None, [counted(total, "item") if total else "", self._signature[1]]))
-        status = call.status
-        return Fragment("head", macro("card.summary")(call.name, words, status, call_state(call)))
+        return Fragment("head", macro("card.summary")(call.name, words, call.status, call_state(call)))
 
     def _facts(self, call: Call) -> Fragment:
         field = macro("card.field")
@@ -106,11 +94,8 @@ class Card:
         fields = {"arguments": Markup().join(_arguments(arguments, in_full))}
         if call.task_id:
             fields["id"] = field("Task id", call.task_id)
-        if (
-            self._place != "alone"
-            and _has_plain_result(call)
-            and (result := in_full(call.value)) not in call.told
-        ):
+        is_folded = self._place != "alone" and _has_plain_result(call)
+        if is_folded and (result := in_full(call.value)) not in call.told:
             fields["result"] = field("Result", result)
         if on_board and call.traceback:
             fields["traceback"] = field("Traceback", in_full(call.traceback))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import base64
 import math
 from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary, WeakValueDictionary
 
 from markupsafe import Markup
@@ -17,10 +18,13 @@ from ..call_selection import MAX_CARDS
 from ..fragments import Fragment, box, wrapped
 from ..markdown.stream import MarkdownStream
 from ..quantities import counted, spending
-from ..tables.exploration import DrawnTables, LoneTable, exploration_of
+from ..tables.exploration import LoneTable, exploration_of, tables_in
 from ..turn_parts import MAX_FOLLOW_UPS, Note, cause, turn_parts, turns_in_view
-from .cards import Card, Place, note_fragment, question
-from .templating import macro
+from .cards import Card, Place, question
+from .templating import macro, note_fragment
+
+if TYPE_CHECKING:
+    from ..tables.pacing import PacedTable
 
 _STATES = {"queued": "Queued", "failed": "Failed", "cancelled": "Stopped"}
 _ASKING = "Waiting for you"
@@ -44,7 +48,7 @@ class Renderer:
         self._cards: WeakKeyDictionary[Call, Card] = WeakKeyDictionary()
         self._replies: _Texts = WeakKeyDictionary() if texts is None else texts
         self._records: WeakValueDictionary[int, Watched] = WeakValueDictionary()
-        self._tables: WeakKeyDictionary[Watched, DrawnTables] = WeakKeyDictionary()
+        self._tables: WeakKeyDictionary[Watched, dict[str, PacedTable]] = WeakKeyDictionary()
         #: Whether another frame will follow, so that slow work can be left to it.
         self.hurried = False
 
@@ -64,8 +68,14 @@ class Renderer:
 
     def tables(self, record: Call | LoneTable) -> Fragment | None:
         self._records[record.number] = record
-        tables = self._tables.get(record) or self._tables.setdefault(record, DrawnTables())
-        drawn = list(tables.draw(record, live=self.live, hurried=self.hurried))
+        paced, running, drawn = self._tables.setdefault(record, {}), not record.settled, []
+        for shown in tables_in(record):
+            if shown.slot not in paced:
+                from ..tables.pacing import PacedTable
+
+                paced[shown.slot] = PacedTable()
+            table = paced[shown.slot]
+            drawn.append(table.draw(record, shown, running=running, live=self.live, hurried=self.hurried))
         return box("tables", "nbt-tables", drawn) if drawn else None
 
     def opened_row(self, call: Call) -> int | None:
@@ -94,7 +104,7 @@ class Renderer:
         return box("view", "nbt", [*turns, self.permissions([first, *follow_ups])])
 
     def permissions(self, turns: list[TurnRecord]) -> Fragment | None:
-        """What is always allowed. That ends with the kernel, so a saved view leaves it out."""
+        """The tools that are always allowed. Permissions end with the kernel, so a saved view has none."""
         held = {one.name: one for turn in turns for one in turn.permissions} if self.live else {}
         lines = (
             Fragment(name, macro("turn.permission")(name, self.buttons(one))) for name, one in held.items()
@@ -145,9 +155,8 @@ class Renderer:
         yield Fragment("footer", macro("turn.footer")(busy, state, facts, turn.usage))
         if not self.prompts:
             for other in [other for other in turn.follow_ups if other.home is not turn][-MAX_FOLLOW_UPS:]:
-                yield Fragment(
-                    f"to {other.number}", macro("turn.pointer")(other.number, cause(other), self.live)
-                )
+                pointer = macro("turn.pointer")(other.number, cause(other), self.live)
+                yield Fragment(f"to {other.number}", pointer)
         if not (turn.hold and self.prompts and self.live):  # The chat has those at its foot.
             yield self.hold(turn)
 
@@ -192,9 +201,8 @@ class _TextRenderer:
         if not text.reasoning:
             return body
         summary = Fragment("head", Markup("<summary>Reasoning</summary>"))
-        return Fragment(
-            f"reasoning {place}", Markup('<details class="nbt-aside"></details>'), [summary, body]
-        )
+        shell = Markup('<details class="nbt-aside"></details>')
+        return Fragment(f"reasoning {place}", shell, [summary, body])
 
 
 def _activity(turn: TurnRecord) -> str:

@@ -18,7 +18,7 @@ _MOST_GENERAL = 200
 class _Rule(NamedTuple):
     #: Specificity and then place in the sheet: later ones win.
     rank: tuple[int, int, int, int]
-    #: What the element must be, after what each of some ancestors must be.
+    #: The selector's parts, as sets of tags, ids and classes: the ancestors', and last the element's.
     steps: list[frozenset[str]]
     styles: str
 
@@ -34,7 +34,7 @@ def inline_styles(html: str) -> str:
 
 
 def _rules(sheet: str) -> dict[str, list[_Rule]]:
-    """By one thing that the element must be."""
+    """The rules, indexed by one id, class or tag that their selector needs the element to have."""
     rules, general = defaultdict(list), 0
     for place, block in enumerate(sheet.split("}")):
         selectors, _, styles = block.partition("{")
@@ -57,7 +57,7 @@ class _Inliner(HTMLParser):
         super().__init__()
         self.pieces: list[str] = []
         self._rules = rules
-        #: For each open element: its tag, all that it is, and how many children it has so far.
+        #: For each open element: its tag, the simple selectors that match it, and its count of children.
         self._open: list[tuple[str, set[str], list[int]]] = [("", set(), [0])]
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:

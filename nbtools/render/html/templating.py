@@ -8,6 +8,7 @@ from functools import cache
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from ..fragments import Fragment
 from ..quantities import counted
 from ..values import clipped
 
@@ -38,3 +39,7 @@ def macro(name: str) -> Callable[..., Markup]:
     template, _, member = name.partition(".")
     found: Callable[..., Markup] = getattr(_environment.get_template(f"{template}.html").module, member)
     return found
+
+
+def note_fragment(key: str, text: str) -> Fragment | None:
+    return Fragment(key, macro("card.note")(text)) if text else None

@@ -21,9 +21,8 @@ from ..tables.exploration import LoneTable, tables_in
 from ..tables.table import table_text
 from ..text import board_text, record_text, turns_text
 from ..turn_parts import RESET
-from .cards import note_fragment
 from .renderer import Renderer
-from .templating import macro
+from .templating import macro, note_fragment
 
 #: The newest turns that the chat draws, and that it leaves in the saved notebook.
 MAX_TURNS = 2000

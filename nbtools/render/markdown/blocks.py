@@ -54,7 +54,7 @@ def parse(text: str) -> list[Block]:
         if token.type == "inline":
             token.children = [Token("prose", "", 0, content=_ticked(tokens, at))]
         elif token.type == "paragraph_open":
-            # CommonMark spaces out a whole list for one blank line in it; here each item stands for itself.
+            # CommonMark spaces out a whole list for one blank line in it; here no item affects another.
             leads = at > 0 and tokens[at - 1].type == "list_item_open"
             token.hidden = tokens[at + 2].hidden = leads
     return blocks

@@ -64,7 +64,7 @@ class MarkdownStream:
             drawn[0] = self._joined(blocks[0].kind, drawn[0])
         lines = self._tail.split("\n")
         starts = [0, *accumulate(len(line) + 1 for line in lines)]
-        # What a line begins is certain once the next is whole too, since that could make it a table's header.
+        # A line's block type is final only once the next line is whole, which may make it a table header.
         certain = len(lines) - 3
         done = max((at for at, block in enumerate(blocks) if block.line <= certain), default=0)
         self._finished += map(Markup, drawn[:done])

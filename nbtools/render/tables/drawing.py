@@ -46,18 +46,16 @@ def draw_live(
         shown = shown_columns(table, levels, columns, rows)
         summarised = _summarised(shown, length)
         is_current = explorer.summaries.update(table, summarised, query.matches, budget)
+        summaries = {at: explorer.summaries.draw(at, length, query.matches, live=True) for at in summarised}
         typed = {one.field.position: text for one, text in window.filters}
+        directions = {query.order[0]: "descending" if query.order[1] else "ascending"} if query.order else {}
         headings = (
             macro("table.heading")(
                 column,
-                explorer.summaries.draw(column.position, length, query.matches, live=True)
-                if column.position in summarised
-                else None,
+                summaries.get(column.position),
                 share(column.missing, length),
                 controls=1 < length <= MAX_SORTED_ROWS,
-                direction=query.order
-                and query.order[0] == column.position
-                and ("descending" if query.order[1] else "ascending"),
+                direction=directions.get(column.position),
                 typed=typed.get(column.position or 0, ""),
             )
             for column in shown
@@ -98,14 +96,9 @@ def draw_saved(
         shown, size = outer_columns(table, _SAVED_ROWS if length <= _SAVED_ROWS else 10)
         summarised = _summarised(shown, length)
         explorer.summaries.update(table, summarised, None, budget)
+        summaries = {at: explorer.summaries.draw(at, length, None, live=False) for at in summarised}
         headings = (
-            macro("table.heading")(
-                column,
-                explorer.summaries.draw(column.position, length, None, live=False)
-                if column.position in summarised
-                else None,
-                share(column.missing, length),
-            )
+            macro("table.heading")(column, summaries.get(column.position), share(column.missing, length))
             for column in shown
         )
         bar = box("bar", "nbt-table-bar", [Fragment("size", macro("table.size")(label, size))])
@@ -122,24 +115,19 @@ def _grid(shown: list[ShownColumn], headings: Iterator[Markup], body: Markup) ->
     # One class for each column of text is far shorter than one on each of its cells.
     values = (column for column in shown if not column.is_label)
     texts = "".join(f" t{at}" for at, column in enumerate(values, 1) if not column.numeric)
-    shell = Markup('<div class="nbt-grid{}" tabindex="0" role="group" aria-label="Table"></div>').format(
-        texts
-    )
-    names = Fragment(
-        "names", Markup("<tr></tr>"), [Fragment(str(at), html) for at, html in enumerate(headings)]
-    )
+    shell = Markup('<div class="nbt-grid{}" tabindex="0" role="group" aria-label="Table"></div>')
+    cells = [Fragment(str(at), html) for at, html in enumerate(headings)]
+    names = Fragment("names", Markup("<tr></tr>"), cells)
     parts = [Fragment("head", Markup("<thead></thead>"), [names]), Fragment("body", body)]
-    return Fragment("grid", shell, [Fragment("table", Markup("<table></table>"), parts)])
+    return Fragment("grid", shell.format(texts), [Fragment("table", Markup("<table></table>"), parts)])
 
 
 def _bar(
     table: RowStore, window: TableWindow, query: Query, label: str, source: Callable[[], str]
 ) -> Iterator[Fragment]:
     length, _, width = table.shape()
-    size = size_in_words(length, width)
-    yield Fragment(
-        "size", macro("table.size")(label, f"{query.count:,} of {size}" if query.matches else size)
-    )
+    matching = f"{query.count:,} of " if query.matches else ""
+    yield Fragment("size", macro("table.size")(label, matching + size_in_words(length, width)))
     # A filter whose column has gone is still named, so that it can be cleared.
     applied = {one.field.name for one in query.matches.filters} if query.matches else set()
     chips = [

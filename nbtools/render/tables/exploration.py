@@ -2,21 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary, WeakSet
 
 from ...imported import imported, running_shell
 from ...transcript.call import Call
 from ...transcript.watched import Watched
-from ..fragments import Fragment
 from .table import CallTable, call_tables, table_of
 
 if TYPE_CHECKING:
     from ...tables.store import RowStore
     from .explorer import Explorer
-    from .pacing import PacedTable
 
 
 class LoneTable(Watched):
@@ -85,26 +82,7 @@ def tables_in(record: Call | LoneTable) -> list[CallTable]:
     return [] if table is None else [CallTable("rows", "", table)]
 
 
-class DrawnTables:
-    """Draws one record's tables in one view, again and again. It does not hold the record."""
-
-    def __init__(self) -> None:
-        self._paced: dict[str, PacedTable] = {}
-
-    def draw(self, record: Call | LoneTable, *, live: bool, hurried: bool) -> Iterator[Fragment]:
-        running = not record.settled
-        for shown in tables_in(record):
-            from .pacing import Manner, PacedTable
-
-            if shown.slot not in self._paced:
-                self._paced[shown.slot] = PacedTable()
-            explorer, source = exploration_of(record).explorer(shown.slot), partial(_source, record, shown)
-            yield self._paced[shown.slot].draw(
-                shown, explorer, Manner(live, hurried), running=running, source=source
-            )
-
-
-def _source(record: Call | LoneTable, shown: CallTable) -> str:
+def source_code(record: Call | LoneTable, shown: CallTable) -> str:
     """Code for the whole frame, by the notebook's own variable for it or for its task; else `df`."""
     call = record if isinstance(record, Call) else record.source
     task_type, run_of = imported("nbtools.tasks.task", "Task"), imported("nbtools.tasks.task", "run_of")

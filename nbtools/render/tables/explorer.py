@@ -39,7 +39,7 @@ class Explorer:
 
     @contextmanager
     def reading(self, table: RowStore) -> Iterator[Query]:
-        """Hold the table and the window still, with the query up to date."""
+        """Lock the table and the window against changes, and bring the query up to date."""
         with self._lock, table.reading():
             window, (length, levels, width) = self.window, table.shape()
             order = None
@@ -95,6 +95,7 @@ class Explorer:
         if len(text) > MAX_TYPED:
             return replace(window, problem=f"Type at most {MAX_TYPED} characters.")
         fresh = replace(window, start=window.start and 0, at_end=False, opened=None)
+        width = sum(table.shape()[1:])
         match words:
             case ["search"]:
                 return window if text == window.search else replace(fresh, search=text)
@@ -102,9 +103,7 @@ class Explorer:
                 return replace(fresh, search="", filters=())
             case ["clear", int(at)]:
                 return replace(fresh, filters=window.filters[:at] + window.filters[at + 1 :])
-            case [("filter" | "typing" | "value" | "null") as verb, int(position), *rest] if position < sum(
-                table.shape()[1:]
-            ):
+            case [("filter" | "typing" | "value" | "null") as verb, int(position), *rest] if position < width:
                 (field,) = table.fields([position])
                 filters = {one.field.position: (one, typed) for one, typed in window.filters}
                 old, _ = filters.pop(position, (None, ""))

@@ -4,34 +4,24 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Callable, Hashable
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from collections.abc import Hashable
+from functools import partial
 
 from markupsafe import Markup
 
+from ...transcript.call import Call
 from ..fragments import Fragment
 from ..rate_limits import RateLimit
 from .drawing import CATCH_UP, draw_live, draw_saved
+from .exploration import LoneTable, exploration_of, source_code
+from .table import CallTable
 from .window import TableWindow
-
-if TYPE_CHECKING:
-    from .explorer import Explorer
-    from .table import CallTable
 
 #: Bytes a second for a table that gains more than a page of rows between frames.
 #: One drawing counts as `MOST_CHARGED` bytes at most.
 RACING_RATE, RACING_BURST, MOST_CHARGED = 20_000, 20_000, 8_000
 #: Values that the summaries read for one frame. After a click, the rows of a larger table go first.
 FRAME_VALUES, CLICK_VALUES = 4_000_000, 200_000
-
-
-@dataclass(frozen=True)
-class Manner:
-    #: Whether there are controls.
-    live: bool
-    #: Whether another frame will follow, so that slow work can be left to it.
-    hurried: bool
 
 
 class PacedTable:
@@ -45,15 +35,10 @@ class PacedTable:
         self._sent = 0
 
     def draw(
-        self,
-        shown: CallTable,
-        explorer: Explorer,
-        manner: Manner,
-        *,
-        running: bool,
-        source: Callable[[], str],
+        self, record: Call | LoneTable, shown: CallTable, *, running: bool, live: bool, hurried: bool
     ) -> Fragment:
-        """If it is out of date, its `refresh` says how soon to ask again."""
+        """If it is out of date, its `refresh` says how soon to ask again. See `Renderer` for the flags."""
+        explorer = exploration_of(record).explorer(shown.slot)
         (slot, label, table), drawn, window = shown, self._drawn, explorer.window
         stamp, is_moved = (table.identity, table.version, label, running), window is not self._window
         if drawn and not is_moved:
@@ -62,13 +47,13 @@ class PacedTable:
             if running and table.sent - self._sent > window.size and self._bytes.ready > time.monotonic():
                 return Fragment(slot, Markup(drawn.html), drawn.children, refresh=2 * CATCH_UP)
         budget = math.inf
-        if manner.hurried:
+        if hurried:
             length, levels, width = table.shape()
             is_large = length * min(levels + width, 20) > CLICK_VALUES
             budget = 0 if is_moved and is_large else FRAME_VALUES
         self._stamp, self._window, self._sent = stamp, window, table.sent
-        if manner.live:
-            growing = running and not table.whole
+        if live:
+            growing, source = running and not table.whole, partial(source_code, record, shown)
             drawn = draw_live(
                 table, explorer, slot=slot, label=label, growing=growing, budget=budget, source=source
             )

@@ -81,9 +81,8 @@ class ColumnSummaries:
         whole, part = self._all.get(position), self._matching.get(position)
         content = whole and whole.content
         among = part.content if part and matches and part.among is matches else None
-        own = next(
-            (one for one in (matches.filters if matches else ()) if one.field.position == position), None
-        )
+        filters = matches.filters if matches else ()
+        own = next((one for one in filters if one.field.position == position), None)
         if isinstance(content, Histogram) and content.ends:
             alike = among if isinstance(among, Histogram) and among.edges == content.edges else None
             return _histogram(content, alike, live=live, is_filtered=own is not None)

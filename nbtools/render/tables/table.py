@@ -7,8 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 from weakref import WeakKeyDictionary
 
-from ...imported import is_instance
-from ...tables.batches import is_frame, snapshot
+from ...tables.batches import is_table, snapshot
 from ..html.registry import renderer_for
 from .cells import preview
 
@@ -66,8 +65,7 @@ def tables_of(call: Call) -> list[RowStore]:
 
 
 def is_tabular(value: object) -> bool:
-    is_series = is_instance(value, "pandas", "Series")
-    return (is_series or is_frame(value)) and renderer_for(value) is None
+    return is_table(value) and renderer_for(value) is None
 
 
 def as_table(value: Any, *, whole: bool) -> RowStore:

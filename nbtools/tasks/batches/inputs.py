@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...tables.batches import is_frame, snapshot
+from ...tables.batches import is_frame, is_lazy, snapshot
 from ...transcript.item_columns import records_frame, series_of
 from ..job import Job
 from ..parameters import is_context, job_for
@@ -122,7 +122,7 @@ class Inputs:
             raise TypeError(
                 f"{_TAKES}, not one dict. For every combination of its values, use a grid of dicts."
             )
-        elif hasattr(type(items), "collect") or hasattr(type(items), "compute"):
+        elif is_lazy(items):
             raise TypeError(f"{_TAKES}, not a lazy {type(items).__name__}. Collect or compute it first.")
         elif isinstance(items, str | bytes) or not (
             isinstance(items, Iterable) or hasattr(items, "__getitem__")

@@ -34,8 +34,8 @@ class News:
     quiet: bool = False
     #: True while the envelope stands, unanswered, in the history.
     in_history: bool = False
-    #: Once a request with it has failed where another did not, it goes with no prompt, and in a turn with at
-    #: most this many pieces of news.
+    #: Set if it may have caused a request to fail. It is then sent without a prompt, in a turn with at most
+    #: this many pieces of news.
     company: int | None = None
     #: How many woken turns in a row the turn that it wakes would make.
     depth: int = 1

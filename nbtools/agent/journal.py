@@ -87,7 +87,7 @@ class StrandsJournal:
     def track(self, run: Run, asker: TurnState, lost: Report | None) -> None:
         if lost:
             self.keep(run.id, lost)
-            # Only a model could start it again unawares, and a write for each of many submits would be slow.
+            # Wait only in a turn, where the model might repeat a lost task. Many submits would be slow.
             if asker.record.status == "running":
                 self.save().result()
 

@@ -44,12 +44,8 @@ class Pauses:
 
     def price_notice(self, usage: Usage) -> str | None:
         """What to tell the user, once, if `max_cost` cannot work."""
-        if (
-            self._settings.max_cost is None
-            or usage.cost is not None
-            or not usage.tokens
-            or self._told_of_price
-        ):
+        is_unpriced = usage.cost is None and usage.tokens > 0
+        if self._settings.max_cost is None or not is_unpriced or self._told_of_price:
             return None
         self._told_of_price = True
         return "This model's price is unknown, so max_cost cannot pause anything. Use max_tokens."

@@ -11,7 +11,6 @@ from ..store.stored_call import StoredCall
 from ..tasks.job import Job
 from ..tasks.manager import scheduler_of
 from ..tasks.scheduler import Scheduler
-from ..tasks.work import work_of
 from ..tools.tool import Tool, adapter_of, options_of
 from ..transcript.failures import describe
 
@@ -67,7 +66,7 @@ class PickUp:
         run.reopen()
         run.restart()
         with suppress(ValueError):
-            run.timeout = work_of(self._tool(call.name)).timeout
+            run.timeout = options_of(self._tool(call.name)).timeout
         reports.adopt(run, asker)
         if run.on_notify:
             run.on_notify = _skipping(call.card.get("notices", 0), run.on_notify)

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 # An engine with work in hand outlives its agent, since its tasks and turns refer to it.
 _engines: list[weakref.ref[Engine]] = []
 _agents: list[tuple[weakref.ref[AsyncAgent], weakref.ref[Engine]]] = []
-# The newest agent may have no name, yet `%%agent` must find it. Once it has data to free, it is let go.
+# `%%agent` must find the newest agent even if no variable holds it, so it is held here until its first use.
 _unused: dict[Engine, AsyncAgent] = {}
 
 

@@ -156,19 +156,18 @@ def _restore_tasks(
             continue
         call, report = run.call, reports.pop(run.id, None)
         runs[run.id] = run
-        asker = None if report else askers.get(call)
         if report:
+            asker = TurnState(view, report.request)
             view.add(call)
+        else:
+            asker = askers.get(call) or TurnState(view)
         if call.called_as == "run_many" or writer.batch:
-            engine.reports.expect_again(
-                run, asker := asker or TurnState(view, report.request if report else "")
-            )
+            engine.reports.expect_again(run, asker)
         if isinstance(call, StoredCall) and call.card["items"] is not None:
             pick_up.offer_resume(cast("StoredBatchRun", run))
         if report is None:
             engine.reports.list_run(run, known=writer.key >= session.known_from)
             continue
-        asker = asker or TurnState(view, report.request)
         if report.outcome == "lost" and _can_report_itself(call):
             engine.reports.adopt(run, asker)  # It still runs, or had ended just before its report was kept.
         elif not (report.outcome == "lost" and pick_up.from_cluster(run, asker)):
@@ -190,6 +189,5 @@ def _last_word(report: Report, call: Call) -> Report:
         return report
     if call.status == "done":
         return dataclasses.replace(report, outcome="done", output=call.unavailable["value"])
-    return dataclasses.replace(
-        report, output=restart.lost_task(call.card["rows"], can_resume="Resume" in call.actions)
-    )
+    output = restart.lost_task(call.card["rows"], can_resume="Resume" in call.actions)
+    return dataclasses.replace(report, output=output)

@@ -73,15 +73,12 @@ class SessionJournal:
         self.session.put("report", key, None)
         self.session.saver.mark()
 
-    def save(self) -> Future[None]:
+    def save(self) -> Future[Any]:
         saver = self.session.saver
         self._save_conversation()
         ended = [one for one in saver.marked() if not one.is_changing]
 
-        def save() -> None:
-            saver.save(ended)
-
-        return in_daemon_thread(save, "nbtools-session")
+        return in_daemon_thread(lambda: saver.save(ended), "nbtools-session")
 
     def close(self) -> None:
         self._stop()
@@ -98,7 +95,7 @@ class SessionJournal:
         self._engine.listeners.emit(Notice(text))
 
     def put_conversation(self) -> None:
-        """The history, and what else there is one of."""
+        """Put the history, and the record of usage, resets, variable names and Strands' state."""
         engine, database = self._engine, self.session.database
         with self._lock:
             if not self.turns.is_open:

@@ -51,6 +51,7 @@ class TurnWriter:
         with self._lock:
             if not self._turns.is_open:
                 return
+            attachments = [[one.name, one.text, one.png] for one in record.attachments]
             data = turn_data(record, session.key_of) | {
                 "request": None if state.request == record.prompt else state.request,
                 "depth": state.depth,
@@ -61,9 +62,7 @@ class TurnWriter:
                     if later in self._turns.places
                 ],
                 "value": self._value_source(),
-                "attachments": self._keep(
-                    "attachments", [[a.name, a.text, a.png] for a in record.attachments] or None
-                ),
+                "attachments": self._keep("attachments", attachments or None),
                 "output": self._keep("output", vars(state).get("output")),
             }
             if data != self._data:
@@ -87,9 +86,8 @@ class TurnWriter:
             with database.explained("written"):
                 database.put("turn part", f"{self.place}/{name}", pack(value, database.blobs))
         except NotStorable as error:
-            if (
-                notice := Notice(f"The {name} cannot be kept in the session ({error}).")
-            ) not in self.state.record.segments:
+            notice = Notice(f"The {name} cannot be kept in the session ({error}).")
+            if notice not in self.state.record.segments:
                 self.state.record.add(notice)
             return False
         return True

@@ -42,7 +42,7 @@ class Journal(Protocol):
 
     def forget(self, key: str) -> None: ...
 
-    def save(self) -> Future[None]:
+    def save(self) -> Future[Any]:
         """Done once the conversation so far is stored."""
 
     def close(self) -> None: ...
@@ -66,7 +66,7 @@ class TaskReports:
         self._engine = engine
         self._cancellations: set[str] = set()
         self._notices: defaultdict[str, set[str]] = defaultdict(set)
-        self._numbers = itertools.count(time.time_ns() // 1000)  # Apart from those of a stored session.
+        self._numbers = itertools.count(time.time_ns() // 1000)  # From the clock, so no stored key recurs.
 
     @property
     def tasks(self) -> list[Run]:
@@ -166,7 +166,9 @@ class TaskReports:
 
     def _news(self, key: str, report: Report, call: Call, asker: TurnState) -> News:
         quiet, urgent = report.outcome == "cancelled", report.outcome == "running"
-        self._owe(key, report, asker)
+        asker.record.owed.add(key)
+        if journal := self.journal:
+            journal.keep(key, report)
         if quiet:
             asker.record.release(key)
         return News(key, report.envelope(), call, asker, urgent, quiet, depth=asker.depth + 1)
@@ -185,11 +187,6 @@ class TaskReports:
             if engine.open:
                 engine.listeners.status("queued", f"{name} waits for the running turn.")
         engine.pauses.admit(news)
-
-    def _owe(self, key: str, report: Report, asker: TurnState) -> None:
-        asker.record.owed.add(key)
-        if journal := self.journal:
-            journal.keep(key, report)
 
     def _settle(self, key: str, asker: TurnState) -> None:
         asker.record.release(key)

@@ -28,7 +28,6 @@ from .task_tools import add_task_tools
 
 if TYPE_CHECKING:
     from strands import Agent
-    from strands.agent import AgentResult
     from strands.interrupt import Interrupt
     from strands.types.content import Message
 
@@ -117,11 +116,11 @@ class TextTurn(OpenTurn):
         goes_on = not content or (not self.delivery.news and history.ends_with(agent, self.state.resumes))
         resuming = self.entered is not None or (goes_on and history.awaits_reply(agent))
         try:
-            result = await self._stream(
-                None if resuming else history.opening(agent, content or [{"text": "Go on."}])
-            )
+            opening = None if resuming else history.opening(agent, content or [{"text": "Go on."}])
+            result = await self.calls.run(opening, {CALLER: (agent, self)})
             while result.stop_reason == "interrupt":
-                result = await self._stream(await asyncio.gather(*map(self._decide, result.interrupts or ())))
+                responses = await asyncio.gather(*map(self._decide, result.interrupts or ()))
+                result = await self.calls.run(responses, {CALLER: (agent, self)})
         except BaseException:
             self.cancel_foreground()
             history.close_open_calls(agent)
@@ -162,9 +161,6 @@ class TextTurn(OpenTurn):
             else:
                 self.delivery = delivery
                 restore()
-
-    async def _stream(self, prompt: Any) -> AgentResult:
-        return await self.calls.run(prompt, {CALLER: (self.agent, self)})
 
     def _raise_listener_error(self) -> None:
         if self.listener_error:

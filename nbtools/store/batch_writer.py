@@ -77,7 +77,7 @@ class BatchWriter:
         self._seen = count
 
 
-def is_models(run: Run) -> bool:
+def is_run_many(run: Run) -> bool:
     return run.call.called_as == "run_many"
 
 
@@ -90,8 +90,8 @@ def plan_data(run: BatchRun) -> dict[str, object]:
     inputs = run.plan.inputs
     return {
         "items": inputs.as_read(),
-        # A user's own may be a client with its key.
-        "fixed": given_fixed(run) if is_models(run) else dict.fromkeys(inputs.fixed),
+        # Of a batch started by hand only the names are kept: a value may be a client with its key.
+        "fixed": given_fixed(run) if is_run_many(run) else dict.fromkeys(inputs.fixed),
         "parameters": [
             [one.name, int(one.kind), one.default is not Parameter.empty] for one in inputs.parameters
         ],
@@ -136,13 +136,10 @@ class SessionCheckpoint:
     @cached_property
     def _is_other_code(self) -> bool:
         assert self._earlier
-        earlier = self._earlier
-        code = (
-            earlier.code
-            if isinstance(earlier, StoredBatchRun)
-            else code_fingerprint(earlier.plan.inputs.function)
-        )
-        return code != code_fingerprint(self._run.plan.inputs.function)
+        earlier, code = self._earlier, code_fingerprint(self._run.plan.inputs.function)
+        if isinstance(earlier, StoredBatchRun):
+            return earlier.code != code
+        return code_fingerprint(earlier.plan.inputs.function) != code
 
     @cached_property
     def _reusable(self) -> dict[str | None, Outcome]:

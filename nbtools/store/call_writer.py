@@ -59,7 +59,7 @@ class CallWriter:
 
     @property
     def is_changing(self) -> bool:
-        """Metrics and a loop's bar move with no touch."""
+        """Metrics and a loop's bar change without a `touch`, so a running call is saved in each round."""
         return self.call.status == "running"
 
     def save(self, ending: Ending | None = None) -> None:
@@ -72,7 +72,7 @@ class CallWriter:
             if call.settled:
                 self._ending, error = None, self.run.error if self.run else None
                 ending = Ending(call.status, call.value, error, call.error, call.traceback)
-            else:  # A look from another thread must not undo the end that is about to show.
+            else:  # A save from another thread must not overwrite the ending that was stored ahead.
                 ending = self._ending = ending or self._ending
             with self._database.explained("written"):
                 self._save_parts(ending)
@@ -194,9 +194,8 @@ class CallWriter:
             else:
                 # While the tool runs it may change the object, and a pickle of it would be torn.
                 with suppress(NotStorable):
-                    self._put(
-                        "partial", pack(latest, self._database.blobs, pickles=bool(ending)), afresh=True
-                    )
+                    record = pack(latest, self._database.blobs, pickles=bool(ending))
+                    self._put("partial", record, afresh=True)
             stamps["partial"] = stamp
 
     def _add(self, part: str, value: Any, *, afresh: bool = False) -> None:
@@ -211,12 +210,9 @@ class CallWriter:
         if afresh:
             self._drop(part)
         number = self._pieces.get(part, 0)
-        self._change(f"{self.key}/{part}/{number}", record)
+        self._changes.append(("part", f"{self.key}/{part}/{number}", record))
         self._pieces[part] = number + 1
 
     def _drop(self, part: str) -> None:
         for number in range(self._pieces.pop(part, 0)):
-            self._change(f"{self.key}/{part}/{number}", None)
-
-    def _change(self, key: str, record: Record | None) -> None:
-        self._changes.append(("part", key, record))
+            self._changes.append(("part", f"{self.key}/{part}/{number}", None))

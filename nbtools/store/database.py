@@ -242,10 +242,9 @@ class Database:
             self._holder.write_text(json.dumps(this_process()))
 
     def _write(self) -> None:
-        changes = self._waiting.items()
         with self._sql:
             self._sql.execute("BEGIN")
-            for name, record in changes:
+            for name, record in self._waiting.items():
                 if record:
                     row = (*name, " ".join(record.files), record.data)
                     self._sql.execute("REPLACE INTO records VALUES (?, ?, ?, ?)", row)

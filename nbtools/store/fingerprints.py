@@ -54,11 +54,8 @@ def code_fingerprint(function: Any) -> str:
         one = inspect.unwrap(waiting.pop())
         one = getattr(one, "__func__", one)
         if isinstance(one, functools.partial):
-            parts.append(
-                fixed_fingerprint(
-                    {**dict(zip(map(str, range(len(one.args))), one.args, strict=True)), **one.keywords}
-                )
-            )
+            by_place = {str(at): value for at, value in enumerate(one.args)}
+            parts.append(fixed_fingerprint(by_place | one.keywords))
             waiting.append(one.func)
         elif isinstance(one, FunctionType) and one not in seen:
             seen.add(one)
@@ -126,9 +123,8 @@ class _Walk:
     def _labelled(self, value: Any) -> object:
         if is_frame(value):
             frame = value if isinstance(value, pd.DataFrame) else pd.DataFrame(snapshot(value))
-            return "frame", self._all(
-                [frame.columns, frame.index, *(column.array for _, column in frame.items())]
-            )
+            arrays = (column.array for _, column in frame.items())
+            return "frame", self._all([frame.columns, frame.index, *arrays])
         if isinstance(value, pd.Series):
             return "series", self._all([value.name, value.index, value.array])
         if isinstance(value, pd.Index | pd.api.extensions.ExtensionArray):
@@ -152,8 +148,5 @@ class _Walk:
             return getattr(value, "__module__", ""), reduced
         build, arguments, *rest = reduced
         state, items = rest[:1], [list(more or ()) for more in rest[1:3]]
-        return (
-            type(value).__qualname__,
-            getattr(build, "__qualname__", ""),
-            self._all([arguments, *state, *items]),
-        )
+        contents = self._all([arguments, *state, *items])
+        return type(value).__qualname__, getattr(build, "__qualname__", ""), contents

@@ -55,28 +55,20 @@ def split(frame: pd.DataFrame, pack: Callable[[object], object]) -> dict[str, ob
     typed, texts, objects = {}, {}, {}
     for field, array in zip(fields, arrays, strict=True):
         if array.dtype != object:
-            typed[field] = (
-                array.array if array.dtype.kind in "mM" or not _is_numpy(array) else array.to_numpy()
-            )
+            is_plain = isinstance(array.dtype, np.dtype) and array.dtype.kind not in "mM"
+            typed[field] = array.to_numpy() if is_plain else array.array
         elif set(map(type, cells := array.tolist())) <= {str, type(None)}:
             texts[field] = cells
         else:
             objects[field] = cells
     table = _exact_table(pd.DataFrame(typed, index=pd.RangeIndex(len(frame)), copy=False), texts)
-    is_usual = all(type(name) is str for name in names) and _same(names.dtype, pd.Index(list(names)).dtype)
     return {
         "table": pack(table),
         "fields": fields,
         "texts": list(texts),
         "objects": [pack(objects[field]) if field in objects else None for field in fields],
         "index": pack(_form_of(index)),
-        "columns": pack(
-            {"names": list(names), "name": names.name}
-            if is_usual and len(names)
-            else _form_of(names)
-            if type(names) is pd.RangeIndex
-            else {"of": pd.DataFrame(index=names, columns=pd.RangeIndex(0))}
-        ),
+        "columns": pack(_form_of_columns(names)),
         "attrs": pack(frame.attrs),
     }
 
@@ -110,10 +102,6 @@ def _exact_table(typed: pd.DataFrame, texts: dict[str, list[Any]]) -> Any:
         raise Inexact from None
 
 
-def _is_numpy(array: Any) -> bool:
-    return isinstance(array.dtype, np.dtype)
-
-
 def _same(one: Any, other: Any) -> bool:
     return bool(type(one) is type(other) and one == other and repr(one) == repr(other))
 
@@ -125,6 +113,15 @@ def _form_of(index: Any) -> dict[str, object]:
     if freq is not None and not _is_named(freq):
         raise Inexact
     return {"levels": list(index.names), "multi": type(index) is pd.MultiIndex, "freq": freq and freq.freqstr}
+
+
+def _form_of_columns(names: Any) -> dict[str, object]:
+    is_text = len(names) and all(type(name) is str for name in names)
+    if is_text and _same(names.dtype, pd.Index(list(names)).dtype):
+        return {"names": list(names), "name": names.name}
+    if type(names) is pd.RangeIndex:
+        return _form_of(names)
+    return {"of": pd.DataFrame(index=names, columns=pd.RangeIndex(0))}
 
 
 def _is_named(freq: Any) -> bool:

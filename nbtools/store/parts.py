@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import sys
-import time
 from array import array
 from contextlib import suppress
 from dataclasses import dataclass
@@ -147,7 +146,3 @@ def metrics_from(pieces: list[dict[str, Any]]) -> MetricLog:
             series.values.extend(values)
     metrics.version = 1
     return metrics
-
-
-def clock_text(moment: float) -> str:
-    return time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(moment))

@@ -53,7 +53,7 @@ class Saver:
                     self._is_ticking = True
 
     def marked(self) -> list[Writer]:
-        """With those that another thread is saving, which the caller thus waits for."""
+        """It includes those that another thread is saving, so that saving them waits for that thread."""
         return list(self._marked.copy().union(self._busy[:]))
 
     def save(self, writers: Iterable[Writer] = (), first: Callable[[], object] | None = None) -> bool:

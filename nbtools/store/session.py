@@ -117,7 +117,8 @@ class Session:
             writer.forget_ending()
         if run.call.task_id and _is_unsent(run):
             run.lasting_name = f"nbtools-{writer.key}-{run.id}"
-            _close_before_dask()
+            if imported("distributed", "Client"):
+                _close_before_dask()
         if run.call.items:
             self._track_items(writer, run)
         if not run.call.settled and self._before_end not in run.before_end:
@@ -131,18 +132,18 @@ class Session:
             self.database.release()
 
     def _track_items(self, writer: CallWriter, run: Any) -> None:
-        from .batch_writer import BatchWriter, SessionCheckpoint, is_models
+        from .batch_writer import BatchWriter, SessionCheckpoint, is_run_many
 
         def save(with_card: bool) -> None:
             self.saver.save([writer] * with_card)
 
         is_first = writer.batch is None and not isinstance(run.call, StoredCall)
         writer.batch = writer.batch or BatchWriter(self.database, writer.key, run)
-        if is_models(run) and _is_unsent(run) and run.plan.checkpoint is None:
+        if is_run_many(run) and _is_unsent(run) and run.plan.checkpoint is None:
             alike = (
                 one.run for one in reversed(list(self.writers.values())) if one.call.name == run.call.name
             )
-            earlier: Any = next((one for one in alike if one and one is not run and is_models(one)), None)
+            earlier: Any = next((one for one in alike if one and one is not run and is_run_many(one)), None)
             is_known = is_first and earlier and self.writers[earlier.call].key >= self.known_from
             run.plan.checkpoint = SessionCheckpoint(writer.batch, run, earlier if is_known else None, save)
 
@@ -195,14 +196,9 @@ def _kind_of(card: dict[str, Any]) -> type[StoredCall]:
     return StoredBatchCall
 
 
+@cache
 def _close_before_dask() -> None:
     """At exit Dask closes its clients, which fails their tasks here, though they go on there."""
-    if imported("distributed", "Client"):
-        _register_last()
-
-
-@cache
-def _register_last() -> None:
     atexit.register(_close_all)
 
 

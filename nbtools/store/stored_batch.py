@@ -99,13 +99,8 @@ class StoredBatchRun(BatchRun):
                 return
             self.bind()
             states = self.items.states
-            ended = (
-                {}
-                if again
-                else {
-                    at: one for at, one in enumerate(states) if one is not _NOT_RUN and at not in self._unread
-                }
-            )
+            kept = () if again else enumerate(states)
+            ended = {at: one for at, one in kept if one is not _NOT_RUN and at not in self._unread}
             self._unread = {}
             self.reopen()
             self._prepare(self.feed.cards)
@@ -128,10 +123,8 @@ class StoredBatchRun(BatchRun):
                 Parameter(name, kind, default=None if has_default else Parameter.empty)
                 for name, kind, has_default in stored["parameters"]
             ]
-            inputs, self.code = (
-                Inputs(call.name, _absent, stored["items"], stored["fixed"], parameters),
-                stored["code"],
-            )
+            inputs = Inputs(call.name, _absent, stored["items"], stored["fixed"], parameters)
+            self.code = stored["code"]
         except (Unavailable, StoreError) as error:
             self._why_no_plan = f"Its inputs cannot be read from the session. {error}"
             call.note(self._why_no_plan)
@@ -163,7 +156,7 @@ class StoredBatchRun(BatchRun):
         items.publish(range(len(items.states)), {})
         for bar in call.bars.values():  # The items were written one by one, and the bar less often.
             seconds = bar.moved - bar.started
-            bar.move(items.ended - items.counts["cancelled"] * (call.status != "done"), bar.total)
+            bar.move(items.final_count(call.status), bar.total)
             bar.started = bar.moved - seconds
         call.touch()
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import threading
 import time
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -61,11 +60,9 @@ class StoredCall(Call):
         #: Whether its process ended first.
         self.is_lost = self.status not in ENDED
         if self.is_lost:
-            when = parts.clock_text(card["saved"])
-            self.status, self.error = (
-                "cancelled",
-                f"It was cut off when Python or its agent stopped. Last seen at {when}.",
-            )
+            when = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(card["saved"]))
+            self.status = "cancelled"
+            self.error = f"It was cut off when Python or its agent stopped. Last seen at {when}."
         for name in self.lazy:
             del vars(self)[name]
 
@@ -74,14 +71,14 @@ class StoredCall(Call):
         def __getattr__(self, name: str) -> Any:
             if name not in self.lazy:
                 raise AttributeError(name)
-            return self.load(name, getattr(self, f"_read_{name}"))
+            return self._load(name)
 
-    def load(self, name: str, read: Callable[[], object]) -> Any:
+    def _load(self, name: str) -> Any:
         with self.reading:
             if name in vars(self):
                 return vars(self)[name]
             try:
-                vars(self)[name] = read()
+                vars(self)[name] = getattr(self, f"_read_{name}")()
             except (Unavailable, StoreError) as error:
                 self.unavailable[name] = why = f"Its {name} cannot be read from the session. {error}"
                 self.note(why)

@@ -1,11 +1,11 @@
-"""Signing a folder's pickles, at the user's word."""
+"""Signing a folder's pickles, because the user says that they are safe."""
 
 from __future__ import annotations
 
 import json
 from typing import Any
 
-from .database import Database, Noun, Record, folder_at, open_database
+from .database import Noun, folder_at, open_database
 from .errors import StoreError
 from .signatures import sign
 
@@ -16,22 +16,18 @@ def trust(path: str) -> int:
     nouns: list[Noun] = ["session", "checkpoint"]
     if not (nouns := [noun for noun in nouns if (folder / f"{noun}.sqlite").exists()]):
         raise StoreError(f"There is no session or checkpoint in {folder}.")
+
+    def signed(node: dict[str, Any]) -> dict[str, Any]:
+        nonlocal count
+        if list(node) == ["$pickle"]:
+            node["$pickle"]["signature"] = sign(node["$pickle"]["sha256"])
+            count += 1
+        return node
+
     for noun in nouns:
         with open_database(folder, noun) as database:
             for kind, key, record in database.holding('"$pickle"'):
-                count += _sign(database, kind, key, record)
+                data = json.dumps(json.loads(record.data, object_hook=signed))
+                database.put(kind, key, record._replace(data=data))
             database.commit()
     return count
-
-
-def _sign(database: Database, kind: str, key: str, record: Record) -> int:
-    signed = []
-
-    def visit(node: dict[str, Any]) -> dict[str, Any]:
-        if list(node) == ["$pickle"]:
-            node["$pickle"]["signature"] = sign(node["$pickle"]["sha256"])
-            signed.append(node)
-        return node
-
-    database.put(kind, key, record._replace(data=json.dumps(json.loads(record.data, object_hook=visit))))
-    return len(signed)

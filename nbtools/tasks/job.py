@@ -93,7 +93,7 @@ class Job:
             current_sink.reset(token)
 
     def _checked(self, result: object) -> object:
-        """A function that declares what it returns is taken at its word."""
+        """Refuse an `Agent` as a result, unless the function has a return annotation."""
         is_agent = is_instance(result, "strands", "Agent")
         if is_agent and "return" not in getattr(self.function, "__annotations__", {}):
             raise TypeError(
@@ -110,7 +110,7 @@ class Job:
 
 
 def queues(function: F) -> F:
-    """Mark a coroutine function that first waits in a line of its own, and then begins its run itself."""
+    """Mark a coroutine function that waits in a queue of its own, and then calls `Run.begin` itself."""
     _queueing.add(function)
     return function
 

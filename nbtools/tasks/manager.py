@@ -9,9 +9,8 @@ from typing import Any
 from .executors.choice import DEFAULT_WORKERS
 from .parameters import job_for
 from .run import Run
-from .scheduler import Scheduler
+from .scheduler import Scheduler, default_scheduler
 from .task import Task, Tasks
-from .work import work_of
 
 
 @dataclass(frozen=True)
@@ -24,6 +23,13 @@ class AsyncTaskResult:
     result: Any
     error: str | None
     elapsed_ms: float
+
+
+class HasWork:
+    """A tool, as far as `submit` needs it. The tools themselves are in a later layer."""
+
+    _function: Callable[..., Any]
+    _timeout: float | None
 
 
 class AsyncToolManager:
@@ -69,9 +75,9 @@ class AsyncToolManager:
         fn = kwargs.pop("fn", None) if fn is None else fn
         if not isinstance(tool_name, str) or not callable(fn):
             raise TypeError('submit takes a name and a function, as in submit("load", load, path="a.csv").')
-        work = work_of(fn)
-        job, _ = job_for(work.function, (), kwargs)
-        run = Run(tool_name, kwargs, timeout=work.timeout)
+        function, timeout = (fn._function, fn._timeout) if isinstance(fn, HasWork) else (fn, None)
+        job, _ = job_for(function, (), kwargs)
+        run = Run(tool_name, kwargs, timeout=timeout)
         self._scheduler.start(job, run, self._scheduler.adopter)
         return run.id
 
@@ -85,13 +91,10 @@ class AsyncToolManager:
 
     def _complete(self, run: Run) -> None:
         if self.on_complete:
-            call = run.call
-            self.on_complete(
-                AsyncTaskResult(
-                    run.id, call.name, run.arguments, call.value, call.error or None, call.elapsed * 1000
-                )
-            )
+            call, error = run.call, run.call.error or None
+            result = AsyncTaskResult(run.id, call.name, run.arguments, call.value, error, call.elapsed * 1000)
+            self.on_complete(result)
 
 
-def scheduler_of(manager: AsyncToolManager) -> Scheduler:
-    return manager._scheduler
+def scheduler_of(manager: AsyncToolManager | None) -> Scheduler:
+    return manager._scheduler if manager else default_scheduler

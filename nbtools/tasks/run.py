@@ -173,7 +173,7 @@ class Run:
                     if self.listener:
                         self.listener(ToolPartial(self.call.ref, self.call.name, value))
             return
-        # Listeners hear of it later, by when the tool may have changed it.
+        # Copied, since listeners get it later and the tool may change it meanwhile.
         if type(value) in (dict, list, set) and len(value) <= _LARGEST_COPY:
             value = value.copy()
         self.update(ToolPartial(self.call.ref, self.call.name, value))

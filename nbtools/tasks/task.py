@@ -85,10 +85,9 @@ class Task:
             if current_sink.get() is self._run:
                 raise RuntimeError(f"{self.name} is waiting for its own result, which would never come.")
             # A cell that waits keeps its loop turning, since the work may be a future of that loop.
+            needs_loop = running_loop() is not None
             with waiting_for(self._run):
-                ended = current_host().wait(
-                    self._run.finished, timeout, needs_loop=running_loop() is not None
-                )
+                ended = current_host().wait(self._run.finished, timeout, needs_loop=needs_loop)
             if not ended:
                 raise TimeoutError(f"{self.name} is still {self.status} after {timeout:g} s.")
         return self._outcome()

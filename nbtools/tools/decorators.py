@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import replace
 from numbers import Real
-from typing import Any, overload
+from typing import Any, TypedDict, Unpack, overload
 
 from ..tasks.manager import AsyncToolManager
 from .tool import Options, Tool
@@ -13,26 +13,18 @@ from .tool import Options, Tool
 Decorator = Callable[[Any], Tool]
 
 
+class _Keywords(TypedDict, total=False):
+    name: str | None
+    timeout: float | None
+    approve: bool
+    description: str | None
+    context: bool | str
+
+
 @overload
-def tool(  # type: ignore[overload-overlap]
-    manager: AsyncToolManager | None = None,
-    *,
-    name: str | None = None,
-    timeout: float | None = None,
-    approve: bool = False,
-    description: str | None = None,
-    context: bool | str = False,
-) -> Decorator: ...
+def tool(manager: AsyncToolManager | None = None, **options: Unpack[_Keywords]) -> Decorator: ...  # type: ignore[overload-overlap]
 @overload
-def tool(
-    manager: object,
-    *,
-    name: str | None = None,
-    timeout: float | None = None,
-    approve: bool = False,
-    description: str | None = None,
-    context: bool | str = False,
-) -> Tool: ...
+def tool(manager: object, **options: Unpack[_Keywords]) -> Tool: ...
 def tool(
     manager: Any = None,
     *,
@@ -50,25 +42,9 @@ def tool(
 
 
 @overload
-def tool_async(  # type: ignore[overload-overlap]
-    manager: AsyncToolManager | None = None,
-    *,
-    name: str | None = None,
-    timeout: float | None = None,
-    approve: bool = False,
-    description: str | None = None,
-    context: bool | str = False,
-) -> Decorator: ...
+def tool_async(manager: AsyncToolManager | None = None, **options: Unpack[_Keywords]) -> Decorator: ...  # type: ignore[overload-overlap]
 @overload
-def tool_async(
-    manager: object,
-    *,
-    name: str | None = None,
-    timeout: float | None = None,
-    approve: bool = False,
-    description: str | None = None,
-    context: bool | str = False,
-) -> Tool: ...
+def tool_async(manager: object, **options: Unpack[_Keywords]) -> Tool: ...
 def tool_async(
     manager: Any = None,
     *,

@@ -84,7 +84,7 @@ def _in_card(code: str, loop: asyncio.AbstractEventLoop, workspace: Workspace | 
     finally:
         _show_open_figures(run, but=figure_of(value))
     first = value[0] if isinstance(value, list) and value else value
-    # What `plt.plot` or `plt.title` returns says nothing.
+    # The artists that `plt.plot` or `plt.title` returns are of no use to the model.
     if figure_of(value) is None and matplotlib_figure(first) is not None:
         value = None
     if value is not None:

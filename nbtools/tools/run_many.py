@@ -67,13 +67,11 @@ class RunMany(AgentTool):
     ) -> ToolGenerator:
         caller = caller_in(invocation_state)
         try:
-            text = acknowledgement(
-                await _start(tool_use, invocation_state, caller, kwargs.get("_tool_context"))
-            )
+            task_id = await _start(tool_use, invocation_state, caller, kwargs.get("_tool_context"))
         except Exception as error:
             yield ToolResultEvent(result_for(tool_use, describe(error), 2_000, failed=True), error)
         else:
-            yield ToolResultEvent(result_for(tool_use, text, caller.result_budget))
+            yield ToolResultEvent(result_for(tool_use, acknowledgement(task_id), caller.result_budget))
 
 
 run_many = RunMany()
@@ -112,9 +110,8 @@ async def _start(tool_use: ToolUse, state: dict[str, Any], caller: Caller | None
             call.end("cancelled", error=f"Not run. {denial}")
             raise PermissionError(f"No item was run. {denial} Do not try it again unasked.")
     call.arguments = fixed
-    run = BatchRun(
-        Plan(name, inputs, scheduler_of(options.manager or caller.manager), options.timeout), call=call
-    )
+    scheduler = scheduler_of(options.manager or caller.manager)
+    run = BatchRun(Plan(name, inputs, scheduler, options.timeout), call=call)
     connect(run, filled.values(), caller, context, own_signal=True)
     run.start(caller)
     return run.id
@@ -143,9 +140,8 @@ def _inputs(tool: Tool, request: _Request, filled: dict[str, Any], caller: Calle
             raise ValueError(f"There is nothing to run: {request.table} has no rows.")
         supplied = set(adapter.input_schema.get("properties", ())) - fixed.keys()
         common = adapter.values(fixed, caller, supplied)
-        return adapter.inputs(
-            items, {k: v for k, v in common.items() if k in fixed or k not in items} | filled
-        )
+        shared = {name: value for name, value in common.items() if name in fixed or name not in items}
+        return adapter.inputs(items, shared | filled)
     for position, item in enumerate(request.items or ()):
         try:
             values = adapter.values(fixed | item, caller)
@@ -166,7 +162,7 @@ def _given(request: _Request, inputs: Inputs) -> list[dict[str, Any]]:
 async def _consult_hooks(
     tool: Tool, tool_use: ToolUse, state: dict[str, Any], calls: list[dict[str, Any]]
 ) -> None:
-    """A hook that guards the tool must not be passed by. If it would step in for any item, none runs."""
+    """A batch must not bypass a hook. If one would cancel, interrupt or change any call, none runs."""
     agent = state["agent"]
     for position, arguments in enumerate(calls):
         ref = f"{tool_use['toolUseId']}_{position}"

@@ -26,13 +26,12 @@ from ..tasks.batches.batch import Batch
 from ..tasks.executors.coroutines import start_coroutine
 from ..tasks.executors.threads import Threads
 from ..tasks.job import Job
-from ..tasks.manager import AsyncToolManager, scheduler_of
+from ..tasks.manager import AsyncToolManager, HasWork, scheduler_of
 from ..tasks.parameters import job_for
 from ..tasks.relay import Relay
 from ..tasks.run import Run
-from ..tasks.scheduler import Scheduler, default_scheduler
+from ..tasks.scheduler import Scheduler
 from ..tasks.task import Task
-from ..tasks.work import HasWork, Work
 from ..transcript.call import Call
 from ..transcript.failures import describe
 from ..updates import Part
@@ -71,22 +70,21 @@ class Tool(AgentTool, HasWork):
         self._options = options
         self._adapter = adapter_for(source, options.name, options.context)
         self._name = self._adapter.name
-        self._work = Work(self._adapter.function, options.timeout)
-        functools.update_wrapper(self, self._adapter.function, updated=())
+        self._function, self._timeout = self._adapter.function, options.timeout
+        functools.update_wrapper(self, self._function, updated=())
         if isinstance(source, Adapter):
             self.__name__ = self._name
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         """Run here, to the end, with no model, and return the result."""
-        return direct.call_here(job_for(self._work.function, args, kwargs)[0])
+        return direct.call_here(job_for(self._function, args, kwargs)[0])
 
     def start(self, /, *args: Any, **kwargs: Any) -> Task:
         """Run in the background with no model. The task displays live, and wakes nobody."""
-        job, arguments = job_for(self._work.function, args, kwargs)
-        run = Run(self._name, arguments, timeout=self._work.timeout)
+        job, arguments = job_for(self._function, args, kwargs)
+        run = Run(self._name, arguments, timeout=self._timeout)
         current_host()  # From now on, what the tool prints goes to its card.
-        manager = self._options.manager
-        (scheduler_of(manager) if manager else default_scheduler).start(job, run, None)
+        scheduler_of(self._options.manager).start(job, run, None)
         return run.task
 
     def map(
@@ -112,11 +110,10 @@ class Tool(AgentTool, HasWork):
         from ..tasks.batches.batch_run import BatchRun
         from ..tasks.batches.plan import Plan
 
-        manager = self._options.manager
-        scheduler = scheduler_of(manager) if manager else default_scheduler
+        scheduler = scheduler_of(self._options.manager)
         inputs = self._adapter.inputs(items, fixed)
         current_host()
-        run = BatchRun(Plan(self._name, inputs, scheduler, self._work.timeout, concurrency, retries))
+        run = BatchRun(Plan(self._name, inputs, scheduler, self._timeout, concurrency, retries))
         with ExitStack() as opened:
             if checkpoint is not None:
                 from ..store.checkpoint import FolderCheckpoint
@@ -128,7 +125,7 @@ class Tool(AgentTool, HasWork):
 
     def chunks(self, /, *args: Any, **kwargs: Any) -> Iterator[Part]:
         """Run with no model, and iterate over the parts that it sends with `send_chunk`."""
-        return direct.chunks(job_for(self._work.function, args, kwargs)[0])
+        return direct.chunks(job_for(self._function, args, kwargs)[0])
 
     @property
     def tool_name(self) -> str:
@@ -140,9 +137,9 @@ class Tool(AgentTool, HasWork):
 
     @functools.cached_property
     def tool_spec(self) -> ToolSpec:
-        description = (self._options.description or self._adapter.description) + (
-            f"\n\n{BACKGROUND_NOTE}" if self._options.background else ""
-        )
+        description = self._options.description or self._adapter.description
+        if self._options.background:
+            description += f"\n\n{BACKGROUND_NOTE}"
         schema = {"json": self._adapter.input_schema}
         return {"name": self._name, "description": description, "inputSchema": schema}
 
@@ -164,7 +161,7 @@ class Tool(AgentTool, HasWork):
                 if self._options.approve and (denial := await adapter.approve(call, arguments, asker)):
                     call.end("cancelled", error=f"Not run. {denial}")
                     raise PermissionError(f"The call was not run. {denial} Do not try it again unasked.")
-                run = Run(self._name, arguments, call=call, timeout=self._work.timeout)
+                run = Run(self._name, arguments, call=call, timeout=self._timeout)
                 values = (*job.positional, *job.arguments.values())
                 connect(run, values, asker, kwargs.get("_tool_context"), own_signal=agent is not None)
                 if scheduler := self._background_scheduler(arguments, caller):
@@ -185,10 +182,8 @@ class Tool(AgentTool, HasWork):
         except InterruptException:
             raise
         except Exception as failure:
-            error, result = (
-                failure,
-                result_for(tool_use, describe(failure), caller.result_budget, failed=True),
-            )
+            error = failure
+            result = result_for(tool_use, describe(failure), caller.result_budget, failed=True)
         yield ToolResultEvent(result, error if isinstance(error, Exception) else None)
 
     def _manager(self, caller: Caller) -> AsyncToolManager | None:
@@ -197,13 +192,12 @@ class Tool(AgentTool, HasWork):
         return self._options.manager or (caller.manager if self._options.background else None)
 
     def _background_scheduler(self, arguments: dict[str, Any], caller: Caller) -> Scheduler | None:
-        """A later result would reach neither an agent with no manager anywhere, nor a sub-agent."""
+        """None for a foreground call. A sub-agent, or a plain agent with no manager, cannot be woken."""
         asked = self._options.background or self._adapter.asks_for_background(arguments)
         if not asked or isinstance(caller, NestedTurn):
             return None
-        if manager := self._manager(caller):
-            return scheduler_of(manager)
-        return default_scheduler if caller.manager else None
+        manager = self._manager(caller)
+        return scheduler_of(manager) if manager or caller.manager else None
 
     def __get__(self, instance: object, owner: type | None = None) -> Tool:
         """Bind to an instance, as the undecorated method would."""
@@ -213,7 +207,7 @@ class Tool(AgentTool, HasWork):
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A tool that another tool calls travels to a worker process without its manager."""
-        return Tool, (self._work.function, replace(self._options, name=self._name, manager=None))
+        return Tool, (self._function, replace(self._options, name=self._name, manager=None))
 
     def _with(self, new: Options) -> Tool:
         """The same work under another decorator, which keeps the options that it does not give."""
@@ -274,19 +268,6 @@ def _result(tool_use: ToolUse, run: Run, caller: Caller) -> ToolResult:
     return tool_result(tool_use, text, told.media, failed=run.error is not None or is_failure(run.call.value))
 
 
-async def _ask_on(
-    loop: asyncio.AbstractEventLoop,
-    caller: Caller,
-    outer: Call,
-    call: Call,
-    reason: str,
-    within: Sequence[Call],
-) -> str | None:
-    """Ask on the caller's own loop, for a sub-agent that runs on another."""
-    asking = caller.approve(call, reason, [outer, *within])
-    return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(asking, loop))
-
-
 def connect(
     run: Run, values: Iterable[object], asker: Caller, given: ToolContext | None, *, own_signal: bool
 ) -> None:
@@ -294,7 +275,14 @@ def connect(
 
     Under an nbtools agent the context signals the cancel of its run, which may outlast the turn.
     """
-    run.ask = functools.partial(_ask_on, asyncio.get_running_loop(), asker, run.call)
+    loop, outer = asyncio.get_running_loop(), run.call
+
+    async def ask(call: Call, reason: str, within: Sequence[Call]) -> str | None:
+        """Ask on the caller's own loop, for a sub-agent that runs on another."""
+        asking = asker.approve(call, reason, [outer, *within])
+        return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(asking, loop))
+
+    run.ask = ask
     for context in values:
         if isinstance(context, ToolContext):
             if given:

@@ -87,6 +87,10 @@ class Items:
     def ended(self) -> int:
         return sum(self.counts[status] for status in ENDED)
 
+    def final_count(self, status: Status) -> int:
+        """Where the bar stops. If the batch was cut short, its cancelled items do not count."""
+        return self.ended if status == "done" else self.ended - self.counts["cancelled"]
+
     def open(self, position: int | None, watcher: Callable[[], None]) -> Call | None:
         """The call of the row that is open, whose changes `watcher` hears of until another is."""
         call = None if position is None else self.call_at(position)

@@ -163,4 +163,3 @@ class Dialogue:
             self._answering.publish(usage)
         else:
             self._engine.conversation.spend(usage)
-            self._engine.conversation.touch()

@@ -131,9 +131,8 @@ def _with_controls(controls: Fragment, renderer: Renderer, conversation: Convers
         return view
     (chat,) = view.children or []
     heading, *rest = chat.children or []
-    return Fragment(
-        view.key, Markup(view.html), [Fragment(chat.key, Markup(chat.html), [heading, controls, *rest])]
-    )
+    chat = Fragment(chat.key, Markup(chat.html), [heading, controls, *rest])
+    return Fragment(view.key, Markup(view.html), [chat])
 
 
 def _sentence(error: BaseException) -> str:

@@ -11,7 +11,7 @@ from typing import Any
 
 #: Seconds between two messages of audio, and the most seconds of audio in one.
 INTERVAL, LONGEST = 0.05, 0.5
-#: Seconds for which one report of sound holds the floor. A page that goes away cannot keep it.
+#: Seconds for which one report of sound delays results. It expires, in case the page goes away.
 _LEASE = 0.8
 
 

@@ -39,9 +39,8 @@ class Batch(Task):
         import pandas as pd
 
         states = enumerate(list(self._run.items.states))
-        frames = {at: state.metrics.frame() for at, state in states if state.metrics} or {
-            0: MetricLog().frame()
-        }
+        frames = {at: state.metrics.frame() for at, state in states if state.metrics}
+        frames = frames or {0: MetricLog().frame()}
         joined = pd.concat(frames, names=["item", None]).rename(columns={"item": "item_metric"})
         return joined.reset_index(level="item").reset_index(drop=True)
 
@@ -55,10 +54,8 @@ class Batch(Task):
         if not (is_done := table["status"] == "done").any():
             raise ValueError(f"No item of {self.name} is done, so none is the best. It is {self.status}.")
         names = self._run.items.columns.names
-        if column in (
-            "status",
-            "error",
-        ):  # Neither can be ranked, so a metric or a field of that name is meant.
+        # Neither can be ranked, so a metric or a field of that name is meant.
+        if column in ("status", "error"):
             column = names.get(("metric", column)) or names.get(("result", column)) or column
         if column not in table.columns:
             raise ValueError(
@@ -95,7 +92,7 @@ class Batch(Task):
         at += len(self) if at < 0 else 0
         if at < 0 or not self._has(at):
             raise IndexError(f"There is no item {position} among {len(self):,}.")
-        return self._run.item(at).task
+        return self._run.feed.item(at).task
 
     def __len__(self) -> int:
         """How many items there are; of an iterator with no length, how many have been read."""
@@ -105,7 +102,7 @@ class Batch(Task):
     def __iter__(self) -> Iterator[Task]:
         position = 0
         while self._has(position):
-            yield self._run.item(position).task
+            yield self._run.feed.item(position).task
             position += 1
 
     def __repr__(self) -> str:

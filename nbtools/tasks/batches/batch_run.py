@@ -32,16 +32,9 @@ TICK = 0.1
 class BatchRun(Run):
     """Any thread may use it. While it runs, one thread reads its items and another updates its card."""
 
-    def __init__(
-        self,
-        plan: Plan,
-        *,
-        call: Call | None = None,
-        earlier: BatchRun | None = None,
-        task_id: str | None = None,
-    ) -> None:
+    def __init__(self, plan: Plan, *, call: Call | None = None, earlier: BatchRun | None = None) -> None:
         """It keeps the items of `earlier` that are done."""
-        super().__init__(plan.name, plan.inputs.fixed, call=call, task_id=task_id)
+        super().__init__(plan.name, plan.inputs.fixed, call=call)
         states = earlier.items.states if earlier else [QUEUED] * len(plan.inputs)
         self._set_up(plan, states, earlier.feed.cards if earlier else OrderedDict())
 
@@ -53,11 +46,8 @@ class BatchRun(Run):
         """Have the plan's manager take it on, or raise."""
         self.plan.scheduler.take_on(self, adopter, self._begin)
 
-    def item(self, position: int) -> ItemRun:
-        return self.feed.item(position)
-
     def item_run(self, position: int) -> ItemRun | None:
-        return self.item(position) if position < len(self.items.states) else None
+        return self.feed.item(position) if position < len(self.items.states) else None
 
     def pause(self, reason: str, traceback: str = "") -> Pause:
         is_new, began = self.call.pause is None, time.monotonic()
@@ -75,7 +65,7 @@ class BatchRun(Run):
 
     def _set_up(self, plan: Plan, states: Sequence[Outcome | Call], cards: OrderedDict[int, ItemRun]) -> None:
         self.plan, self.notices = plan, Notices()
-        self.items = Items(plan.inputs, lambda position: self.item(position).call)
+        self.items = Items(plan.inputs, lambda position: self.feed.item(position).call)
         self.items.states += states
         self._publishing = threading.RLock()
         self._prepare(cards)
@@ -89,9 +79,8 @@ class BatchRun(Run):
         self.items.reused = len(self._reset) and sum(state is not QUEUED for state in states)
         self.items.spent_before = self.call.usage
         self.items.bar = Bar("", self.plan.inputs.total, initial=self.items.reused)
-        self.feed = Feed(
-            self, OrderedDict((at, item) for at, item in cards.items() if states[at] is not QUEUED)
-        )
+        kept = OrderedDict((at, item) for at, item in cards.items() if states[at] is not QUEUED)
+        self.feed = Feed(self, kept)
         self.runner = self.feed.runner
 
     def _begin(self) -> None:
@@ -147,15 +136,13 @@ class BatchRun(Run):
             self._publish(self.feed, last=True)
             if self.items.counts["done"] < len(self.items.states):
                 self.call.last_actions = {"Retry": self._reopen}
-            self.items.bar.move(
-                self.items.ended - self.items.counts["cancelled"] * (status != "done"), self.items.bar.total
-            )
+            self.items.bar.move(self.items.final_count(status), self.items.bar.total)
         finally:
             ended = super()._end(status, value, error, traceback)
         return ended
 
     def _reopen(self) -> None:
-        """A click has no variable to put a new batch in, so this one runs again, in the same card."""
+        """For the Retry button, which cannot return a new batch: this one runs again, in the same card."""
         if self.call.settled:
             self.finished.result()
         with self._publishing:

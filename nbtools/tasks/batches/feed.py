@@ -118,9 +118,7 @@ class Feed:
                 item = self._early[position] = self._new(position)
                 return item
             assert isinstance(state, Outcome)
-            item = self._restored[position] = ItemRun(
-                self._batch, position, self._plan.inputs.arguments(position)
-            )
+            item = self._restored[position] = ItemRun(self._batch, position)
             item.restore(state)
             self._latest = item  # An open row holds only the call, and must find the same one again.
             return item
@@ -183,7 +181,7 @@ class Feed:
             early.restore(outcome)
 
     def _new(self, position: int) -> ItemRun:
-        item = ItemRun(self._batch, position, self._plan.inputs.arguments(position))
+        item = ItemRun(self._batch, position)
         self._states[position] = item.call
         item.when_ended(self._ended)
         return item
@@ -200,9 +198,7 @@ class Feed:
                 ):
                     self._wants_more.set()
                 if self._states[position].status == "queued":
-                    item = self._started[position] = (
-                        self._early.pop(position) if position in self._early else self._new(position)
-                    )
+                    item = self._started[position] = self._early.pop(position, None) or self._new(position)
                     return item
             if not self._started and self._is_read and self._next == self._ready:
                 self.over.set()

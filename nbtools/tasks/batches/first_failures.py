@@ -11,7 +11,7 @@ _FRAME = re.compile(r"^ +(?:File|Cell) .*", re.MULTILINE)
 
 
 class FirstFailures:
-    """It goes by position, since failures come sooner than results. Its batch's lock guards it."""
+    """The first items by position, not by end, since failures end sooner. Its batch's lock guards it."""
 
     def __init__(self) -> None:
         #: False once an item is done, two have failed in different ways, or the alarm has been given.

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from ...events import Usage
 from ...transcript.items import Outcome
@@ -16,8 +16,8 @@ if TYPE_CHECKING:
 class ItemRun(Run):
     """Its spending, its notices and its pauses are the batch's too. Any thread may use it."""
 
-    def __init__(self, batch: BatchRun, position: int, own_arguments: dict[str, Any]) -> None:
-        plan = batch.plan
+    def __init__(self, batch: BatchRun, position: int) -> None:
+        plan, own_arguments = batch.plan, batch.plan.inputs.arguments(position)
         arguments = own_arguments | plan.inputs.fixed
         super().__init__(plan.name, arguments, timeout=plan.timeout, task_id=f"{batch.id}_{position}")
         self.batch, self.position, self.ask = batch, position, batch.ask

@@ -14,7 +14,7 @@ _NAMES = ("Agent", "strands.Agent")
 
 
 def makes_agent(function: Any) -> bool:
-    """Whether it is declared to return an `Agent` or, with no declaration, is written to."""
+    """Whether its annotation says that it returns an `Agent` or, if it has none, its source does."""
     if is_partial_agent(function):
         return True
     try:
@@ -22,7 +22,7 @@ def makes_agent(function: Any) -> bool:
     except ValueError:
         return False
     if returns is inspect.Signature.empty:
-        return _is_written_so(function)
+        return _source_returns_agent(function)
     return _is_agent_class(returns) or str(returns).strip("'\"") in _NAMES
 
 
@@ -34,7 +34,7 @@ def _is_agent_class(value: object) -> bool:
     return isinstance(value, type) and issubclass(value, Agent)
 
 
-def _is_written_so(function: Any) -> bool:
+def _source_returns_agent(function: Any) -> bool:
     code = getattr(function, "__code__", None)
     if code is None or "Agent" not in (*code.co_names, *code.co_freevars):
         return False

@@ -37,7 +37,7 @@ def strands_adapter(tool: AgentTool, name: str) -> Adapter:
 
 
 class _Described(Adapter):
-    """The model sees the tool as it always did."""
+    """Keeps the Strands tool's own description and schema."""
 
     def __init__(self, tool: AgentTool, function: Any, name: str) -> None:
         super().__init__(function, name)

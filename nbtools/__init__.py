@@ -96,9 +96,9 @@ def load_ipython_extension(shell: InteractiveShell) -> None:
 
 def unload_ipython_extension(shell: InteractiveShell) -> None:
     """Remove the magics, and undo every patch. IPython calls this for `%unload_ext nbtools`."""
-    from .notebook import extension
+    from .patches.registry import undo_all
 
-    extension.unload(shell)
+    undo_all()
 
 
 def _choose_host() -> _host.Host:

@@ -25,13 +25,11 @@ class KernelApprovals:
     """The open approvals. Any thread may `add`; whoever holds the cell up calls `serve`."""
 
     def __init__(self) -> None:
-        #: Whether the front end answers `input()`. nbclient and papermill do not.
-        self.has_stdin = False
         self.bell = Bell()
         self._open: dict[Approval, float] = {}
 
     def add(self, approval: Approval) -> None:
-        if not self.has_stdin and not views.page_seen():
+        if not views.has_user() and not views.page_seen():
             approval.deny(_NOBODY)
             return
         self._open[approval] = time.monotonic()
@@ -46,7 +44,7 @@ class KernelApprovals:
                     return None
                 if (left := since + _PATIENCE - time.monotonic()) > 0:
                     return left
-            if not self.has_stdin:
+            if not views.has_user():
                 approval.deny(_NOBODY)
             elif approval.is_open:
                 approval.offer()

@@ -21,13 +21,12 @@ class NotebookCells:
     """The kernel's thread tells it which cell runs. A tool's thread calls the rest, which block."""
 
     def __init__(self) -> None:
-        self._running = self._has_user = False
+        self._running = False
         self._latest: str | None = None
         self._shown_in: WeakKeyDictionary[TurnRecord | Conversation, str | None] = WeakKeyDictionary()
 
     def cell_begins(self, request: dict[str, Any]) -> None:
         self._latest = request.get("metadata", {}).get("cellId")
-        self._has_user = bool(request.get("content", {}).get("allow_stdin"))
         self._running = True
 
     def cell_ends(self) -> None:
@@ -46,14 +45,14 @@ class NotebookCells:
         request = self._ask({"insert": source, "cell": self._cell_of(turn)})
         if request is not None and not request.cancel() and request.result().get("inserted"):
             return "added"
-        if not (self._running and self._has_user):
+        if not (self._running and views.has_user()):
             return "impossible"
         offer_as_next_input(source)
         return "next input"
 
     def _ask(self, request: dict[str, Any]) -> futures.Future[dict[str, Any]] | None:
         """None where there is no page, as under nbclient."""
-        if not self._has_user and not views.page_seen():
+        if not views.has_user() and not views.page_seen():
             return None
         answer = ask_document(request)
         futures.wait([answer], _PATIENCE)

@@ -19,10 +19,6 @@ from ..tools.registry import add_tools
 from ..tools.run_many import run_many
 
 
-def show_model(engine: Engine) -> None:
-    print(f"Model: {engine.driver.model_label}")
-
-
 def tools(engine: Engine, names: list[str], namespace: dict[str, Any]) -> None:
     if (agent := engine.driver.agent) is None:
         raise UsageError("This VoiceAgent has no model yet. Its panel says what is missing.")

@@ -63,7 +63,7 @@ def _make_default(namespace: dict[str, Any], model: str | None) -> AsyncAgent:
 def _pick_up_tools(agent: AsyncAgent, namespace: dict[str, Any]) -> None:
     found: dict[str, AgentTool] = {}
     for variable, value in list(namespace.items()):
-        # `from nbtools import *` brings run_python. The notebook's tools take a deliberate step.
+        # `from nbtools import *` brings run_python. The notebook's tools must be added by name.
         if not issubclass(type(value), AgentTool) or value in notebook_tools or variable.startswith("_"):
             continue
         # Another variable may still hold a tool's earlier definition.

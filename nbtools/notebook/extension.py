@@ -1,4 +1,4 @@
-"""`%load_ext` and `%unload_ext`. Nothing heavy is imported until a magic is used."""
+"""`%load_ext`. Nothing heavy is imported until a magic is used."""
 
 from __future__ import annotations
 
@@ -6,7 +6,6 @@ import sys
 from typing import Any
 
 from ..host import current_host
-from ..patches.registry import undo_all
 from ..patches.shell_hooks import add_magics, call_on
 from .magics import AgentMagics
 
@@ -18,7 +17,3 @@ def load(shell: Any) -> None:
         call_on(shell, "post_run_cell", magics.last_error.note)
     if f"{__package__}.kernel_host" in sys.modules:
         current_host()  # After a reload, tasks that are still running need its patches again.
-
-
-def unload(shell: Any) -> None:
-    undo_all()

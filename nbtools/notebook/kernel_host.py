@@ -142,7 +142,6 @@ class KernelHost:
         self._cells.cell_begins(self._kernel.get_parent())
         views.cell_begins(self._kernel.get_parent())
         self._shown: WeakSet[TurnRecord] = WeakSet()
-        self._asking.has_stdin = bool(self._kernel.get_parent().get("content", {}).get("allow_stdin"))
         # A wait leaves a callback on the bell; ringing it lets go of them.
         self._asking.bell.ring()
 
@@ -150,7 +149,7 @@ class KernelHost:
         self._cell_running = False
         self._cells.cell_ends()
         if result is None or isinstance(result.error_in_exec, KeyboardInterrupt | asyncio.CancelledError):
-            # To break off one's own long cell is no reason to lose the answer to a result.
+            # Interrupting a cell that was not waiting for the agent leaves woken turns running.
             recent.stop_turns(woken=self._wait_interrupted)
         views.cell_ends()
         hear_idle_interrupts(self._kernel, self._interrupted_while_idle)

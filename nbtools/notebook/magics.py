@@ -92,7 +92,7 @@ class AgentMagics(Magics):
         engines = commands.within_reach(engine, only=options.agent is not None)
         match name:
             case "model":
-                commands.show_model(engine)
+                print(f"Model: {engine.driver.model_label}")
             case "tools":
                 commands.tools(engine, words, namespace)
             case "tasks":

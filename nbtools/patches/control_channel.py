@@ -1,4 +1,4 @@
-"""A way from the page to the kernel that a blocking cell does not close.
+"""Messages from the page that reach the kernel even during a blocking cell.
 
 A widget's messages queue behind the running cell. The kernel's control channel has a thread of its own, in
 ipykernel 6 and 7. Subshells would do on 7 only, and each message on one would become the parent of whatever

@@ -48,7 +48,7 @@ def _in_open_call() -> bool:
 
 
 def _write(name: str, usual: Callable[[str], Any], text: str) -> Any:
-    sink = current_sink.get() or acting_for()  # Each call that is saved shows in a loop of prints.
+    sink = current_sink.get() or acting_for()  # The first saves a call, which matters in a print loop.
     if sink is not None and isinstance(text, str) and sink.write(Printed(name, text, current_area.get())):
         return len(text)
     return usual(text)
@@ -58,9 +58,8 @@ def _publishing(usual: Callable[..., None]) -> Callable[..., None]:
     def publish(data: dict[str, Any], metadata: Any = None, *args: Any, **options: Any) -> None:
         display_id, update = (options.get("transient") or {}).get("display_id"), bool(options.get("update"))
         sink, bundle = acting_for(), dict(data) or {"text/plain": ""}
-        if not (
-            sink and sink.write(Displayed(bundle, metadata or {}, display_id, update, current_area.get()))
-        ):
+        shown = Displayed(bundle, metadata or {}, display_id, update, current_area.get())
+        if not (sink and sink.write(shown)):
             usual(data, metadata, *args, **options)
 
     return publish

@@ -79,7 +79,7 @@ class _InCard:
     colour = None
 
     def __init__(self, *args: Any, **options: Any) -> None:
-        if options.get("disable", False) is None:  # "Only on a terminal", which a card is as good as.
+        if options.get("disable", False) is None:  # None means "only on a terminal"; a card counts as one.
             options["disable"] = False
         if self._is_widget:
             options["display"] = False

@@ -16,7 +16,6 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from ..transcript.call import Call
-    from ..transcript.items import Items
 
 _MOST_RANKED, _MOST_ERRORS, _MOST_NAMED, _MOST_RUNNING = 8, 8, 8, 16
 _WHOLE_TABLE, _LEADERBOARD, _FIRST_ROWS, _COLUMNS = 20, 40, 5, 16
@@ -102,11 +101,8 @@ class _Table:
             title = "All rows:" if len(positions) == len(self.frame) else heading
             if (longer := f"{text}\n{title}\n{rows_text(rows, labelled=True)}") == clip(longer, room):
                 return f"{longer}\n{ending}"
-            positions = (
-                positions[: len(positions) // 2]
-                if self._call.settled
-                else positions[(len(positions) + 1) // 2 :]
-            )
+            half = len(positions) // 2
+            positions = positions[:half] if self._call.settled else positions[len(positions) - half :]
         return f"{text}\n{ending}"
 
     def _rows(self, positions: list[int]) -> pd.DataFrame:
@@ -126,11 +122,9 @@ class _Table:
         return f"{self._call.task_id}_{position}"
 
     def _item(self, position: int, *, result: bool = False) -> str:
-        items: Items = self._items
-        text = (
-            f"item {self._id(position)}, {call_text(self._call.name, items.inputs.arguments(position), 200)}"
-        )
-        if result and (value := items.states[position].value) is not None:
+        call = call_text(self._call.name, self._items.inputs.arguments(position), 200)
+        text = f"item {self._id(position)}, {call}"
+        if result and (value := self._items.states[position].value) is not None:
             return f"{text}, which gave {' '.join(summarise(value, 240).split())}"
         return text
 
@@ -139,11 +133,8 @@ def _narrowed(values: pd.Series[Any]) -> pd.Series[Any]:
     """A column that mixes whole numbers with fractions, or has NaN, holds objects."""
     import pandas as pd
 
-    is_numbers = values.dtype == object and pd.api.types.infer_dtype(values) in (
-        "floating",
-        "mixed-integer-float",
-    )
-    return values.astype(float) if is_numbers else values
+    kind = pd.api.types.infer_dtype(values) if values.dtype == object else None
+    return values.astype(float) if kind in ("floating", "mixed-integer-float") else values
 
 
 def _label(value: Any) -> str | None:

@@ -76,7 +76,7 @@ def matplotlib_figure(value: Any) -> Any:
 
 
 def figure_notes(value: Any) -> dict[str, Any] | None:
-    """What a display of the value will not tell by itself."""
+    """What a model needs to know of a figure that its MIME bundle does not hold."""
     if is_instance(value, "altair", "TopLevelMixin"):
         return {"vega-lite": value.to_dict()}
     picture = None if is_instance(value, "plotly.basedatatypes", "BaseFigure") else picture_of(value)
@@ -162,7 +162,7 @@ def _not_raster() -> bytes:
 
 def _described(facts: Callable[[Any], Iterator[str]], figure: Any) -> str:
     said: list[str] = []
-    with suppress(Exception):  # What is said by then still holds.
+    with suppress(Exception):  # The facts gathered before an error are still true.
         for fact in islice(facts(figure), 10):
             said.append(fact)
     return clip(" ".join(said), _DESCRIPTION)
@@ -185,7 +185,7 @@ def _matplotlib_facts(figure: Any) -> Iterator[str]:
             ("x", axes.xaxis, axes.get_xlim()),
             ("y", axes.yaxis, axes.get_ylim()),
         ]:
-            # Categories and dates are drawn at numbers that mean nothing, so the ticks speak for them.
+            # Categories and dates are drawn at numbers that mean nothing, so the tick labels give the range.
             ticks = [tick.get_text() for tick in axis.get_ticklabels() if tick.get_text()]
             extent = f"{ticks[0]} to {ticks[-1]}" if ticks else f"{low:.4g} to {high:.4g}"
             label = f" {axis.get_label_text()!r}" if axis.get_label_text() else ""

@@ -29,10 +29,8 @@ def summarise_frame(frame: pd.DataFrame, budget: int, task_id: str | None, kind:
             heading = "All rows:" if len(shown) == len(frame) else f"The first {len(shown)} rows:"
             sections += [heading, rows_text(shown, labelled=has_labels(frame))]
         if statistics:
-            sections += [
-                "Columns:",
-                _table(["column", "type", "missing", "statistics"], statistics[:columns]),
-            ]
+            header: list[object] = ["column", "type", "missing", "statistics"]
+            sections += ["Columns:", _table(header, statistics[:columns])]
         if task_id and len(shown) < len(frame):
             sections.append(
                 f'For more rows, call read_task_result(task_id="{task_id}", offset={len(shown)}).'
@@ -51,9 +49,8 @@ def has_labels(frame: pd.DataFrame) -> bool:
     return any(frame.index.names) or not counts
 
 
-def rows_text(frame: pd.DataFrame, cell: int = _CELL, *, labelled: bool | None = None) -> str:
+def rows_text(frame: pd.DataFrame, cell: int = _CELL, *, labelled: bool) -> str:
     """The rows as a Markdown table. For a slice, `labelled` is whether the whole frame `has_labels`."""
-    labelled = has_labels(frame) if labelled is None else labelled
     index = [", ".join(str(name) for name in frame.index.names if name is not None)] if labelled else []
     # itertuples keeps each column's own type, where `values` would turn large integers into floats.
     return _table([*index, *frame.columns], frame.itertuples(index=labelled, name=None), cell)

@@ -53,11 +53,8 @@ def tell_outcome(call: Call, budget: int, task_id: str | None, *, see_figures: b
         return Told(batch_report(call, budget - len(again)) + again)
     value = _own_value(call)
     is_code = call.code is not None
-    own = (
-        [block for block in value["content"] if block.keys() & {"image", "document"}]
-        if is_result(value)
-        else []
-    )
+    blocks = value["content"] if is_result(value) else []
+    own = [block for block in blocks if block.keys() & {"image", "document"}]
     pictures = [*(logged_pictures(call) if is_code else []), *_result_pictures(call)]
     described, images = look_at(pictures, as_images=see_figures)
     described = clip(described, budget // 2)
@@ -139,18 +136,14 @@ def _note(call: Call, task_id: str, *, has_images: bool) -> str:
         left.append(f"{len(call.table):,} row{'s' * (len(call.table) > 1)}")
     if call.code is None and (count := sum(bool(line.text) for line in call.log.lines())):
         left.append(f"a log of {count + call.log.dropped:,} line{'s' * (count > 1)}")
-    if not has_images and call_pictures(call):
-        left.append("a figure")
-    elif (
-        call.code is None
-        and call.partial is not None
-        and type(call.partial) is not type(value)
-        and not has_images
-    ):
-        left.append("output from along the way")
-    facts = (
-        [f'It also left {" and ".join(left)}, which inspect_task(task_id="{task_id}") shows.'] if left else []
-    )
+    if not has_images:
+        if call_pictures(call):
+            left.append("a figure")
+        elif call.code is None and call.partial is not None and type(call.partial) is not type(value):
+            left.append("output from along the way")
+    facts = []
+    if left:
+        facts.append(f'It also left {" and ".join(left)}, which inspect_task(task_id="{task_id}") shows.')
     if _goes_by_reference(value) and not has_images:
         facts.append(f'To pass the result to a tool, use the reference "{task_id}".')
     return f"{_NOTE}{' '.join(facts)}]" if facts else ""

@@ -190,9 +190,10 @@ class Feed:
 
     def _segments(self, cursor: TurnCursor, *, ended: bool) -> Iterator[FeedEntry]:
         segments = cursor.turn.segments
-        while cursor.restartable and segments[(at := cursor.restartable[-1][0]) : at + 1] != [
-            cursor.restartable[-1][1]
-        ]:
+        while cursor.restartable:
+            at, text = cursor.restartable[-1]
+            if segments[at : at + 1] == [text]:
+                break
             cursor.segments, _ = cursor.restartable.pop()
             if not cursor.blocks or cursor.blocks.begun:
                 yield Note("The reply broke off, and starts again.")
@@ -228,9 +229,8 @@ class Feed:
             self._last_turn, cursor.has_heading = turn.number, True
             if text:
                 yield Heading(text, typed=turn.prompt is not None)
-            if names := ", ".join(
-                f"@{attached.name}" for attached in turn.attachments if text == turn.prompt
-            ):
+            if turn.attachments and text == turn.prompt:
+                names = ", ".join(f"@{attached.name}" for attached in turn.attachments)
                 yield Note(f"Sent with a summary of {names}.")
 
     def _call_changes(self, until: float = math.inf) -> Iterator[FeedEntry]:

@@ -185,10 +185,8 @@ def _log(call: Call) -> list[str]:
 def _title(call: Call, width: int, mark: tuple[str, str] | None = None, state: str = "") -> RenderableType:
     """The name, the arguments and the state on one line. The arguments are cut to fit."""
     sign, style = mark or _MARKS.get(call.status) or (_spinner() if call.status == "running" else "·", "cyan")
-    start, end = (
-        Text.assemble((f"{sign} ", style), _line(call.name, "bold")),
-        f"  {state or call_state(call)}",
-    )
+    start = Text.assemble((f"{sign} ", style), _line(call.name, "bold"))
+    end = f"  {state or call_state(call)}"
     arguments = _line(f"({signature(call.arguments)})")
     arguments.truncate(max(width - start.cell_len - len(end), 1), overflow="ellipsis")
     return Text.assemble(start, arguments, (end, "dim"), no_wrap=True, overflow="ellipsis")

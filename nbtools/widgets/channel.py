@@ -7,13 +7,16 @@ import time
 import uuid
 from collections.abc import Callable
 from functools import cache
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any
 
 import anywidget
 import traitlets
 
 from ..render.fragments import Fragment, changes
 from ..render.html.assets import asset
+
+if TYPE_CHECKING:
+    from .live import LiveView
 
 #: A page that misses a patch cannot ask for it while a cell blocks, so now and then it gets the whole
 #: picture unasked: after this many seconds, once the patches add up to this many times its size.
@@ -33,16 +36,6 @@ def _script() -> _Script:
     return _Script(source=asset("views.js"))
 
 
-class View(Protocol):
-    """What a widget asks of the view that draws in it."""
-
-    def display(self) -> None: ...
-
-    def resume(self) -> None: ...
-
-    def home(self) -> object: ...
-
-
 class ViewWidget(anywidget.AnyWidget):
     """The widget that users hold. Its traits are for the page, so they are private."""
 
@@ -55,14 +48,14 @@ class ViewWidget(anywidget.AnyWidget):
     _home = traitlets.Any().tag(sync=True, to_json=lambda home, _: home())
     _is_retired = _is_in_box = False
 
-    def __init__(self, view: View, **traits: Any) -> None:
+    def __init__(self, view: LiveView[Any], **traits: Any) -> None:
         self._view = view
         super().__init__(**traits)
         self._is_in_box = False
 
     @property
     def model_id(self) -> str:
-        """A box asks for this to show its child."""
+        """An ipywidgets box reads this to show its child, so a read means that the view may be in one."""
         self._reopen()
         self._is_in_box = True
         return str(super().model_id)
@@ -101,7 +94,7 @@ class PictureSender:
     def __init__(
         self,
         picture: Fragment,
-        view: View,
+        view: LiveView[Any],
         make_widget: Callable[..., ViewWidget],
         *,
         own_layout: bool,

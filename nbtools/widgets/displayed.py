@@ -2,31 +2,22 @@
 
 from __future__ import annotations
 
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any
 
 from ..imported import running_shell
 
-
-class DisplayedView(Protocol):
-    @property
-    def is_finished(self) -> bool:
-        """Whether it has settled for good."""
-
-    @property
-    def is_abandoned(self) -> bool:
-        """Whether what it shows no longer exists, and no page needs it."""
-
-    def retire(self) -> None: ...
+if TYPE_CHECKING:
+    from .live import LiveView
 
 
-class Displayed:
+class DisplayedViews:
     """Any thread may `add`. The kernel's thread calls the rest."""
 
     def __init__(self) -> None:
         #: The ids of the cells; None stands for any output that the front end does not name.
-        self._cells: dict[DisplayedView, set[str | None]] = {}
+        self._cells: dict[LiveView[Any], set[str | None]] = {}
 
-    def add(self, view: DisplayedView) -> None:
+    def add(self, view: LiveView[Any]) -> None:
         kernel = getattr(running_shell(), "kernel", None)
         request = kernel.get_parent() if kernel else {}
         self._cells.setdefault(view, set()).add(request.get("metadata", {}).get("cellId"))
@@ -47,4 +38,4 @@ class Displayed:
                 view.retire()
 
 
-DISPLAYED = Displayed()
+DISPLAYED = DisplayedViews()

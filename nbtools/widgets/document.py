@@ -9,8 +9,8 @@ from typing import Any
 
 import anywidget
 import traitlets
-from IPython.core.getipython import get_ipython
 
+from ..imported import running_shell
 from ..patches import control_channel
 from ..render.html.assets import asset
 
@@ -28,7 +28,7 @@ def ask_document(request: dict[str, Any]) -> Future[dict[str, Any]]:
     address = str(uuid.uuid4())
 
     def receive(message: dict[str, Any], buffers: object) -> None:
-        with suppress(InvalidStateError):  # It comes by both ways, and from each page.
+        with suppress(InvalidStateError):  # It comes by the comm and the control channel, from each page.
             answer.set_result(message)
 
     def close(_: object) -> None:
@@ -45,6 +45,6 @@ def ask_document(request: dict[str, Any]) -> Future[dict[str, Any]]:
 
 def offer_as_next_input(source: str) -> None:
     """For a front end that keeps its document to itself. It takes effect with the next reply to a cell."""
-    shell: Any = get_ipython()
+    shell = running_shell()
     # The shell's own `set_next_input` keeps only the last of several.
     shell.payload_manager.write_payload({"source": "set_next_input", "text": source, "replace": False}, False)

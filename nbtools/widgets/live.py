@@ -76,11 +76,13 @@ class LiveView(Generic[Subject]):
 
     @property
     def is_finished(self) -> bool:
+        """Whether it has settled for good."""
         subject = self._subject()
         return subject is None or (not self._kind.ongoing and self._kind.settled(subject))
 
     @property
     def is_abandoned(self) -> bool:
+        """Whether what it shows no longer exists, and no page needs it."""
         is_seen = PictureSender.page_seen and self._on_page
         return self._subject() is None and not is_seen and not self._output.is_awaited and self.home() is None
 
@@ -106,7 +108,7 @@ class LiveView(Generic[Subject]):
         self._wake()
 
     def _listen(self) -> None:
-        """A page that has missed a patch says so past a blocking cell. Clicks still wait for the cell."""
+        """Reports of missed patches use the control channel, which a blocking cell does not hold up."""
         control_channel.listen(self._sender.view_id, lambda report, _: self._take_report(report))
 
     def _wake(self) -> None:
@@ -154,9 +156,8 @@ class LiveView(Generic[Subject]):
         # When a page first shows a view, the patches that it lacks are still on their way.
         self._wants_whole |= is_behind and not report.get("greeting")
         holds = None if is_behind else report.get("holds")
-        self._output.take_report(
-            revives=report["revives"] or "holds" in report, stuck=report["stuck"], holds=holds
-        )
+        revives = report["revives"] or "holds" in report
+        self._output.take_report(revives=revives, stuck=report["stuck"], holds=holds)
         self._wake()
 
     def _send(self, prompt: str) -> str:

@@ -104,10 +104,8 @@ class _ChosenRows:
         filters += [f"any column has “{window.search}”"] * bool(window.search)
         if not filters:
             return rows, "All rows of the user's table."
-        return (
-            rows,
-            f"The {len(rows):,} of {length:,} rows that pass the user's filters: {'; '.join(filters)}.",
-        )
+        listed = "; ".join(filters)
+        return rows, f"The {len(rows):,} of {length:,} rows that pass the user's filters: {listed}."
 
     def _find(self) -> Any:
         if (record := self._record()) is None:
@@ -119,12 +117,8 @@ class _ChosenRows:
             return None
         table, explorer = found
         window = explorer.window
-        choice = (
-            window.selected
-            if name == "selected"
-            else (window.filters, window.search, window.sort, window.descending)
-        )
-        return table.identity, table.version, choice
+        query = (window.filters, window.search, window.sort, window.descending)
+        return table.identity, table.version, window.selected if name == "selected" else query
 
     def _tell_soon(self) -> None:
         if not self._is_due:

@@ -53,6 +53,11 @@ def flush() -> None:
     FRAMES.flush()
 
 
+def has_user() -> bool:
+    """Whether the last cell came from a front end that answers `input()`. nbclient and papermill do not."""
+    return SavedOutput.has_user
+
+
 def page_seen() -> bool:
     """Whether any page has answered one of the views in this kernel."""
     return PictureSender.page_seen

@@ -164,10 +164,8 @@ class Reading:
         following, words = self._label(series[-1] + 1, 1) if is_unit else (None, [])
         if parameter and parameter.kind != "frame":
             # In "the column names", the second word is no value.
-            introduced = parameter.name in RELATIONS | LINKS or self._word(used[-1] - 1) in LINKS | {
-                "and",
-                ",",
-            }
+            lead = self._word(used[-1] - 1)
+            introduced = parameter.name in RELATIONS | LINKS or lead in LINKS | {"and", ","}
             if kind != "bare" or (introduced and " " not in self._tokens[at].text):
                 self._give(parameter, series[:-1] if following and series[1:] else series, *used)
         elif following and following.kind in ("integer", "number", "any"):
@@ -219,12 +217,8 @@ class Reading:
         """The parameters that could take a value which has no label."""
         token, after = self._tokens[at], self._word(self._series(at)[-1] + 1)
         # The 3 of "the 3 worst months" counts something, so only a count of what the tool makes takes it.
-        if (
-            token.kind == "number"
-            and after.isalpha()
-            and after not in _FUNCTION_WORDS
-            and self._word(0) != "is"
-        ):
+        is_counting = token.kind == "number" and after.isalpha() and after not in _FUNCTION_WORDS
+        if is_counting and self._word(0) != "is":
             is_product = stem(after) == stem(self.tool.name_words[-1])
             return [one for one in self._open() if is_product and one.name == "count"]
         return [one for one in self._open() if _can_take(one, token)]

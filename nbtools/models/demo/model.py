@@ -85,10 +85,8 @@ class DemoModel(LocalModel):
         for report in incoming.reports:
             step, ref = self._under_way.get(report.task_id, (_Step({}, Plan([])), ""))
             lead = f"{code(report.call)} {_LEADS[report.outcome]}"
-            draft.say(
-                lead if lead.endswith(".") else quote(lead, report.output),
-                *filter(None, [step.calls.get(ref)]),
-            )
+            text = lead if lead.endswith(".") else quote(lead, report.output)
+            draft.say(text, *filter(None, [step.calls.get(ref)]))
             if report.outcome != "running":
                 output = _Output(report.output, report.task_id) if report.outcome == "done" else None
                 self._settle(report.task_id, output, draft)
@@ -113,7 +111,7 @@ class DemoModel(LocalModel):
             variables = {name: text for one in draft.history for name, text in one.variables.items()}
             self._start(make_plan(tokens, tools, variables), _latest(draft.history), draft)
         except Unclear as problem:
-            if prompt.rstrip().endswith("\n```") or prompt.rstrip().endswith("````"):
+            if prompt.rstrip().endswith(("\n```", "````")):
                 last_line = prompt.rstrip().rstrip("`").rstrip().rpartition("\n")[2]
                 draft.say(f"{_NO_CODE} What you sent ends with {code(last_line[:200])}.")
             elif calls is not None:

@@ -75,9 +75,8 @@ def make_plan(tokens: list[Token], tools: list[Signature], variables: Mapping[st
     for group in groups:
         steps.append([])
         for clause in group:
-            if re.fullmatch(POLITE, sentence(clause)) and not any(
-                one.name == sentence(clause)[:-1] for one in tools
-            ):
+            said = sentence(clause)
+            if re.fullmatch(POLITE, said) and not any(one.name == said[:-1] for one in tools):
                 continue
             calls = _calls(clause, tools, variables, follows=len(steps) > 1 or bool(steps[0]))
             if steps[-1] and EARLIER in calls[0].arguments.values():
@@ -106,10 +105,9 @@ def _calls(
         frames = [one for one in reading.missing if one.kind == "frame"]
         if follows and frames == reading.missing and len(frames) == 1:
             reading.found[reading.missing.pop().name] = [EARLIER]
-        asks = (
-            tokens is launched and clause[0].word not in ("run", "start", "call", "use") and tokens != clause
-        )
-        if not (reading.left or reading.missing) and _is_meant(reading, tokens, asks, tokens != clause):
+        is_launched = tokens != clause
+        asks = is_launched and clause[0].word not in ("run", "start", "call", "use")
+        if not (reading.left or reading.missing) and _is_meant(reading, tokens, asks, is_launched):
             fitting.append(reading)
     fitting = [one for one in fitting if one.tool.name_words[0] == clause[0].word] or fitting
     fitting = [one for one in fitting if one.tool.name.lower() == clause[0].word] or fitting

@@ -20,6 +20,8 @@ _OWN_ID = re.compile(r'(?:reference |(?:read_task_result|inspect_task)\(task_id=
 _ALWAYS_NEW = ("list_tasks", "inspect_task", "cancel_task")
 
 InputKey = tuple[str, str, str]
+#: What an input was read from. For the prompt that is None.
+Source = CallAnswer | Report | None
 
 
 class ModelInput(pydantic.BaseModel, frozen=True, extra="forbid"):
@@ -47,15 +49,13 @@ class InputReader:
         self.calls: dict[str, str] = {}
         self._notices: Counter[str] = Counter()
 
-    def read(self, history: list[Incoming]) -> list[tuple[ModelInput, CallAnswer | Report | None]]:
-        """The inputs of the last message, each with what it was read from; for the prompt that is None."""
+    def read(self, history: list[Incoming]) -> list[tuple[ModelInput, Source]]:
+        """The inputs of the last message, each with what it was read from."""
         for result in (result for incoming in history for result in incoming.results):
             if result.task_id and result.call.ref in self.calls:
                 self.calls.setdefault(result.task_id, self.calls[result.call.ref])
         last = history[-1]
-        inputs: list[tuple[ModelInput, CallAnswer | Report | None]] = [
-            (self._result(one), one) for one in last.results
-        ]
+        inputs: list[tuple[ModelInput, Source]] = [(self._result(one), one) for one in last.results]
         inputs += [(self._report(one), one) for one in last.reports]
         if last.prompt is not None:
             attached = "\n".join(last.variables.values())

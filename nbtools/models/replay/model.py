@@ -13,7 +13,7 @@ from ...prompts.wording import BACKGROUND_NOTE
 from ..demo.model import DemoModel, labelled
 from ..history import CallAnswer, Incoming, map_text, read_history
 from ..local import LocalModel, ModelCall, Reasoning, Reply, new_ref
-from .inputs import InputKey, InputReader, ModelInput, asked
+from .inputs import InputKey, InputReader, ModelInput, Source, asked
 from .recording_file import RecordedCall, RecordedReply, RecordedText, Thought, read_entries
 from .task_ids import TaskIds
 
@@ -66,15 +66,10 @@ class ReplayModel(LocalModel):
             parts += self._stand_in(left, messages, history, tools)
         text = "\n\n".join(part for part in parts if isinstance(part, str))
         thoughts = [part for part in parts if isinstance(part, Reasoning)]
-        return [
-            *thoughts,
-            *([text] if text else []),
-            *(part for part in parts if isinstance(part, ModelCall)),
-        ]
+        calls = [part for part in parts if isinstance(part, ModelCall)]
+        return [*thoughts, *([text] if text else []), *calls]
 
-    def _hear(
-        self, given: ModelInput, source: CallAnswer | Report | None, tools: list[ToolSpec]
-    ) -> ModelInput:
+    def _hear(self, given: ModelInput, source: Source, tools: list[ToolSpec]) -> ModelInput:
         """Note that an input has come, and which entry answers it."""
         if source is None:
             given = given.model_copy(update={"about": self._tasks.as_recorded(given.about)})
@@ -131,7 +126,7 @@ class ReplayModel(LocalModel):
 
     def _stand_in(
         self,
-        left: list[tuple[ModelInput, CallAnswer | Report | None]],
+        left: list[tuple[ModelInput, Source]],
         messages: Messages,
         history: list[Incoming],
         tools: list[ToolSpec],
@@ -147,7 +142,7 @@ class ReplayModel(LocalModel):
         paragraphs, calls = self._demo.answer(incoming, history, tools)
         return [*notes, *labelled(paragraphs, messages), *([] if list(notes) == [_EARLY] else calls)]
 
-    def _why(self, given: ModelInput, source: CallAnswer | Report | None) -> str | None:
+    def _why(self, given: ModelInput, source: Source) -> str | None:
         """Why the demo model speaks; nothing where it only follows up a call of its own."""
         if source is None:
             return _UNKNOWN_PROMPT

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from ...prompts.envelopes import Report
 from ..history import TASK_ID, CallAnswer, map_text
-from .inputs import ModelInput
+from .inputs import ModelInput, Source
 from .recording_file import RecordedCall, RecordedReply
 
 
@@ -31,11 +31,10 @@ class TaskIds:
         self._live: dict[str, str] = {}
         self._running: set[str] = set()
 
-    def note(self, given: ModelInput, source: CallAnswer | Report | None) -> None:
+    def note(self, given: ModelInput, source: Source) -> None:
         if isinstance(source, CallAnswer) and given.task:
-            self._live[given.about] = self._live[_signature(source.call.name, source.call.arguments)] = (
-                given.task
-            )
+            signature = _signature(source.call.name, source.call.arguments)
+            self._live[given.about] = self._live[signature] = given.task
             self._running |= {source.task_id} if source.task_id else set()
         elif isinstance(source, Report):
             self._live.setdefault(given.about, given.task)

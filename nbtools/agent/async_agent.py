@@ -8,13 +8,15 @@ import sys
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import Any, Literal, Self
 
 import strands
 from strands.agent.conversation_manager import SlidingWindowConversationManager
 from strands.middleware import InvokeModelContext, InvokeModelStage
-from strands.session import RepositorySessionManager
+from strands.models import Model
+from strands.session import RepositorySessionManager, SessionManager
 
+from ..events import Event, Usage
 from ..host import current_host
 from ..invocation.memory import Memory
 from ..models.names import default_notice, resolve_model
@@ -28,20 +30,14 @@ from ..tasks.task import Task, Tasks, run_of
 from ..tools.registry import add_tools
 from ..waiting import Bell
 from . import recent, waits
+from .approvals import Decide
 from .ask import Asker
 from .engine import Engine, HasEngine
 from .journal import StrandsJournal, attach_session
 from .resume import resume
 from .settings import BATCH_BUDGET, MAX_CHAIN, Settings
 from .text_driver import TextDriver
-
-if TYPE_CHECKING:
-    from strands.models import Model
-    from strands.session import SessionManager
-
-    from ..events import Event, Usage
-    from .approvals import Decide
-    from .turn import Turn
+from .turn import Turn
 
 _EXPORTS = {".md": "markdown", ".markdown": "markdown", ".html": "html", ".htm": "html"}
 

@@ -5,8 +5,9 @@ from __future__ import annotations
 import threading
 from concurrent.futures import Future
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from strands import Agent
 from strands.hooks import MessageAddedEvent
 from strands.middleware import InvokeModelContext, InvokeModelStage
 
@@ -19,16 +20,12 @@ from ..store.errors import StoreError
 from ..store.session import Session
 from ..store.values import pack
 from ..tasks.loop_thread import in_daemon_thread
+from ..tasks.run import Run
+from .engine import Engine
 from .open_turn import current_turn
 from .stored_turns import StoredTurns
 from .text_turn import TextTurn
-
-if TYPE_CHECKING:
-    from strands import Agent
-
-    from ..tasks.run import Run
-    from .engine import Engine
-    from .turn import TurnState
+from .turn import TurnState
 
 #: What Strands keeps beside the messages. The system prompt belongs to the notebook's code.
 STRANDS_FIELDS: Any = ["state", "conversation_manager_state", "model_state"]

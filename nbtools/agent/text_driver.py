@@ -5,24 +5,21 @@ from __future__ import annotations
 import asyncio
 import dataclasses
 from functools import partial
-from typing import TYPE_CHECKING
+
+from strands import Agent
+from strands.session import RepositorySessionManager
+from strands.types.content import Message
 
 from ..context import current_sink
 from ..invocation import history
+from ..invocation.memory import Memory
 from ..models.names import model_label
 from ..prompts.memory import WITHHELD
+from .engine import Engine
 from .inbox import Delivery
 from .open_turn import OpenTurn, current_turn
 from .text_turn import TextTurn, prepare
-
-if TYPE_CHECKING:
-    from strands import Agent
-    from strands.session import RepositorySessionManager
-    from strands.types.content import Message
-
-    from ..invocation.memory import Memory
-    from .engine import Engine
-    from .turn import TurnState
+from .turn import TurnState
 
 # A loop holds its tasks weakly, and a turn must outlive the user's last reference to its agent.
 _tasks: dict[OpenTurn, asyncio.Task[bool]] = {}

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import asyncio
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from weakref import WeakSet
 
+from strands import Agent
 from strands.hooks import (
     AfterToolCallEvent,
     BeforeModelCallEvent,
@@ -13,28 +14,23 @@ from strands.hooks import (
     HookOrder,
     MessageAddedEvent,
 )
+from strands.interrupt import Interrupt
+from strands.types.content import Message
 
 from ..events import Notice
 from ..invocation import history
 from ..invocation.agent_queue import exclusively
+from ..invocation.memory import Memory
 from ..invocation.model_calls import ModelCalls
 from ..prompts.summary import summarise
 from ..tools.caller import CALLER, caller_in
 from ..transcript.approval import Approval
 from .approvals import interrupt_response
-from .inbox import Delivery
+from .engine import Engine
+from .inbox import Delivery, News
 from .open_turn import OpenTurn, current_turn
 from .task_tools import add_task_tools
-
-if TYPE_CHECKING:
-    from strands import Agent
-    from strands.interrupt import Interrupt
-    from strands.types.content import Message
-
-    from ..invocation.memory import Memory
-    from .engine import Engine
-    from .inbox import News
-    from .turn import TurnState
+from .turn import TurnState
 
 _ORDINARY_ENDS = ("end_turn", "stop_sequence", "tool_use", "interrupt", "cancelled")
 _WITHHELD = "The model failed until an earlier result or prompt was left out, so it has not seen that."

@@ -7,15 +7,13 @@ from collections.abc import Callable, Generator
 from concurrent.futures import Future
 from contextvars import Context
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from ..events import Event, Usage
 from ..host import current_host
+from ..tasks.task import Task
 from ..transcript.turn import TurnRecord
-
-if TYPE_CHECKING:
-    from ..events import Event, Usage
-    from ..tasks.task import Task
-    from ..transcript.watched import Status
+from ..transcript.watched import Status
 
 
 @dataclass(eq=False)

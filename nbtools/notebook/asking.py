@@ -4,16 +4,13 @@ from __future__ import annotations
 
 import signal
 import time
-from typing import TYPE_CHECKING
 
 import ipykernel
 
 from ..patches.interrupts import on_interrupt
+from ..transcript.approval import Approval
 from ..waiting import Bell
 from ..widgets import views
-
-if TYPE_CHECKING:
-    from ..transcript.approval import Approval
 
 CLICKS_ARRIVE_DURING_AWAIT = ipykernel.version_info >= (7, 4)  # type: ignore[attr-defined]
 #: Seconds that a page gets to show itself, before the front end is taken for one without widgets.

@@ -7,7 +7,7 @@ import functools
 import threading
 import time
 from concurrent import futures
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from weakref import WeakSet
 
 from ..agent import recent
@@ -22,17 +22,15 @@ from ..patches.widget_restore import list_comms_during_await
 from ..prompts.figures import NOTES, figure_notes
 from ..render.export import export
 from ..tasks.loop_thread import running_loop
+from ..transcript.approval import Approval
 from ..transcript.call import Call
+from ..transcript.conversation import Conversation
 from ..transcript.turn import TurnRecord
 from ..waiting import first_of, until_done
 from ..widgets import views
 from .asking import CLICKS_ARRIVE_DURING_AWAIT, KernelApprovals
 from .cells import NotebookCells
 from .deadlock import wait_beside_kernel
-
-if TYPE_CHECKING:
-    from ..transcript.approval import Approval
-    from ..transcript.conversation import Conversation
 
 
 class KernelHost:

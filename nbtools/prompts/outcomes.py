@@ -5,12 +5,13 @@ from __future__ import annotations
 import re
 import sys
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pydantic
 
 from ..imported import is_instance
 from ..tables.batches import is_table
+from ..transcript.call import Call
 from ..transcript.figures import figure_of
 from .batch_summary import batch_report
 from .figures import Picture, displayed_picture, image_block, look_at, picture_of, pictures_in, scaled_block
@@ -19,9 +20,6 @@ from .restart import RAN_AGAIN
 from .results import is_result, plain
 from .summary import clip, clip_middle, summarise
 from .tracebacks import own_frames
-
-if TYPE_CHECKING:
-    from ..transcript.call import Call
 
 NOTHING_PRINTED = "The code ran, and printed nothing."
 MAY_GO_ON = "Python cannot stop its thread, so the work may go on until its next update."

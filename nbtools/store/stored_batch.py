@@ -8,6 +8,8 @@ from functools import cached_property
 from inspect import Parameter
 from typing import TYPE_CHECKING, Any, SupportsIndex
 
+import pandas as pd
+
 from ..tasks.batches.batch import Batch
 from ..tasks.batches.batch_run import BatchRun
 from ..tasks.batches.inputs import Inputs
@@ -19,9 +21,6 @@ from ..transcript.items import QUEUED, Outcome
 from .errors import StoreError, Unavailable
 from .outcomes import unpack_outcome
 from .stored_call import StoredCall
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 _NOT_RUN = Outcome("cancelled", error="It had not ended when the batch did.")
 

@@ -3,15 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from .filters import Filter, Mask
 from .places import Numbers, as_numbers
-
-if TYPE_CHECKING:
-    from .store import Mark, RowStore
+from .store import Mark, RowStore
 
 
 class Matches:

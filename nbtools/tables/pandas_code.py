@@ -3,14 +3,11 @@
 from __future__ import annotations
 
 import ast
-from typing import TYPE_CHECKING
 
 from .fields import Field
+from .query import Query
 from .ranking import sorts_as_pandas
-
-if TYPE_CHECKING:
-    from .query import Query
-    from .store import RowStore
+from .store import RowStore
 
 
 def pandas_code(table: RowStore, query: Query, source: str) -> str:

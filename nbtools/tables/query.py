@@ -4,17 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from .fields import MEASURED, Field
 from .filters import Compared, Filter
 from .matches import Matches
 from .places import Numbers, as_numbers
 from .ranking import Ranking
+from .store import RowStore
 from .typed_filters import search_filters
-
-if TYPE_CHECKING:
-    from .store import RowStore
 
 
 class Query:

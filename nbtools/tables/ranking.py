@@ -5,19 +5,17 @@ from __future__ import annotations
 from datetime import datetime, timedelta
 from decimal import Decimal
 from numbers import Real
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from .cell_text import first_text
 from .dtypes import OBJECT
+from .fields import Field
+from .matches import Matches
 from .places import Numbers, as_numbers
-
-if TYPE_CHECKING:
-    from .fields import Field
-    from .matches import Matches
-    from .store import Mark, RowStore
+from .store import Mark, RowStore
 
 _LEAST_DEPTH = 1000
 _SAMPLE = 10_000

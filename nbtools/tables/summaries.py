@@ -4,17 +4,15 @@ from __future__ import annotations
 
 from collections import Counter
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from .bins import edges_for
 from .fields import MEASURED, Field
-
-if TYPE_CHECKING:
-    from .matches import Matches
-    from .store import Mark, RowStore
+from .matches import Matches
+from .store import Mark, RowStore
 
 #: Up to this many different values are all counted. Of more, only those that a sample shows to be common.
 MOST_DISTINCT = 2000

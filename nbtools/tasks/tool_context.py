@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, Protocol, cast
+from collections.abc import Callable
+from typing import Any, Protocol, cast
 
 from ..context import OutputSink
 from ..patches.threads import acting_for
+from ..transcript.bars import Bar
 from ..updates import Part, Progress, as_parts
-
-if TYPE_CHECKING:
-    from collections.abc import Callable
-
-    from ..transcript.bars import Bar
 
 
 class TaskCancelled(BaseException):

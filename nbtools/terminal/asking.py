@@ -9,14 +9,11 @@ from concurrent import futures
 from contextlib import suppress
 from functools import partial
 from threading import Lock
-from typing import TYPE_CHECKING
 
 from ..tasks.loop_thread import in_daemon_thread
+from ..transcript.approval import Approval
 from ..transcript.failures import describe
-
-if TYPE_CHECKING:
-    from ..transcript.approval import Approval
-    from .painter import Painter
+from .painter import Painter
 
 NOBODY = "It was denied, because there is nobody to ask: standard input is not a terminal."
 _POLL = 0.05

@@ -10,7 +10,7 @@ from collections import deque
 from concurrent import futures
 from contextlib import redirect_stderr, redirect_stdout, suppress
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from prompt_toolkit import ANSI, PromptSession
 from prompt_toolkit.key_binding import KeyBindings
@@ -18,13 +18,11 @@ from prompt_toolkit.output import create_output
 from prompt_toolkit.output.vt100 import Vt100_Output
 from prompt_toolkit.patch_stdout import StdoutProxy
 
+from ..agent.async_agent import AsyncAgent
 from ..host import current_host
 from ..transcript.approval import ALWAYS, NO, YES, Approval
 from . import rich_drawing  # noqa: F401 (now, so that the first prompt is drawn at once)
 from .host import TerminalHost
-
-if TYPE_CHECKING:
-    from ..agent.async_agent import AsyncAgent
 
 
 @dataclass

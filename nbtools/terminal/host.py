@@ -2,23 +2,20 @@
 
 from __future__ import annotations
 
+from asyncio import AbstractEventLoop
 from concurrent import futures
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from weakref import WeakKeyDictionary
 
+from ..host import Cell, Placement
 from ..imported import running_shell
+from ..transcript.approval import Approval
+from ..transcript.call import Call
+from ..transcript.conversation import Conversation
+from ..transcript.turn import TurnRecord
 from ..waiting import until_done
 from .asking import TerminalApprovals
 from .painter import Painter
-
-if TYPE_CHECKING:
-    from asyncio import AbstractEventLoop
-
-    from ..host import Cell, Placement
-    from ..transcript.approval import Approval
-    from ..transcript.call import Call
-    from ..transcript.conversation import Conversation
-    from ..transcript.turn import TurnRecord
 
 #: Seconds that drawing may add to a wait with a timeout, which a full pipe must not hold up for ever.
 _GRACE = 2.0

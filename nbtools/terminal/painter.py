@@ -11,16 +11,13 @@ from collections.abc import Callable
 from concurrent import futures
 from contextlib import suppress
 from contextvars import Context
-from typing import TYPE_CHECKING
 
 from ..render.turn_parts import Note
+from ..transcript.call import Call
 from ..transcript.failures import describe
+from ..transcript.turn import TurnRecord
 from .feed import CallEnded, CallRunning, Feed, FeedEntry
 from .screen import Screen, StandardOutput
-
-if TYPE_CHECKING:
-    from ..transcript.call import Call
-    from ..transcript.turn import TurnRecord
 
 logger = logging.getLogger("nbtools")
 

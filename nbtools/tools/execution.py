@@ -14,12 +14,10 @@ import threading
 from collections.abc import Coroutine, Iterator
 from contextlib import contextmanager
 from types import CodeType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from ..tasks.run import Run
 from ..tasks.tool_context import TaskCancelled
-
-if TYPE_CHECKING:
-    from ..tasks.run import Run
 
 _numbers = itertools.count(1)
 

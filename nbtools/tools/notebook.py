@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import keyword
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import pydantic
 from strands import ToolContext
+from strands.types.tools import ToolUse
 
 from ..host import current_host
 from ..imported import running_shell
@@ -14,17 +15,13 @@ from ..prompts.cells import PLACEMENTS, cells_text, history_text
 from ..prompts.figures import image_block
 from ..prompts.summary import clip
 from ..prompts.variables import describe_variable, kind_and_size, near_miss, users_variables
+from ..tasks.job import Job
+from ..transcript.call import Call
 from .adapters.function import Adapter
 from .caller import Caller, PlainAgent, caller_in
 from .decorators import tool
 from .python import run_python
 from .tool import Tool
-
-if TYPE_CHECKING:
-    from strands.types.tools import ToolUse
-
-    from ..tasks.job import Job
-    from ..transcript.call import Call
 
 
 def list_variables(tool_context: ToolContext | None = None) -> str:

@@ -5,7 +5,9 @@ from __future__ import annotations
 import asyncio
 import io
 from contextlib import nullcontext, redirect_stdout
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+from strands.types.tools import ToolUse
 
 from ..context import current_sink
 from ..host import current_host
@@ -17,17 +19,13 @@ from ..prompts.summary import RESULT_BUDGET, summarise
 from ..tasks.job import Job
 from ..tasks.loop_thread import shared_loop
 from ..tasks.run import Run
+from ..transcript.call import Call
 from ..transcript.figures import as_display, figure_of
 from .adapters.function import Adapter
+from .caller import Caller
 from .decorators import tool
 from .execution import Source
-
-if TYPE_CHECKING:
-    from strands.types.tools import ToolUse
-
-    from ..transcript.call import Call
-    from .caller import Caller
-    from .workspace import Workspace
+from .workspace import Workspace
 
 
 def _run_python(code: str, background: bool = False) -> Any:

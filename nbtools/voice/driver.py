@@ -8,25 +8,22 @@ import time
 from collections.abc import Callable, Coroutine
 from concurrent.futures import Future
 from contextvars import Context
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from strands.bidi import BidiAgent
+from strands.bidi.models import BidiModel
 from strands.bidi.types import BidiUsageEvent
 
+from ..agent.engine import Engine
 from ..agent.inbox import Delivery
+from ..agent.open_turn import OpenTurn
+from ..agent.turn import TurnState
 from ..events import Notice
 from .connection import Connection
 from .dialogue import Dialogue
 from .microphone import Microphone
 from .reply import Reply
 from .speaker import Speaker
-
-if TYPE_CHECKING:
-    from strands.bidi import BidiAgent
-    from strands.bidi.models import BidiModel
-
-    from ..agent.engine import Engine
-    from ..agent.open_turn import OpenTurn
-    from ..agent.turn import TurnState
 
 #: Seconds that an open turn waits on a silent model: for a reply, and for more words after a tool call.
 PATIENCE, AFTERTHOUGHT = 20.0, 5.0

@@ -2,16 +2,12 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from strands.types.tools import ToolUse
 
+from ..agent.engine import Engine
 from ..agent.open_turn import OpenTurn
-
-if TYPE_CHECKING:
-    from strands.types.tools import ToolUse
-
-    from ..agent.engine import Engine
-    from ..tasks.run import Run
-    from ..transcript.call import Call
+from ..tasks.run import Run
+from ..transcript.call import Call
 
 
 class Reply(OpenTurn):

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import time
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from weakref import WeakKeyDictionary
 
 from markupsafe import Markup
 
 from ...bounded_repr import BoundedRepr
+from ...transcript.call import Call
 from ...transcript.failures import describe
 from ...transcript.figures import FigureImage, draw_figure, figure_of
 from ..safe_html import sanitise
@@ -17,9 +18,6 @@ from ..tables.table import is_tabular
 from .bundles import render_rich
 from .pieces import MAX_SIZE, MAX_TEXT, note_html, render_image, render_text
 from .registry import renderer_for
-
-if TYPE_CHECKING:
-    from ...transcript.call import Call
 
 #: A partial that is slow or large is redrawn less often: a quarter of the time, and this many bytes a second.
 _BYTES_A_SECOND = 2_000_000

@@ -4,21 +4,18 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING
 
 from markupsafe import Markup
 
 from ...tables.cell_text import first_text
 from ...tables.pandas_code import pandas_code
+from ...tables.query import Query
+from ...tables.store import RowStore
 from ..fragments import Fragment, box
 from ..html.templating import macro
 from .cells import MAX_COLUMNS, ShownColumn, one_line, outer_columns, share, shown_columns, size_in_words
+from .explorer import Explorer
 from .window import MAX_SORTED_ROWS, PAGE_SIZES, TableWindow
-
-if TYPE_CHECKING:
-    from ...tables.query import Query
-    from ...tables.store import RowStore
-    from .explorer import Explorer
 
 MAX_OPENED_LENGTH = 100_000
 #: Seconds after which a table whose summaries are behind is drawn again.
@@ -46,16 +43,16 @@ def draw_live(
         shown = shown_columns(table, levels, columns, rows)
         summarised = _summarised(shown, length)
         is_current = explorer.summaries.update(table, summarised, query.matches, budget)
-        summaries = {at: explorer.summaries.draw(at, length, query.matches, live=True) for at in summarised}
+        summaries = explorer.summaries.draw(summarised, length, query.matches, live=True)
         typed = {one.field.position: text for one, text in window.filters}
-        directions = {query.order[0]: "descending" if query.order[1] else "ascending"} if query.order else {}
+        direction = "descending" if window.descending else "ascending"
         headings = (
             macro("table.heading")(
                 column,
                 summaries.get(column.position),
                 share(column.missing, length),
                 controls=1 < length <= MAX_SORTED_ROWS,
-                direction=directions.get(column.position),
+                direction=direction if query.order and query.order[0] == column.position else None,
                 typed=typed.get(column.position or 0, ""),
             )
             for column in shown
@@ -96,7 +93,7 @@ def draw_saved(
         shown, size = outer_columns(table, _SAVED_ROWS if length <= _SAVED_ROWS else 10)
         summarised = _summarised(shown, length)
         explorer.summaries.update(table, summarised, None, budget)
-        summaries = {at: explorer.summaries.draw(at, length, None, live=False) for at in summarised}
+        summaries = explorer.summaries.draw(summarised, length, None, live=False)
         headings = (
             macro("table.heading")(column, summaries.get(column.position), share(column.missing, length))
             for column in shown

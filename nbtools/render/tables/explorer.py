@@ -7,23 +7,19 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
 
 from ...tables.csv_file import check_size, csv_chunks, sample_of
 from ...tables.filters import Filter, Missing, OneOf
 from ...tables.query import Query
+from ...tables.store import RowStore
 from ...tables.typed_filters import MAX_TYPED, read_filter
 from ...transcript.failures import describe
 from .cells import MAX_COLUMNS
 from .summaries import ColumnSummaries
 from .window import MAX_SORTED_ROWS, PAGE_SIZES, TableWindow
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from ...tables.store import RowStore
 
 _COMMAND = re.compile(r"([a-z]+)(?::([0-9]{1,18}))?(?::([0-9]{1,18}))?")
 

@@ -6,20 +6,18 @@ import math
 import threading
 import zlib
 from collections.abc import Collection, Iterable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from markupsafe import Markup
 
 from ...tables.cell_text import full_text
 from ...tables.filters import OneOf, bound_text
+from ...tables.matches import Matches
+from ...tables.store import RowStore
 from ...tables.summaries import Commonest, Histogram, Summary
 from ..html.templating import macro
 from .cells import one_line, share
-
-if TYPE_CHECKING:
-    from ...tables.matches import Matches
-    from ...tables.store import RowStore
 
 _HEIGHT, _BAR = 24, 5
 _LINES, _VALUE_LENGTH = 3, 40
@@ -77,7 +75,12 @@ class ColumnSummaries:
                 return found[:1]
         return []
 
-    def draw(self, position: int, length: int, matches: Matches | None, *, live: bool) -> Markup:
+    def draw(
+        self, positions: list[int], length: int, matches: Matches | None, *, live: bool
+    ) -> dict[int | None, Markup]:
+        return {at: self._draw(at, length, matches, live=live) for at in positions}
+
+    def _draw(self, position: int, length: int, matches: Matches | None, *, live: bool) -> Markup:
         whole, part = self._all.get(position), self._matching.get(position)
         content = whole and whole.content
         among = part.content if part and matches and part.among is matches else None

@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from ...tables.filters import Filter
+from ...tables.filters import Filter
 
 PAGE_SIZES = (10, 50)
 #: Sorting happens between two frames, and a larger table would hold up every view for seconds.

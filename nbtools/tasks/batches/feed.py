@@ -198,7 +198,8 @@ class Feed:
                 ):
                     self._wants_more.set()
                 if self._states[position].status == "queued":
-                    item = self._started[position] = self._early.pop(position, None) or self._new(position)
+                    item = self._early.pop(position) if position in self._early else self._new(position)
+                    self._started[position] = item
                     return item
             if not self._started and self._is_read and self._next == self._ready:
                 self.over.set()

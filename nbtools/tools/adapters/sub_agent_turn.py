@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from contextvars import ContextVar
-from typing import TYPE_CHECKING
+
+from strands import Agent
+from strands.types.tools import ToolUse
 
 from ...context import current_sink
 from ...events import Event, ToolStarted, Usage
@@ -17,10 +19,6 @@ from ...tasks.tool_context import TaskCancelled
 from ...transcript.call import Call
 from ...transcript.turn import TurnRecord
 from ..caller import NOBODY_TO_ASK, PlainAgent
-
-if TYPE_CHECKING:
-    from strands import Agent
-    from strands.types.tools import ToolUse
 
 
 class NestedTurn(Fold, PlainAgent):

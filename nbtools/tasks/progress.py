@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterable, Iterator, Sized
 from itertools import chain, compress, count
 from operator import length_hint
-from typing import Protocol, TypeVar
+from typing import TypeVar
 from weakref import WeakKeyDictionary
 
 from ..context import current_sink
@@ -37,14 +37,18 @@ def progress(iterable: Iterable[T], total: float | None = None, label: str = "")
     return chain(compress(items, chain.from_iterable(loop.blocks(sink))), loop.finish(sink))
 
 
-class _OpenLoop(Protocol):
-    bar: Bar
+class OpenLoop:
+    """A bar's place among the call's open loops. It must not keep the call alive."""
+
+    def __init__(self, bar: Bar) -> None:
+        self.bar = bar
 
     def stop(self) -> None:
         """The call was cancelled."""
+        self.bar.close()
 
 
-class OpenLoops(list[_OpenLoop]):
+class OpenLoops(list[OpenLoop]):
     """The loops of one call that have not ended, outermost first."""
 
     _last_told = 0.0
@@ -86,7 +90,7 @@ def open_loops(sink: Sink) -> OpenLoops:
     return _open_loops[sink]
 
 
-class _Loop:
+class _Loop(OpenLoop):
     """Counts items without running Python code for each.
 
     Every item uses up one ticket from a list. The list's iterator knows how many are left, which is the
@@ -95,7 +99,7 @@ class _Loop:
 
     def __init__(self, sink: Sink, start: Progress) -> None:
         self._loops = open_loops(sink)
-        self.bar = self._loops.new_bar(start.label, start.total)
+        super().__init__(self._loops.new_bar(start.label, start.total))
         self._tickets: list[bool] = []
         self._issued: tuple[int, Iterator[bool]] = (0, iter(self._tickets))
         self.bar.counter = lambda: max(self._begun() - 1, 0)
@@ -126,7 +130,7 @@ class _Loop:
         yield from ()
 
     def stop(self) -> None:
-        self.bar.close()
+        super().stop()
         self._tickets.clear()
 
     def _begun(self) -> int:

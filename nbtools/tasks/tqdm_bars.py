@@ -3,27 +3,15 @@
 from __future__ import annotations
 
 import time
-from dataclasses import dataclass
 from typing import Any
 
 from ..patches.tqdm_bars import draw_tqdm_in_cards
-from ..transcript.bars import Bar
-from .progress import open_loops
+from .progress import OpenLoop, open_loops
 from .tool_context import Sink, TaskCancelled, acting_sink
 
 
 def watch_tqdm() -> None:
     draw_tqdm_in_cards(_TqdmLink)
-
-
-@dataclass(eq=False)
-class _TqdmLoop:
-    """A bar's place among the call's open loops, which must not keep the call alive."""
-
-    bar: Bar
-
-    def stop(self) -> None:
-        self.bar.close()
 
 
 class _TqdmLink:
@@ -37,7 +25,7 @@ class _TqdmLink:
         self.bar = self._loops.new_bar(self._description(), fields["total"])
         self.bar.counter = lambda: fields["n"]
         self._start: float | None = None
-        self._entry = _TqdmLoop(self.bar)
+        self._entry = OpenLoop(self.bar)
         self._loops.append(self._entry)
         sink.track(self.bar)
         self.refresh()

@@ -5,8 +5,9 @@ from __future__ import annotations
 import threading
 from concurrent.futures import Future
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from strands import Agent
 from strands.hooks import MessageAddedEvent
 from strands.middleware import InvokeModelContext, InvokeModelStage
 
@@ -19,16 +20,12 @@ from ..store.errors import StoreError
 from ..store.session import Session
 from ..store.values import pack
 from ..tasks.loop_thread import in_daemon_thread
+from ..tasks.run import Run
+from .engine import Engine
 from .open_turn import current_turn
 from .stored_turns import StoredTurns
 from .text_turn import TextTurn
-
-if TYPE_CHECKING:
-    from strands import Agent
-
-    from ..tasks.run import Run
-    from .engine import Engine
-    from .turn import TurnState
+from .turn import TurnState
 
 #: What Strands keeps beside the messages. The system prompt belongs to the notebook's code.
 STRANDS_FIELDS: Any = ["state", "conversation_manager_state", "model_state"]
@@ -73,15 +70,12 @@ class SessionJournal:
         self.session.put("report", key, None)
         self.session.saver.mark()
 
-    def save(self) -> Future[None]:
+    def save(self) -> Future[Any]:
         saver = self.session.saver
         self._save_conversation()
         ended = [one for one in saver.marked() if not one.is_changing]
 
-        def save() -> None:
-            saver.save(ended)
-
-        return in_daemon_thread(save, "nbtools-session")
+        return in_daemon_thread(lambda: saver.save(ended), "nbtools-session")
 
     def close(self) -> None:
         self._stop()
@@ -98,7 +92,7 @@ class SessionJournal:
         self._engine.listeners.emit(Notice(text))
 
     def put_conversation(self) -> None:
-        """The history, and what else there is one of."""
+        """Put the history, and the record of usage, resets, variable names and Strands' state."""
         engine, database = self._engine, self.session.database
         with self._lock:
             if not self.turns.is_open:

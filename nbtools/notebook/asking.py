@@ -4,16 +4,13 @@ from __future__ import annotations
 
 import signal
 import time
-from typing import TYPE_CHECKING
 
 import ipykernel
 
 from ..patches.interrupts import on_interrupt
+from ..transcript.approval import Approval
 from ..waiting import Bell
 from ..widgets import views
-
-if TYPE_CHECKING:
-    from ..transcript.approval import Approval
 
 CLICKS_ARRIVE_DURING_AWAIT = ipykernel.version_info >= (7, 4)  # type: ignore[attr-defined]
 #: Seconds that a page gets to show itself, before the front end is taken for one without widgets.
@@ -25,13 +22,11 @@ class KernelApprovals:
     """The open approvals. Any thread may `add`; whoever holds the cell up calls `serve`."""
 
     def __init__(self) -> None:
-        #: Whether the front end answers `input()`. nbclient and papermill do not.
-        self.has_stdin = False
         self.bell = Bell()
         self._open: dict[Approval, float] = {}
 
     def add(self, approval: Approval) -> None:
-        if not self.has_stdin and not views.page_seen():
+        if not views.has_user() and not views.page_seen():
             approval.deny(_NOBODY)
             return
         self._open[approval] = time.monotonic()
@@ -46,7 +41,7 @@ class KernelApprovals:
                     return None
                 if (left := since + _PATIENCE - time.monotonic()) > 0:
                     return left
-            if not self.has_stdin:
+            if not views.has_user():
                 approval.deny(_NOBODY)
             elif approval.is_open:
                 approval.offer()

@@ -7,7 +7,7 @@ import functools
 import threading
 import time
 from concurrent import futures
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from weakref import WeakSet
 
 from ..agent import recent
@@ -22,17 +22,15 @@ from ..patches.widget_restore import list_comms_during_await
 from ..prompts.figures import NOTES, figure_notes
 from ..render.export import export
 from ..tasks.loop_thread import running_loop
+from ..transcript.approval import Approval
 from ..transcript.call import Call
+from ..transcript.conversation import Conversation
 from ..transcript.turn import TurnRecord
 from ..waiting import first_of, until_done
 from ..widgets import views
 from .asking import CLICKS_ARRIVE_DURING_AWAIT, KernelApprovals
 from .cells import NotebookCells
 from .deadlock import wait_beside_kernel
-
-if TYPE_CHECKING:
-    from ..transcript.approval import Approval
-    from ..transcript.conversation import Conversation
 
 
 class KernelHost:
@@ -142,7 +140,6 @@ class KernelHost:
         self._cells.cell_begins(self._kernel.get_parent())
         views.cell_begins(self._kernel.get_parent())
         self._shown: WeakSet[TurnRecord] = WeakSet()
-        self._asking.has_stdin = bool(self._kernel.get_parent().get("content", {}).get("allow_stdin"))
         # A wait leaves a callback on the bell; ringing it lets go of them.
         self._asking.bell.ring()
 
@@ -150,7 +147,7 @@ class KernelHost:
         self._cell_running = False
         self._cells.cell_ends()
         if result is None or isinstance(result.error_in_exec, KeyboardInterrupt | asyncio.CancelledError):
-            # To break off one's own long cell is no reason to lose the answer to a result.
+            # Interrupting a cell that was not waiting for the agent leaves woken turns running.
             recent.stop_turns(woken=self._wait_interrupted)
         views.cell_ends()
         hear_idle_interrupts(self._kernel, self._interrupted_while_idle)

@@ -4,21 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from .fields import MEASURED, Field
 from .filters import Compared, Filter
 from .matches import Matches
 from .places import Numbers, as_numbers
 from .ranking import Ranking
+from .store import RowStore
 from .typed_filters import search_filters
-
-if TYPE_CHECKING:
-    from .store import RowStore
 
 
 class Query:
-    """Keeps its work for as long as it is asked the same. Use it while reading its table."""
+    """Caches the matches and the order until the filters or sort change. Use it while reading its table."""
 
     def __init__(self) -> None:
         #: None if nothing is filtered.

@@ -4,17 +4,15 @@ from __future__ import annotations
 
 from collections import Counter
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from .bins import edges_for
 from .fields import MEASURED, Field
-
-if TYPE_CHECKING:
-    from .matches import Matches
-    from .store import Mark, RowStore
+from .matches import Matches
+from .store import Mark, RowStore
 
 #: Up to this many different values are all counted. Of more, only those that a sample shows to be common.
 MOST_DISTINCT = 2000
@@ -54,7 +52,7 @@ class Histogram:
         return True
 
     def remove(self, values: pd.Series[Any]) -> bool:
-        """False if an end may have moved."""
+        """False if the least or the greatest value may be among them, so that all must be counted again."""
         cells = _finite(values)
         self._count(cells, -1)
         if not len(cells) or not self.ends:
@@ -70,7 +68,7 @@ class Histogram:
 
 
 class Commonest:
-    """Every count in it is exact."""
+    """Exact counts of all values or, where there are too many, of the commonest."""
 
     def __init__(self, values: pd.Series[Any]) -> None:
         self.counts: Counter[Any] = Counter()

@@ -10,7 +10,7 @@ from collections import deque
 from concurrent import futures
 from contextlib import redirect_stderr, redirect_stdout, suppress
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from prompt_toolkit import ANSI, PromptSession
 from prompt_toolkit.key_binding import KeyBindings
@@ -18,15 +18,11 @@ from prompt_toolkit.output import create_output
 from prompt_toolkit.output.vt100 import Vt100_Output
 from prompt_toolkit.patch_stdout import StdoutProxy
 
+from ..agent.async_agent import AsyncAgent
 from ..host import current_host
+from ..transcript.approval import ALWAYS, NO, YES, Approval
 from . import rich_drawing  # noqa: F401 (now, so that the first prompt is drawn at once)
 from .host import TerminalHost
-
-if TYPE_CHECKING:
-    from ..agent.async_agent import AsyncAgent
-    from ..transcript.approval import Approval
-
-_ANSWERS = ("", "y", "yes", "approve", "n", "no", "deny")
 
 
 @dataclass
@@ -129,7 +125,7 @@ class Chat:
     def _enter(self, _: Any) -> None:
         buffer, question = self._session.default_buffer, self._open_question()
         line, self._hint = buffer.text.strip(), ""
-        if question and line.lower() in _ANSWERS:
+        if question and line.lower() in (*YES, *ALWAYS, *NO):
             self._question = None
             question.answer.set_result(line)
             buffer.reset()

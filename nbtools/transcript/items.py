@@ -34,7 +34,7 @@ class Outcome(NamedTuple):
 
 
 QUEUED = Outcome("queued")
-#: How many rows past those that have ended a view follows. The rest of its page has results.
+#: How many rows of running items a view shows below those that have ended.
 _RUNNING_IN_SIGHT = 4
 
 
@@ -86,6 +86,10 @@ class Items:
     @property
     def ended(self) -> int:
         return sum(self.counts[status] for status in ENDED)
+
+    def final_count(self, status: Status) -> int:
+        """Where the bar stops. If the batch was cut short, its cancelled items do not count."""
+        return self.ended if status == "done" else self.ended - self.counts["cancelled"]
 
     def open(self, position: int | None, watcher: Callable[[], None]) -> Call | None:
         """The call of the row that is open, whose changes `watcher` hears of until another is."""

@@ -7,23 +7,19 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
 
 from ...tables.csv_file import check_size, csv_chunks, sample_of
 from ...tables.filters import Filter, Missing, OneOf
 from ...tables.query import Query
+from ...tables.store import RowStore
 from ...tables.typed_filters import MAX_TYPED, read_filter
 from ...transcript.failures import describe
 from .cells import MAX_COLUMNS
 from .summaries import ColumnSummaries
 from .window import MAX_SORTED_ROWS, PAGE_SIZES, TableWindow
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from ...tables.store import RowStore
 
 _COMMAND = re.compile(r"([a-z]+)(?::([0-9]{1,18}))?(?::([0-9]{1,18}))?")
 
@@ -39,7 +35,7 @@ class Explorer:
 
     @contextmanager
     def reading(self, table: RowStore) -> Iterator[Query]:
-        """Hold the table and the window still, with the query up to date."""
+        """Lock the table and the window against changes, and bring the query up to date."""
         with self._lock, table.reading():
             window, (length, levels, width) = self.window, table.shape()
             order = None
@@ -95,6 +91,7 @@ class Explorer:
         if len(text) > MAX_TYPED:
             return replace(window, problem=f"Type at most {MAX_TYPED} characters.")
         fresh = replace(window, start=window.start and 0, at_end=False, opened=None)
+        width = sum(table.shape()[1:])
         match words:
             case ["search"]:
                 return window if text == window.search else replace(fresh, search=text)
@@ -102,9 +99,7 @@ class Explorer:
                 return replace(fresh, search="", filters=())
             case ["clear", int(at)]:
                 return replace(fresh, filters=window.filters[:at] + window.filters[at + 1 :])
-            case [("filter" | "typing" | "value" | "null") as verb, int(position), *rest] if position < sum(
-                table.shape()[1:]
-            ):
+            case [("filter" | "typing" | "value" | "null") as verb, int(position), *rest] if position < width:
                 (field,) = table.fields([position])
                 filters = {one.field.position: (one, typed) for one, typed in window.filters}
                 old, _ = filters.pop(position, (None, ""))

@@ -63,8 +63,8 @@ SHOWS = {
     "12": [
         r"'LAX'\): done",
         "16026 flights",
-        "I'm running the background task to find",
-        "I'm running the background task to count",
+        "find the latest arriving destination has been started",
+        "Chicago has been started",
         r"\[\('count_flights', \{'destination': 'LAX'\}\)\]",
         r"'CHI'\): done",
         "0 flights",

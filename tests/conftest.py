@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -7,6 +8,9 @@ pytest_plugins = ["providers.fixtures", "scheduling"]
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 for name in ("NBTOOLS_MODEL", "STRANDS_MODEL"):
     os.environ.pop(name, None)
+
+# A worker holds every SDK's objects. This halves the time that the collector spends on them.
+gc.set_threshold(50_000)
 
 
 @pytest.fixture

@@ -6,8 +6,6 @@ import threading
 
 import pytest
 import strands
-from providers import Stall, Usage
-from providers.wire import KEY
 
 from nbtools import AsyncAgent, tool, tool_async
 from nbtools.events import TextDelta
@@ -15,6 +13,9 @@ from nbtools.models.names import default_notice, model_label, resolve_model
 from nbtools.models.prices import cost
 from nbtools.models.providers import PROVIDERS
 from nbtools.testing import ScriptedModel, call
+
+from . import Stall, Usage
+from .wire import KEY
 
 pytestmark = pytest.mark.usefixtures("no_real_account")
 

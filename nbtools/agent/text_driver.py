@@ -16,7 +16,7 @@ from ..invocation.memory import Memory
 from ..models.names import model_label
 from ..prompts.memory import WITHHELD
 from .engine import Engine
-from .inbox import Delivery
+from .inbox import Delivery, News
 from .open_turn import OpenTurn, current_turn
 from .text_turn import TextTurn, prepare
 from .turn import TurnState
@@ -39,6 +39,8 @@ class TextDriver:
         self._engine = engine
         self._memory, self._log = memory, log
         self._turn: TextTurn | None = None
+        #: What stopped turns have put into the history since the model's last reply.
+        self._unread: list[News] = []
         prepare(agent)
 
     @property
@@ -70,6 +72,7 @@ class TextDriver:
     def forget(self) -> None:
         agent = self.agent
         agent.messages.clear()
+        self._unread.clear()
         blank = dataclasses.replace(agent.take_snapshot(include=["model_state"]), data={"model_state": {}})
         agent.load_snapshot(blank)
         if log := self._log:  # It keeps every message, and restores those past this count.
@@ -98,11 +101,13 @@ class TextDriver:
         retracted = bool(error and entered and self._retract(entered, by_force=refused))
         if error and turn.calls.replied:
             turn.state.broke_off_at = self.agent.messages[-1] if self.agent.messages else None
+        withheld = [item for item in self._unread if item.envelope in turn.blanked] + turn.withheld
         if turn.calls.replied:
             engine.pauses.note_reply()
-        for item in turn.withheld:
+            self._unread.clear()
+        for item in withheld:
             item.in_history = False
-        engine.pauses.suspect(turn.withheld, len(turn.withheld))
+        engine.pauses.suspect(withheld, len(withheld))
         for item in news:
             if entered and not retracted and not item.in_history:
                 item.in_history = True
@@ -114,7 +119,9 @@ class TextDriver:
                 item.quiet = True
                 item.asker.record.release(item.key)
             engine.inbox.give_back(unsent, held=True)
-            engine.reports.answered([item for item in news if item.in_history])
+            engine.reports.answered(told := [item for item in news if item.in_history])
+            if not turn.calls.replied:
+                self._unread += told
         elif turn.delivery.prompt or engine.queued:
             engine.inbox.give_back(news, held=not turn.delivery.prompt)
         elif refused:

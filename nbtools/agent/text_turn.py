@@ -68,6 +68,8 @@ class TextTurn(OpenTurn):
         self.entered: Message | None = None
         #: The news that was taken out of the delivery, after which the model answered.
         self.withheld: list[News] = []
+        #: The texts of earlier turns that were taken out of the history with it.
+        self.blanked: list[str] = []
         self.calls = ModelCalls(agent, self, memory, unattended=delivery.prompt is None)
 
     async def run(self) -> bool:
@@ -152,7 +154,7 @@ class TextTurn(OpenTurn):
             return None
         finally:
             if self.calls.replied:
-                self.withheld = riders
+                self.withheld, self.blanked = riders, blanked
                 self.publish(Notice(_WITHHELD))
             else:
                 self.delivery = delivery

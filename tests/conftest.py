@@ -3,9 +3,14 @@ import os
 
 import pytest
 
+# So that a failure shows the values that differ.
+pytest.register_assert_rewrite("conversation_machine")
+
 pytest_plugins = ["providers.fixtures", "scheduling"]
 
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+# Tests kill Dask's workers, and by default a cluster drops one for good if it is not back within 15 s.
+os.environ["DASK_DISTRIBUTED__DEPLOY__LOST_WORKER_TIMEOUT"] = "1h"
 for name in ("NBTOOLS_MODEL", "STRANDS_MODEL"):
     os.environ.pop(name, None)
 

@@ -118,6 +118,7 @@ agent.send("Sweep @grid.");
     keep(asking, "run-many")
 
 
+@pytest.mark.timeout(600)
 @pytest.mark.parametrize("rows", [300, pytest.param(5000, marks=pytest.mark.full)])
 def test_labelling_slows_down_pauses_at_the_budget_and_retries_its_failures(notebook, rows):
     server, requests, refused = ProviderServer("openai"), itertools.count(1), set(range(7, rows, 100))

@@ -48,28 +48,22 @@ def save(agent: Agent) -> Callable[[], None]:
 
 
 def has_unanswered_prompt(messages: Messages) -> bool:
-    return any(text != WITHHELD and not is_envelope(text) for text in texts(_unanswered(messages)))
+    unanswered = [
+        one for one, reply in itertools.pairwise(messages) if reply["content"] == [{"text": NO_REPLY}]
+    ]
+    return any(text != WITHHELD and not is_envelope(text) for text in texts(unanswered))
 
 
 def withhold_unanswered(messages: Messages) -> list[str]:
     """Blank whatever earlier turns sent and got no reply to, and return the texts that it held."""
     withheld: list[str] = []
-    for message in _unanswered(messages):
-        if (blank := _blank(message)) != message["content"]:
-            withheld += [block.get("text", "") for block in message["content"]]
-            message["content"] = blank
-    return withheld
-
-
-def _unanswered(messages: Messages) -> Messages:
-    """Since the last reply, which shows that the provider accepts all that came before it."""
-    found: Messages = []
     for message, reply in itertools.pairwise(messages):
         if reply["content"] == [{"text": NO_REPLY}]:
-            found.append(message)
-        elif reply["role"] == "assistant":
-            found.clear()
-    return found
+            blank = _blank(message)
+            if blank != message["content"]:
+                withheld += [block.get("text", "") for block in message["content"]]
+                message["content"] = blank
+    return withheld
 
 
 def _blank(message: Message) -> list[ContentBlock]:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, cast
 from ..events import Notice, Usage
 from ..host import current_host
 from ..invocation import history
+from ..models.history import answers_calls
 from ..prompts import restart
 from ..prompts.envelopes import Report
 from ..prompts.wording import acknowledgement
@@ -132,7 +133,7 @@ def _unanswered(agent: Agent, reports: dict[str, Report]) -> dict[str, Report]:
     messages = agent.messages
     if not reports:
         return {}
-    if history.awaits_reply(agent) and not history.answers_calls(messages[-1]):
+    if history.awaits_reply(agent) and not answers_calls(messages[-1]):
         last, owed = messages[-1], {report.task_id for report in reports.values()}
         kept, is_owed = [], False
         for block in last["content"]:

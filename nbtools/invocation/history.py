@@ -30,10 +30,6 @@ def ends_with(agent: Agent, message: object) -> bool:
     return bool(agent.messages) and agent.messages[-1] is message
 
 
-def answers_calls(message: Message) -> bool:
-    return any("toolResult" in block for block in message["content"])
-
-
 def save(agent: Agent) -> Callable[[], None]:
     """Returns what puts the history back as it is now, with the same message objects."""
     messages, manager = list(agent.messages), agent.conversation_manager

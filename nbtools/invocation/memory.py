@@ -12,6 +12,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from ..models.errors import explain
+from ..models.history import answers_calls
 from ..prompts.memory import LEFT_OUT, is_envelope, shortened, summary_envelope
 from . import history
 
@@ -72,7 +73,7 @@ class Memory:
         room = min(self.window, tokens) * _TOKEN
         newest = list(_results(messages[-1]))
         # A prompt is never cut. Several reports are not either, since they can be told one by one.
-        cuttable = history.answers_calls(messages[-1]) or len(newest) == len(messages[-1]["content"]) == 1
+        cuttable = answers_calls(messages[-1]) or len(newest) == len(messages[-1]["content"]) == 1
         if not cuttable and _size(messages[-1]) > (0.75 if overflowed else 1) * room:
             return
         goal = _total(messages) - (tokens * _TOKEN - ROOMY * room)

@@ -13,6 +13,8 @@ from typing import Any
 
 from strands.types.content import Message, Messages
 
+from .history import answers_calls
+
 _ACCEPTED_IDS = {
     "anthropic": re.compile(r"[\w-]+", re.ASCII),
     "bedrock": re.compile(r"[\w.:-]{1,64}", re.ASCII),
@@ -50,7 +52,7 @@ def _with_signatures(messages: Messages) -> Messages:
 
 
 def _is_prompt(message: Message) -> bool:
-    return message["role"] == "user" and not any("toolResult" in block for block in message["content"])
+    return message["role"] == "user" and not answers_calls(message)
 
 
 def _signed(message: Message) -> Message:

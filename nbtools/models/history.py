@@ -1,4 +1,4 @@
-"""A conversation as the demo and replay models read it: prompts, tool results and task reports."""
+"""Reading a conversation: its prompts, tool results and task reports."""
 
 from __future__ import annotations
 
@@ -53,6 +53,10 @@ def read_history(messages: Messages) -> list[Incoming]:
         for use in (block["toolUse"] for block in message["content"] if "toolUse" in block):
             calls[use["toolUseId"]] = call_of(use)
     return history or [Incoming()]
+
+
+def answers_calls(message: Message) -> bool:
+    return any("toolResult" in block for block in message["content"])
 
 
 def call_of(use: Any) -> ModelCall:

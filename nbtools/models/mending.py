@@ -14,6 +14,7 @@ from strands.types.content import Messages
 
 from .checked import REFUSALS, checked
 from .errors import BrokenReplyError
+from .history import answers_calls
 from .limits import silence_limit
 from .local import new_ref
 from .thinking import without_thinking
@@ -92,7 +93,7 @@ class _Reply:
             words = f": {text[:300]}" if text else "."
             raise BrokenReplyError(f"declined to answer{words}", "no_reply", "Try other words.")
         # A model may have said all that it has to say before its call.
-        after_call = any("toolResult" in block for last in self._messages[-1:] for block in last["content"])
+        after_call = any(map(answers_calls, self._messages[-1:]))
         if not (text or self._refs or after_call) and self._stop_reason in ("", "end_turn", "stop_sequence"):
             raise BrokenReplyError("sent an empty reply.", "no_reply")
 

@@ -10,7 +10,7 @@ from strands.types.tools import ToolSpec
 
 from ...prompts.summary import call_text
 from ...transcript.turn import DEMO_MODEL
-from ..history import TASK_ID, CallAnswer, Incoming, read_history
+from ..history import TASK_ID, CallAnswer, Incoming, answers_calls, read_history
 from ..local import LocalModel, ModelCall, Reply, new_ref
 from .arguments import EARLIER, PROSE
 from .plan import MAX_CALLS, NoTool, Plan, PlannedCall, Unclear, make_plan
@@ -182,7 +182,7 @@ def labelled(paragraphs: list[str], messages: Messages) -> list[str]:
     """The reply's text block, if it has any text. It has the label unless this turn has had it."""
     label = f"{LABEL} "
     for message in reversed(messages):
-        if message["role"] == "user" and not any("toolResult" in block for block in message["content"]):
+        if message["role"] == "user" and not answers_calls(message):
             break
         if message["role"] == "assistant" and any(
             LABEL in block.get("text", "") for block in message["content"]

@@ -25,17 +25,13 @@ def test_cancel_ends_a_stalled_turn_and_spares_its_background_task(make_agent):
     assert_acceptable(agent.agent.messages)
 
 
-def stop_at(stall, agent):
-    assert stall.reached.wait(PATIENCE)
-    agent.cancel()
-    until(lambda: not agent.is_busy)
-
-
 def test_a_result_in_a_stopped_turn_is_told_again_if_that_turn_is_later_left_out(make_agent):
     stall = Stall()
     agent = make_agent(ScriptedModel(stall, ConnectionError("outage"), "Hello.", "Told."))
     agent.manager.submit("count", lambda: 48213)
-    stop_at(stall, agent)
+    assert stall.reached.wait(PATIENCE)
+    agent.cancel()
+    until(lambda: not agent.is_busy)
     assert agent.send("Hi").text == "Hello."
     agent.wait(PATIENCE)
     assert (outputs(agent.agent.messages), agent.turns[-1].text) == (["48213"], "Told.")

@@ -14,11 +14,12 @@ import strands
 from strands.agent.conversation_manager import SlidingWindowConversationManager
 from strands.middleware import InvokeModelContext, InvokeModelStage
 from strands.models import Model
-from strands.session import RepositorySessionManager, SessionManager
+from strands.session import SessionManager
 
 from ..events import Event, Usage
 from ..host import current_host
 from ..invocation.memory import Memory
+from ..invocation.message_log import MessageLog
 from ..models.names import default_notice, resolve_model
 from ..prompts.summary import RESULT_BUDGET
 from ..prompts.wording import SYSTEM_PROMPT, joined
@@ -133,7 +134,7 @@ class AsyncAgent(HasEngine):
         self._owns_manager = manager is None
         self._agent = agent
         self._asker = Asker(agent, engine.conversation, engine.budget, recorder)
-        log = session_manager if isinstance(session_manager, RepositorySessionManager) else None
+        log = MessageLog.of(agent, session_manager)
         journal = None if session_manager is None else StrandsJournal(agent, session_manager)
         unanswered = journal.restore(can_retract=log is None) if journal else {}
         engine.notices += [notice] if notice else []

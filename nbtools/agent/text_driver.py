@@ -7,12 +7,12 @@ import dataclasses
 from functools import partial
 
 from strands import Agent
-from strands.session import RepositorySessionManager
 from strands.types.content import Message
 
 from ..context import current_sink
 from ..invocation import history
 from ..invocation.memory import Memory
+from ..invocation.message_log import MessageLog
 from ..models.names import model_label
 from ..prompts.memory import WITHHELD
 from .engine import Engine
@@ -31,10 +31,7 @@ class TextDriver:
     has_stop_button = True
     obstacle = None
 
-    def __init__(
-        self, engine: Engine, agent: Agent, memory: Memory | None, log: RepositorySessionManager | None
-    ) -> None:
-        """`log` is the session, if it is one that only appends, so that a message cannot be taken back."""
+    def __init__(self, engine: Engine, agent: Agent, memory: Memory | None, log: MessageLog | None) -> None:
         self.agent = agent
         self._engine = engine
         self._memory, self._log = memory, log
@@ -56,7 +53,7 @@ class TextDriver:
         if not isinstance(due, Delivery):
             return due
         engine = self._engine
-        turn = self._turn = TextTurn(engine, engine.begin(due), due, self.agent, self._memory)
+        turn = self._turn = TextTurn(engine, engine.begin(due), due, self.agent, self._memory, self._log)
         self._make_way()
         context = turn.state.context.copy()
         context.run(current_sink.set, None)
@@ -75,9 +72,8 @@ class TextDriver:
         self._unread.clear()
         blank = dataclasses.replace(agent.take_snapshot(include=["model_state"]), data={"model_state": {}})
         agent.load_snapshot(blank)
-        if log := self._log:  # It keeps every message, and restores those past this count.
-            stored = log.session_repository.list_messages(log.session_id, agent.agent_id)
-            agent.conversation_manager.removed_message_count = len(stored)
+        if self._log:
+            self._log.forget()
 
     def _make_way(self) -> None:
         """A prompt does not wait for a woken turn's retries. It takes the news along if they fail."""
@@ -101,7 +97,7 @@ class TextDriver:
         retracted = bool(error and entered and self._retract(entered, by_force=refused))
         if error and turn.calls.replied:
             turn.state.broke_off_at = self.agent.messages[-1] if self.agent.messages else None
-        withheld = [item for item in self._unread if item.envelope in turn.blanked] + turn.withheld
+        withheld = self._unread + turn.withheld if turn.rewritten else []
         if turn.calls.replied:
             engine.pauses.note_reply()
             self._unread.clear()
@@ -135,7 +131,7 @@ class TextDriver:
             return False
         if self._log:
             message["content"] = [{"text": WITHHELD}]
-            self._log.redact_latest_message(message, self.agent)
+            self._log.rewrite([message])
         else:
             self.agent.messages.pop()
         return True

@@ -15,12 +15,13 @@ from strands.hooks import (
     MessageAddedEvent,
 )
 from strands.interrupt import Interrupt
-from strands.types.content import Message
+from strands.types.content import Message, Messages
 
 from ..events import Notice
 from ..invocation import history
 from ..invocation.agent_queue import exclusively
 from ..invocation.memory import Memory
+from ..invocation.message_log import MessageLog
 from ..invocation.model_calls import ModelCalls
 from ..prompts.summary import summarise
 from ..tools.caller import CALLER, caller_in
@@ -60,7 +61,13 @@ class TextTurn(OpenTurn):
     delivery: Delivery
 
     def __init__(
-        self, engine: Engine, state: TurnState, delivery: Delivery, agent: Agent, memory: Memory | None
+        self,
+        engine: Engine,
+        state: TurnState,
+        delivery: Delivery,
+        agent: Agent,
+        memory: Memory | None,
+        log: MessageLog | None,
     ) -> None:
         super().__init__(engine, state, delivery)
         self.agent = agent
@@ -68,8 +75,9 @@ class TextTurn(OpenTurn):
         self.entered: Message | None = None
         #: The news that was taken out of the delivery, after which the model answered.
         self.withheld: list[News] = []
-        #: The texts of earlier turns that were taken out of the history with it.
-        self.blanked: list[str] = []
+        #: The messages from which something is left out, to see whether the model answers then.
+        self.rewritten: Messages = []
+        self._log = log
         self.calls = ModelCalls(agent, self, memory, unattended=delivery.prompt is None)
 
     async def run(self) -> bool:
@@ -97,6 +105,9 @@ class TextTurn(OpenTurn):
             case MessageAddedEvent(message=message):
                 if self.entered is None and any(history.texts([message])):
                     self.entered = message
+                # Before the log has the reply, which would vouch for the messages as it holds them.
+                if self._log and self.rewritten and message["role"] == "assistant":
+                    self._log.rewrite(self.rewritten)
             case _ if caller_in(event.invocation_state) is not self:
                 pass
             case BeforeModelCallEvent():
@@ -138,13 +149,15 @@ class TextTurn(OpenTurn):
         assert self.entered is not None
         restore, failure, delivery = history.save(self.agent), self.calls.failure, self.delivery
         blanked = history.withhold_unanswered(self.agent.messages)
+        kept = set(history.texts(self.agent.messages))
         riders = [
-            one for one in delivery.news if (one.envelope in blanked if one.in_history else delivery.prompt)
+            one for one in delivery.news if (one.envelope not in kept if one.in_history else delivery.prompt)
         ]
         if not (blanked or riders):
             return None
         self.delivery = Delivery(delivery.prompt, [item for item in delivery.news if item not in riders])
         self.entered["content"] = self.delivery.content() or [{"text": "Go on."}]
+        self.rewritten = [*blanked, self.entered]
         try:
             return await self._attempt()
         except Exception:
@@ -154,10 +167,10 @@ class TextTurn(OpenTurn):
             return None
         finally:
             if self.calls.replied:
-                self.withheld, self.blanked = riders, blanked
+                self.withheld = riders
                 self.publish(Notice(_WITHHELD))
             else:
-                self.delivery = delivery
+                self.delivery, self.rewritten = delivery, []
                 restore()
 
     def _raise_listener_error(self) -> None:

@@ -44,22 +44,26 @@ def save(agent: Agent) -> Callable[[], None]:
 
 
 def has_unanswered_prompt(messages: Messages) -> bool:
-    unanswered = [
-        one for one, reply in itertools.pairwise(messages) if reply["content"] == [{"text": NO_REPLY}]
-    ]
-    return any(text != WITHHELD and not is_envelope(text) for text in texts(unanswered))
+    return any(text != WITHHELD and not is_envelope(text) for text in texts(_unanswered(messages)))
 
 
-def withhold_unanswered(messages: Messages) -> list[str]:
-    """Blank whatever earlier turns sent and got no reply to, and return the texts that it held."""
-    withheld: list[str] = []
+def withhold_unanswered(messages: Messages) -> Messages:
+    """Blank whatever earlier turns sent and got no reply to, and return the messages that this changed."""
+    changed = [message for message in _unanswered(messages) if message["content"] != _blank(message)]
+    for message in changed:
+        message["content"] = _blank(message)
+    return changed
+
+
+def _unanswered(messages: Messages) -> Messages:
+    """Since the last reply, which shows that the provider accepts all that came before it."""
+    found: Messages = []
     for message, reply in itertools.pairwise(messages):
         if reply["content"] == [{"text": NO_REPLY}]:
-            blank = _blank(message)
-            if blank != message["content"]:
-                withheld += [block.get("text", "") for block in message["content"]]
-                message["content"] = blank
-    return withheld
+            found.append(message)
+        elif reply["role"] == "assistant":
+            found.clear()
+    return found
 
 
 def _blank(message: Message) -> list[ContentBlock]:

@@ -25,16 +25,31 @@ def test_cancel_ends_a_stalled_turn_and_spares_its_background_task(make_agent):
     assert_acceptable(agent.agent.messages)
 
 
+def stop_at(stall, agent):
+    assert stall.reached.wait(PATIENCE)
+    agent.cancel()
+    until(lambda: not agent.is_busy)
+
+
 def test_a_result_in_a_stopped_turn_is_told_again_if_that_turn_is_later_left_out(make_agent):
     stall = Stall()
     agent = make_agent(ScriptedModel(stall, ConnectionError("outage"), "Hello.", "Told."))
     agent.manager.submit("count", lambda: 48213)
-    assert stall.reached.wait(PATIENCE)
-    agent.cancel()
-    until(lambda: not agent.is_busy)
+    stop_at(stall, agent)
     assert agent.send("Hi").text == "Hello."
     agent.wait(PATIENCE)
     assert (outputs(agent.agent.messages), agent.turns[-1].text) == (["48213"], "Told.")
+
+
+def test_a_stopped_turn_that_the_model_has_since_read_is_not_blamed_for_a_failure(make_agent):
+    stall, outage = Stall(), ConnectionError("outage")
+    agent = make_agent(ScriptedModel(stall, "Hello.", outage, outage, "Back."))
+    agent.submit("All amounts are in EUR")
+    stop_at(stall, agent)
+    agent.send("Hi")
+    with pytest.raises(ConnectionError):
+        agent.send("Sum them")
+    assert "All amounts are in EUR" in str(agent.agent.messages)
 
 
 def test_stop_during_a_tool_cancels_it_and_answers_its_call(make_agent):

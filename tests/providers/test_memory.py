@@ -161,41 +161,52 @@ def test_a_provider_that_refuses_everything_is_not_asked_about_each_result(provi
     assert len(provider.requests) < 15
 
 
-@on_two
-@pytest.mark.parametrize("stored", [False, True])
-@pytest.mark.parametrize("background", [False, True])
-@pytest.mark.parametrize("answer", [400, 500])
-def test_no_result_leaves_the_agent_unable_to_answer(
-    provider, make_agent, tmp_path, stored, background, answer
-):
-    def make():
-        session = FileSessionManager("day", str(tmp_path)) if stored else None
-        return make_agent(provider.model, [tool(name="read")(lambda: "poison")], session_manager=session)
+@pytest.fixture(params=[None, "session", "log", "wrapped log"])
+def stored(request):
+    return request.param
 
+
+@pytest.fixture
+def make(provider, make_agent, tmp_path, stored):
+    """Makes an agent that goes on from the last one, if it is stored."""
+
+    def make(tools=(), **options):
+        if stored == "wrapped log":
+            log = FileSessionManager("day", str(tmp_path))
+            own = strands.Agent(resolve_model(provider.model), session_manager=log, callback_handler=None)
+            return make_agent(agent=own, tools=list(tools), **options)
+        if stored == "log":
+            options["session_manager"] = FileSessionManager("day", str(tmp_path))
+        elif stored == "session":
+            options["session"] = tmp_path / "day"
+        return make_agent(provider.model, list(tools), **options)
+
+    return make
+
+
+@on_two
+@pytest.mark.parametrize("way", ["in the turn", "in a woken turn", "with a prompt"])
+@pytest.mark.parametrize("answer", [400, 500])
+def test_no_result_leaves_the_agent_unable_to_answer(provider, make, stored, way, answer):
     provider.respond = lambda request: answer if "poison" in request.text else "Noted."
-    agent = make()
+    tools = [tool(name="read")(lambda: "poison")]
+    agent = make(tools, max_tokens=1 if way == "with a prompt" else None)
     agent.send(INSTRUCTION)
-    if background:
-        deliver(agent, "poison")
-    else:
+    if way == "in the turn":
         provider.script += [call("read")]
         agent.submit("Read")._state.ended.result(PATIENCE)
+    else:
+        deliver(agent, "poison")
     assert [agent.send("hello").text for _ in range(2)] == ["Noted."] * 2
     if stored:
         agent.close()
-        agent = make()
+        agent = make(tools)
     assert agent.send("hello").text == "Noted."
     assert any(INSTRUCTION in one.text for one in provider.requests[-3:] if one.latest.endswith("hello"))
 
 
 @on_two
-@pytest.mark.parametrize("stored", [False, True])
-def test_reset_empties_the_memory_and_marks_the_place(provider, make_agent, tmp_path, stored):
-    def make():
-        return make_agent(
-            provider.model, session_manager=FileSessionManager("day", str(tmp_path)) if stored else None
-        )
-
+def test_reset_empties_the_memory_and_marks_the_place(provider, make, stored):
     provider.respond = lambda request: "Noted."
     agent = make()
     agent.send("first")
@@ -209,6 +220,17 @@ def test_reset_empties_the_memory_and_marks_the_place(provider, make_agent, tmp_
         agent.close()
         make().send("third")
         assert provider.requests[-1].text.split() == ["second", "Noted.", "third"]
+
+
+@on_two
+@pytest.mark.parametrize("stored", ["session", "log", "wrapped log"])
+def test_a_reset_just_before_a_restart_holds(provider, make):
+    provider.respond = lambda request: "Noted."
+    with make() as agent:
+        agent.send("first")
+        agent.reset()
+    make().send("second")
+    assert provider.requests[-1].text == "second"
 
 
 @on_two

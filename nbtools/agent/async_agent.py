@@ -35,10 +35,10 @@ from .approvals import Decide
 from .ask import Asker
 from .engine import Engine, HasEngine
 from .journal import StrandsJournal, attach_session
-from .resume import resume
 from .settings import BATCH_BUDGET, MAX_CHAIN, Settings
 from .text_driver import TextDriver
 from .turn import Turn
+from .unanswered_tasks import report_unanswered
 
 _EXPORTS = {".md": "markdown", ".markdown": "markdown", ".html": "html", ".htm": "html"}
 
@@ -140,7 +140,7 @@ class AsyncAgent(HasEngine):
         engine.notices += [notice] if notice else []
         engine.start(TextDriver(engine, agent, memory, log))
         if journal:
-            resume(engine, journal, unanswered)
+            report_unanswered(engine, journal, unanswered)
         elif session is not None:
             from .restore import keep_in_session
 

@@ -21,9 +21,9 @@ from ..tasks.run import Run
 from ..transcript.call import Call
 from ..transcript.turn import TurnRecord
 from . import new_turns
-from .pick_up import PickUp
 from .session import STRANDS_FIELDS, SessionJournal
 from .turn import TurnState
+from .unfinished_work import UnfinishedWork
 
 if TYPE_CHECKING:
     from strands import Agent
@@ -72,7 +72,7 @@ def keep_in_session(engine: Engine, agent: Agent, path: str | os.PathLike[str]) 
     asker = new_turns.stand_in()
     if turns or session.writers:
         asker.record.add(Notice(summary(engine, session)))
-    _restore_tasks(engine, PickUp(engine, agent), session, unanswered, asker.record)
+    _restore_tasks(engine, UnfinishedWork(engine, agent), session, unanswered, asker.record)
     if asker.record.segments and engine.settings.show:
         current_host().show(asker.record)
     return bool(asker.record.segments)
@@ -147,7 +147,7 @@ def _unanswered(agent: Agent, reports: dict[str, Report]) -> dict[str, Report]:
 
 
 def _restore_tasks(
-    engine: Engine, pick_up: PickUp, session: Session, reports: dict[str, Report], view: TurnRecord
+    engine: Engine, unfinished: UnfinishedWork, session: Session, reports: dict[str, Report], view: TurnRecord
 ) -> None:
     """Those with news for the model are drawn in `view`, and so are the turns that they wake."""
     askers = {call: turn for turn in engine.turns for call in turn.record.calls.values()}
@@ -165,13 +165,13 @@ def _restore_tasks(
         if call.called_as == "run_many" or writer.batch:
             engine.reports.expect_again(run, asker)
         if isinstance(call, StoredCall) and call.card["items"] is not None:
-            pick_up.offer_resume(cast("StoredBatchRun", run))
+            unfinished.offer_resume(cast("StoredBatchRun", run))
         if report is None:
             engine.reports.list_run(run, known=writer.key >= session.known_from)
             continue
         if report.outcome == "lost" and _can_report_itself(call):
             engine.reports.adopt(run, asker)  # It still runs, or had ended just before its report was kept.
-        elif not (report.outcome == "lost" and pick_up.from_cluster(run, asker)):
+        elif not (report.outcome == "lost" and unfinished.from_cluster(run, asker)):
             engine.reports.list_run(run)
             engine.reports.post(run.id, _last_word(report, call), call, asker)
     for key, report in reports.items():

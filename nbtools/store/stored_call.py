@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Picture:
+class StoredFigure:
     """The last image of a figure, where the figure itself is gone."""
 
     png: bytes
@@ -161,7 +161,7 @@ class StoredCall(Call):
             return pieces[0]
         if self.card["partial_is_value"] and self.value is not None:
             return self.value
-        return Picture(self.figure.image.png) if self.figure and self.figure.image else None
+        return StoredFigure(self.figure.image.png) if self.figure and self.figure.image else None
 
     def _read_figure(self) -> LiveFigure | None:
         if not (pieces := self.pieces("figure")):

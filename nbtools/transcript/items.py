@@ -38,7 +38,7 @@ QUEUED = Outcome("queued")
 _RUNNING_IN_SIGHT = 4
 
 
-class Inputs(Protocol):
+class ItemArguments(Protocol):
     """What the items were given. Any thread may use it."""
 
     #: Whether the rows have labels other than their positions.
@@ -58,7 +58,7 @@ class Inputs(Protocol):
 class Items:
     """One thread at a time may `publish`. Any thread may read, or replace a state."""
 
-    def __init__(self, inputs: Inputs, call_at: Callable[[int], Call]) -> None:
+    def __init__(self, inputs: ItemArguments, call_at: Callable[[int], Call]) -> None:
         from .item_columns import ItemColumns
 
         self.inputs = inputs

@@ -15,7 +15,7 @@ from ..patches import control_channel
 from ..render.html.assets import asset
 
 
-class _Request(anywidget.AnyWidget):
+class _PageRequest(anywidget.AnyWidget):
     """It is never displayed. The request is its first state, so it cannot arrive before its script."""
 
     _esm = asset("document.js")
@@ -37,7 +37,7 @@ def ask_document(request: dict[str, Any]) -> Future[dict[str, Any]]:
         widget.layout.close()
 
     control_channel.listen(address, receive)
-    widget = _Request(_request={**request, "id": address})
+    widget = _PageRequest(_request={**request, "id": address})
     widget.on_msg(lambda _, *message: receive(*message))
     answer.add_done_callback(close)
     return answer

@@ -13,7 +13,7 @@ from ...transcript.turn import DEMO_MODEL
 from ..history import TASK_ID, CallAnswer, Incoming, answers_calls, read_history
 from ..local import LocalModel, ModelCall, Reply, new_ref
 from .arguments import EARLIER, PROSE
-from .plan import MAX_CALLS, NoTool, Plan, PlannedCall, Unclear, make_plan
+from .plan import MAX_CALLS, NoTool, PlannedCall, PromptPlan, Unclear, make_plan
 from .quoting import LABEL, code, listed, prose, quote
 from .signatures import Signature
 from .supervision import TASK_TOOLS, running_tasks, task_calls
@@ -50,7 +50,7 @@ class _Step:
     """Calls under way, and the rest of their plan. `outputs` is by tool-use id; None is a failure."""
 
     calls: dict[str, ModelCall]
-    rest: Plan
+    rest: PromptPlan
     outputs: dict[str, _Output | None] = field(default_factory=dict)
 
 
@@ -83,7 +83,7 @@ class DemoModel(LocalModel):
                 self._under_way[result.task_id] = self._under_way.pop(result.call.ref)
         running = running_tasks(history)
         for report in incoming.reports:
-            step, ref = self._under_way.get(report.task_id, (_Step({}, Plan([])), ""))
+            step, ref = self._under_way.get(report.task_id, (_Step({}, PromptPlan([])), ""))
             lead = f"{code(report.call)} {_LEADS[report.outcome]}"
             text = lead if lead.endswith(".") else quote(lead, report.output)
             draft.say(text, *filter(None, [step.calls.get(ref)]))
@@ -124,7 +124,7 @@ class DemoModel(LocalModel):
             else:
                 draft.say(f"I made no call: {problem}")
 
-    def _start(self, plan: Plan, earlier: list[_Output], draft: _Draft) -> None:
+    def _start(self, plan: PromptPlan, earlier: list[_Output], draft: _Draft) -> None:
         """Make the calls of the first step."""
         calls = [
             ModelCall(planned.tool.name, arguments, new_ref())
@@ -133,7 +133,7 @@ class DemoModel(LocalModel):
         ]
         if len(calls) > MAX_CALLS:
             raise Unclear(f"that is {len(calls):,} calls, and I make at most {MAX_CALLS} at once.")
-        step = _Step({call.ref: call for call in calls}, Plan(plan.steps[1:], plan.stop_on))
+        step = _Step({call.ref: call for call in calls}, PromptPlan(plan.steps[1:], plan.stop_on))
         self._under_way |= {ref: (step, ref) for ref in step.calls}
         draft.calls += calls
 

@@ -55,14 +55,14 @@ class PlannedCall:
 
 
 @dataclass(frozen=True)
-class Plan:
+class PromptPlan:
     """The calls of a step run together. With `stop_on`, a notice that has that text cancels its task."""
 
     steps: list[list[PlannedCall]]
     stop_on: str | None = None
 
 
-def make_plan(tokens: list[Token], tools: list[Signature], variables: Mapping[str, str]) -> Plan:
+def make_plan(tokens: list[Token], tools: list[Signature], variables: Mapping[str, str]) -> PromptPlan:
     """Raises `Unclear` unless every clause of every step can be read."""
     rule = re.search(rf"(?<= ){_STOP_RULE}", sentence(tokens))
     tokens = [token for piece in split(split(tokens, _STOP_RULE)[0], _REMARK) for token in piece]
@@ -86,7 +86,7 @@ def make_plan(tokens: list[Token], tools: list[Signature], variables: Mapping[st
             steps[-1] += calls
     if not any(steps):
         raise NoTool("no tool matches it.")
-    return Plan([step for step in steps if step], stem(rule[1] or rule[2] or "") if rule else None)
+    return PromptPlan([step for step in steps if step], stem(rule[1] or rule[2] or "") if rule else None)
 
 
 def _calls(

@@ -24,7 +24,7 @@ _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\
 
 
 @dataclass(frozen=True, slots=True)
-class Cell:
+class ShownCell:
     text: str
     missing: bool = False
     #: All the digits of a number that `text` rounds.
@@ -45,7 +45,7 @@ class ShownColumn:
     numeric: bool
     #: Whether it names the rows.
     is_label: bool
-    cells: list[Cell]
+    cells: list[ShownCell]
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ def shown_columns(
 ) -> list[ShownColumn]:
     """The row labels and then the given columns, at the given rows."""
     excerpts = table.excerpts([*range(levels), *(levels + column for column in columns)], rows)
-    numbers = ShownColumn(None, "", "", 0, True, True, [Cell(str(row)) for row in rows])
+    numbers = ShownColumn(None, "", "", 0, True, True, [ShownCell(str(row)) for row in rows])
     return [numbers] * (not levels) + [
         _shown_column(excerpt, excerpt.position < levels) for excerpt in excerpts
     ]
@@ -83,11 +83,11 @@ def outer_columns(table: RowStore, most_rows: int) -> tuple[list[ShownColumn], s
     (rows, row_gap), (columns, column_gap) = ends(length, most_rows), ends(width, MAX_COLUMNS)
     shown = shown_columns(table, levels, columns, rows)
     if column_gap is not None:
-        dots = ShownColumn(None, "…", "", 0, False, False, [Cell("…")] * len(rows))
+        dots = ShownColumn(None, "…", "", 0, False, False, [ShownCell("…")] * len(rows))
         shown.insert(max(levels, 1) + column_gap, dots)
     if row_gap is not None:
         for column in shown:
-            column.cells.insert(row_gap, Cell("…"))
+            column.cells.insert(row_gap, ShownCell("…"))
     return shown, size_in_words(length, width)
 
 
@@ -127,7 +127,7 @@ def _shown_column(excerpt: Excerpt, is_label: bool) -> ShownColumn:
         decimals = max(map(_decimals, present), default=1)
         cells = [_float(value, decimals) for value in present]
     elif excerpt.kind == "M" and all(map(_is_a_day, present)):
-        cells = [Cell(str(value.date())) for value in present]
+        cells = [ShownCell(str(value.date())) for value in present]
     else:
         # In a mixed column only quotes tell "1" from 1.
         quote = excerpt.type_name == "mixed"
@@ -144,7 +144,7 @@ def _shown_column(excerpt: Excerpt, is_label: bool) -> ShownColumn:
         excerpt.missing,
         excerpt.kind in "iufc" or excerpt.type_name in ("int", "float", "Decimal"),
         is_label,
-        [Cell(MISSING, missing=True) if value is None else next(drawn) for value in values],
+        [ShownCell(MISSING, missing=True) if value is None else next(drawn) for value in values],
     )
 
 
@@ -153,10 +153,10 @@ def _is_a_day(value: Any) -> bool:
     return is_naive and value.time() == time() and not getattr(value, "nanosecond", 0)
 
 
-def _text(value: Any, length: int = MAX_CELL_LENGTH) -> Cell:
+def _text(value: Any, length: int = MAX_CELL_LENGTH) -> ShownCell:
     text = first_text(value, length)
     shown = _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text[:length])
-    return Cell(shown, cut=len(text) > length)
+    return ShownCell(shown, cut=len(text) > length)
 
 
 def _is_plain(value: Any) -> bool:
@@ -174,8 +174,8 @@ def _decimals(value: Any) -> int:
     return max(len(fraction), 1) if len(fraction) <= _DECIMALS else max(_DECIMALS - len(whole), 2)
 
 
-def _float(value: Any, decimals: int) -> Cell:
+def _float(value: Any, decimals: int) -> ShownCell:
     # `str` gives the fewest digits that identify the number, also for a float32.
     exact = str(value)
     text = f"{float(value):.{decimals}f}" if _is_plain(value) else f"{float(exact):.{_DECIMALS}g}"
-    return Cell(text, exact="" if float(text) in (float(exact), float(value)) else exact)
+    return ShownCell(text, exact="" if float(text) in (float(exact), float(value)) else exact)

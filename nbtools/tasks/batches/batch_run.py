@@ -20,7 +20,7 @@ from ..loop_thread import in_daemon_thread
 from ..run import Run
 from ..scheduler import Adopter
 from .batch import Batch
-from .feed import Feed
+from .feed import ItemFeed
 from .item_run import ItemRun
 from .notices import Notices
 from .plan import Plan
@@ -80,7 +80,7 @@ class BatchRun(Run):
         self.items.spent_before = self.call.usage
         self.items.bar = Bar("", self.plan.inputs.total, initial=self.items.reused)
         kept = OrderedDict((at, item) for at, item in cards.items() if states[at] is not QUEUED)
-        self.feed = Feed(self, kept)
+        self.feed = ItemFeed(self, kept)
         self.runner = self.feed.runner
 
     def _begin(self) -> None:
@@ -95,7 +95,7 @@ class BatchRun(Run):
             in_daemon_thread(partial(copy_context().run, self.feed.read), "nbtools-batch-items")
             in_daemon_thread(partial(Context().run, self._follow, self.feed), "nbtools-batch")
 
-    def _follow(self, feed: Feed) -> None:
+    def _follow(self, feed: ItemFeed) -> None:
         try:
             while not feed.over.wait(TICK):
                 self._publish(feed, last=False)
@@ -110,7 +110,7 @@ class BatchRun(Run):
         except BaseException as error:
             self.fail(error)
 
-    def _publish(self, feed: Feed, *, last: bool) -> None:
+    def _publish(self, feed: ItemFeed, *, last: bool) -> None:
         with self._publishing:
             if feed is not self.feed or self.call.settled:
                 return

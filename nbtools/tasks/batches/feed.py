@@ -32,7 +32,7 @@ _FIRST_BACKLOG, _BACKLOG = 100, 4_000
 _MOST_READ_AHEAD, _FILL_SECONDS = 1_000, 0.005
 
 
-class Feed:
+class ItemFeed:
     """One pass over the items that are not done. Any thread may use it.
 
     The thread that ends an item starts the next, so a quick tool waits for no other thread. What may block,

@@ -14,7 +14,7 @@ from .engine import Engine
 from .journal import StrandsJournal
 
 
-def resume(engine: Engine, journal: StrandsJournal, reports: dict[str, Report]) -> None:
+def report_unanswered(engine: Engine, journal: StrandsJournal, reports: dict[str, Report]) -> None:
     engine.reports.journal = journal
     if warning := journal.warning():
         logging.getLogger("nbtools").warning(warning)

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from .turn import TurnState
 
 
-class PickUp:
+class UnfinishedWork:
     """Any thread may use it."""
 
     def __init__(self, engine: Engine, agent: Agent) -> None:

@@ -99,6 +99,8 @@ class Conversation(RuleBasedStateMachine):
             self.gates.finish(task.arguments["key"])
         with suppress(Exception):  # The outage, if it ended a turn just now.
             self.agent.wait(PATIENCE)
+        for record in list(self.agent._engine._pauses._aside):  # Outages that fell on the same result twice.
+            record.actions["Retry"]()
         while len(reports(self.agent.agent.messages)) < len(self.agent.tasks) and len(self.agent.turns) < 200:
             self.agent.send("chat: any cancellations left?")
         self.agent.wait(PATIENCE)

@@ -18,8 +18,8 @@ from strands.session import SessionManager
 
 from ..events import Event, Usage
 from ..host import current_host
+from ..invocation import stored_history
 from ..invocation.memory import Memory
-from ..invocation.message_log import MessageLog
 from ..models.names import default_notice, resolve_model
 from ..prompts.summary import RESULT_BUDGET
 from ..prompts.wording import SYSTEM_PROMPT, joined
@@ -34,7 +34,7 @@ from . import recent, waits
 from .approvals import Decide
 from .ask import Asker
 from .engine import Engine, HasEngine
-from .journal import StrandsJournal, attach_session
+from .journal import StrandsJournal
 from .settings import BATCH_BUDGET, MAX_CHAIN, Settings
 from .text_driver import TextDriver
 from .turn import Turn
@@ -123,8 +123,7 @@ class AsyncAgent(HasEngine):
             _check_wrapped(agent, {"model": model} | agent_options)
             check_tools(tools or [])
             add_tools(agent, tools or [])
-        if session_manager is not None:
-            attach_session(agent, session_manager)
+        stored_history.attach(agent, session_manager)
         recorder = None
         if record is not None:
             from ..models.replay.recording import record_to
@@ -134,11 +133,10 @@ class AsyncAgent(HasEngine):
         self._owns_manager = manager is None
         self._agent = agent
         self._asker = Asker(agent, engine.conversation, engine.budget, recorder)
-        log = MessageLog.of(agent, session_manager)
         journal = None if session_manager is None else StrandsJournal(agent, session_manager)
-        unanswered = journal.restore(can_retract=log is None) if journal else {}
+        unanswered = journal.restore() if journal else {}
         engine.notices += [notice] if notice else []
-        engine.start(TextDriver(engine, agent, memory, log))
+        engine.start(TextDriver(engine, agent, memory))
         if journal:
             report_unanswered(engine, journal, unanswered)
         elif session is not None:

@@ -32,7 +32,7 @@ class News:
     #: A notice does not wait for siblings; a cancellation wakes nobody and goes with the next turn.
     urgent: bool = False
     quiet: bool = False
-    #: True while the envelope stands, unanswered, in the history.
+    #: True once the model has begun to answer it. If that turn fails, the envelope stays in the history.
     in_history: bool = False
     #: Set if it may have caused a request to fail. It is then sent without a prompt, in a turn with at most
     #: this many pieces of news.

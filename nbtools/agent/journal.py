@@ -12,12 +12,13 @@ from __future__ import annotations
 
 import dataclasses
 import logging
+import re
 import threading
 from concurrent.futures import Future
 from typing import TYPE_CHECKING, Any
-from weakref import WeakKeyDictionary
 
 from ..invocation import history
+from ..models.history import answers_calls
 from ..prompts.envelopes import Report
 from ..store.holder import is_live_neighbour, name_of, this_process
 from ..tasks.loop_thread import in_daemon_thread
@@ -33,17 +34,22 @@ logger = logging.getLogger("nbtools")
 
 VERSION = 1
 _KEY = "nbtools"
+_REPORT = re.compile(r'<task_report id="(\w+)">')
 
 
-_attached: WeakKeyDictionary[Agent, str] = WeakKeyDictionary()
-
-
-def attach_session(agent: Agent, session_manager: SessionManager[Any]) -> None:
-    """Restore an agent that was made without the session, which saving would otherwise overwrite."""
-    if session_manager.session_id not in (agent.session_id, _attached.get(agent)):
-        session_manager.initialize(agent)
-        agent.hooks.add_hook(session_manager)
-        _attached[agent] = session_manager.session_id
+def unanswered(agent: Agent, reports: dict[str, Report]) -> dict[str, Report]:
+    """Those that the model has not replied to. They are taken out of a message that awaits its reply."""
+    if reports and history.awaits_reply(agent) and not answers_calls(agent.messages[-1]):
+        owed = {report.task_id for report in reports.values()}
+        kept, is_owed = [], False
+        for block in agent.messages[-1]["content"]:
+            if "text" in block:  # A report's images follow it.
+                is_owed = bool((match := _REPORT.match(block["text"])) and match[1] in owed)
+            if not is_owed:
+                kept.append(block)
+        history.replace_last(agent, kept)
+    texts = set(history.texts(agent.messages))
+    return {key: report for key, report in reports.items() if report.envelope() not in texts}
 
 
 class StrandsJournal:
@@ -58,7 +64,7 @@ class StrandsJournal:
         self._dirty = False
         self._saving: Future[None] | None = None
 
-    def restore(self, *, can_retract: bool) -> dict[str, Report]:
+    def restore(self) -> dict[str, Report]:
         """The reports that the last process did not get answered."""
         stored = self._agent.state.get(_KEY) or {"version": VERSION, "reports": {}}
         if stored.get("version") != VERSION:
@@ -66,13 +72,7 @@ class StrandsJournal:
                 f"This session was saved by a newer nbtools (format {stored.get('version')!r}; "
                 f"this one reads {VERSION}). Upgrade nbtools, or use another session id."
             )
-        reports = {key: Report(**fields) for key, fields in stored["reports"].items()}
-        envelopes = {report.envelope() for report in reports.values()}
-        messages = self._agent.messages
-        if can_retract and messages and envelopes.intersection(history.texts(messages[-1:])):
-            messages.pop()
-        told = set(history.texts(messages))
-        return {key: report for key, report in reports.items() if report.envelope() not in told}
+        return unanswered(self._agent, {key: Report(**fields) for key, fields in stored["reports"].items()})
 
     def warning(self) -> str:
         """What to tell the user if another process seems to have this session open. Call it before `save`."""

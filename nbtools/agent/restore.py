@@ -4,13 +4,10 @@ from __future__ import annotations
 
 import dataclasses
 import os
-import re
 from typing import TYPE_CHECKING, Any, cast
 
 from ..events import Notice, Usage
 from ..host import current_host
-from ..invocation import history
-from ..models.history import answers_calls
 from ..prompts import restart
 from ..prompts.envelopes import Report
 from ..prompts.wording import acknowledgement
@@ -21,6 +18,7 @@ from ..tasks.run import Run
 from ..transcript.call import Call
 from ..transcript.turn import TurnRecord
 from . import new_turns
+from .journal import unanswered
 from .session import STRANDS_FIELDS, SessionJournal
 from .turn import TurnState
 from .unfinished_work import UnfinishedWork
@@ -30,8 +28,6 @@ if TYPE_CHECKING:
 
     from ..store.stored_batch import StoredBatchRun
     from .engine import Engine
-
-_REPORT = re.compile(r'<task_report id="(\w+)">')
 
 
 def keep_in_session(engine: Engine, agent: Agent, path: str | os.PathLike[str]) -> bool:
@@ -65,14 +61,14 @@ def keep_in_session(engine: Engine, agent: Agent, path: str | os.PathLike[str]) 
     for turn in turns:
         engine.list_turn(turn)
     _answer_open_calls(agent, session)
-    unanswered = _unanswered(agent, reports)
+    owed = unanswered(agent, reports)
     journal.begin()
-    for key in reports.keys() - unanswered.keys():
+    for key in reports.keys() - owed.keys():
         journal.forget(key)
     asker = new_turns.stand_in()
     if turns or session.writers:
         asker.record.add(Notice(summary(engine, session)))
-    _restore_tasks(engine, UnfinishedWork(engine, agent), session, unanswered, asker.record)
+    _restore_tasks(engine, UnfinishedWork(engine, agent), session, owed, asker.record)
     if asker.record.segments and engine.settings.show:
         current_host().show(asker.record)
     return bool(asker.record.segments)
@@ -126,24 +122,6 @@ def _answer(call: Call | None, session: Session) -> tuple[str, str]:
         return "error", call.error
     run = session.writers[call].run
     return "success", call.told[0] if call.told else restart.result_kept(run.id if run else None)
-
-
-def _unanswered(agent: Agent, reports: dict[str, Report]) -> dict[str, Report]:
-    """Those that the model has not replied to. A message of reports that got no reply is taken back."""
-    messages = agent.messages
-    if not reports:
-        return {}
-    if history.awaits_reply(agent) and not answers_calls(messages[-1]):
-        last, owed = messages[-1], {report.task_id for report in reports.values()}
-        kept, is_owed = [], False
-        for block in last["content"]:
-            if "text" in block:  # A report's images follow it.
-                is_owed = bool((match := _REPORT.match(block["text"])) and match[1] in owed)
-            if not is_owed:
-                kept.append(block)
-        messages[-1:] = [last | {"content": kept}] if kept else []
-    texts = set(history.texts(messages))
-    return {key: report for key, report in reports.items() if report.envelope() not in texts}
 
 
 def _restore_tasks(

@@ -15,14 +15,14 @@ from strands.hooks import (
     MessageAddedEvent,
 )
 from strands.interrupt import Interrupt
-from strands.types.content import Message, Messages
+from strands.types.content import Message
 
 from ..events import Notice
 from ..invocation import history
 from ..invocation.agent_queue import exclusively
 from ..invocation.memory import Memory
-from ..invocation.message_log import MessageLog
 from ..invocation.model_calls import ModelCalls
+from ..invocation.omissions import Omission, omissions
 from ..prompts.summary import summarise
 from ..tools.caller import CALLER, caller_in
 from ..transcript.approval import Approval
@@ -34,7 +34,7 @@ from .task_tools import add_task_tools
 from .turn import TurnState
 
 _ORDINARY_ENDS = ("end_turn", "stop_sequence", "tool_use", "interrupt", "cancelled")
-_WITHHELD = "The model failed until an earlier result or prompt was left out, so it has not seen that."
+_WITHHELD = "The model failed until a part of the conversation was left out, so it has not seen that."
 
 _prepared: WeakSet[Agent] = WeakSet()
 
@@ -61,13 +61,7 @@ class TextTurn(OpenTurn):
     delivery: Delivery
 
     def __init__(
-        self,
-        engine: Engine,
-        state: TurnState,
-        delivery: Delivery,
-        agent: Agent,
-        memory: Memory | None,
-        log: MessageLog | None,
+        self, engine: Engine, state: TurnState, delivery: Delivery, agent: Agent, memory: Memory | None
     ) -> None:
         super().__init__(engine, state, delivery)
         self.agent = agent
@@ -75,12 +69,9 @@ class TextTurn(OpenTurn):
         self.entered: Message | None = None
         #: The news that was taken out of the delivery, after which the model answered.
         self.withheld: list[News] = []
-        #: The messages from which something is left out, to see whether the model answers then.
-        self.rewritten: Messages = []
-        self._log = log
         self.calls = ModelCalls(agent, self, memory, unattended=delivery.prompt is None)
 
-    async def run(self) -> bool:
+    async def run(self, *, after_rejection: bool) -> bool:
         """Get the reply. False if Strands was cancelled."""
         self.announce()
         async with exclusively(self.agent):
@@ -89,25 +80,21 @@ class TextTurn(OpenTurn):
             except Exception:
                 if not self._may_be_the_historys_fault():
                     raise
-                # One odd reply may be chance, and must not cost an earlier prompt that was merely stopped.
-                if self.delivery.prompt and history.has_unanswered_prompt(self.agent.messages):
-                    try:
-                        return await self._attempt()
-                    except Exception:
-                        if not self._may_be_the_historys_fault():
-                            raise
-                if (outcome := await self._try_without_the_unanswered()) is None:
+                # One rejected request is most likely its own fault. Two in a row may share a cause.
+                ways = omissions(self.agent.messages, last_reply=after_rejection and self.was_rejected)
+                if (outcome := await self._try_with_less(ways)) is None:
                     raise
                 return outcome
+
+    @property
+    def was_rejected(self) -> bool:
+        return self.calls.failure is not None and self.calls.failure.kind == "rejected"
 
     def on_hook(self, event: Any) -> None:
         match event:
             case MessageAddedEvent(message=message):
                 if self.entered is None and any(history.texts([message])):
                     self.entered = message
-                # Before the log has the reply, which would vouch for the messages as it holds them.
-                if self._log and self.rewritten and message["role"] == "assistant":
-                    self._log.rewrite(self.rewritten)
             case _ if caller_in(event.invocation_state) is not self:
                 pass
             case BeforeModelCallEvent():
@@ -142,36 +129,39 @@ class TextTurn(OpenTurn):
 
     def _may_be_the_historys_fault(self) -> bool:
         failure = self.calls.failure
-        return bool(failure and failure.kind != "permanent" and self.entered and not self.calls.replied)
+        return bool(failure and failure.may_be_about_content and self.entered and not self.calls.replied)
 
-    async def _try_without_the_unanswered(self) -> bool | None:
-        """Leave out what has failed before, since that may be the cause. None if it is not."""
-        assert self.entered is not None
-        restore, failure, delivery = history.save(self.agent), self.calls.failure, self.delivery
-        blanked = history.withhold_unanswered(self.agent.messages)
-        kept = set(history.texts(self.agent.messages))
-        riders = [
-            one for one in delivery.news if (one.envelope not in kept if one.in_history else delivery.prompt)
-        ]
-        if not (blanked or riders):
+    async def _try_with_less(self, ways: list[Omission]) -> bool | None:
+        """Leave out what may be the cause of the failure. None if the model fails all the same."""
+        agent, failure, delivery = self.agent, self.calls.failure, self.delivery
+        riders = [item for item in delivery.news if delivery.prompt and not item.in_history]
+        if not (ways or riders):
             return None
-        self.delivery = Delivery(delivery.prompt, [item for item in delivery.news if item not in riders])
-        self.entered["content"] = self.delivery.content() or [{"text": "Go on."}]
-        self.rewritten = [*blanked, self.entered]
-        try:
-            return await self._attempt()
-        except Exception:
-            if self.calls.replied:
-                raise
-            self.calls.failure = failure
-            return None
-        finally:
-            if self.calls.replied:
-                self.withheld = riders
-                self.publish(Notice(_WITHHELD))
-            else:
-                self.delivery, self.rewritten = delivery, []
-                restore()
+        # The first try costs nothing: the news is told later, and one odd reply may have been chance.
+        for way in [{}, *ways]:
+            restore = history.save(agent)
+            for place, content in way.items():
+                agent.messages[place]["content"] = content
+            if riders:
+                self.delivery = Delivery(delivery.prompt, [one for one in delivery.news if one not in riders])
+                agent.messages[-1]["content"] = self.delivery.content()
+            self.calls.changed_history = True
+            try:
+                return await self._attempt()
+            except Exception:
+                if self.calls.replied:
+                    raise
+            finally:
+                if not self.calls.replied:
+                    self.delivery = delivery
+                    restore()
+                elif way or riders:
+                    self.withheld = riders
+                    self.publish(Notice(_WITHHELD))
+            if not self._may_be_the_historys_fault():
+                break
+        self.calls.failure = failure
+        return None
 
     def _raise_listener_error(self) -> None:
         if self.listener_error:

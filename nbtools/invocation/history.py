@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import copy
 import dataclasses
-import itertools
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
-from ..prompts.memory import NO_REPLY, NOT_RUN, WITHHELD, is_envelope
+from ..prompts.memory import NO_REPLY, NOT_RUN, WITHHELD
+from . import stored_history
 
 if TYPE_CHECKING:
     from strands import Agent
-    from strands.types.content import ContentBlock, Message, Messages
+    from strands.types.content import ContentBlock, Messages
 
 
 def texts(messages: Messages) -> Iterator[str]:
@@ -33,43 +33,36 @@ def ends_with(agent: Agent, message: object) -> bool:
 def save(agent: Agent) -> Callable[[], None]:
     """Returns what puts the history back as it is now, with the same message objects."""
     messages, manager = list(agent.messages), agent.conversation_manager
-    contents, removed = copy.deepcopy([one["content"] for one in messages]), manager.removed_message_count
+    contents, state = copy.deepcopy([one["content"] for one in messages]), manager.get_state()
 
     def restore() -> None:
         for message, content in zip(messages, contents, strict=True):
             message["content"] = content
-        agent.messages[:], manager.removed_message_count = messages, removed
+        agent.messages[:] = messages
+        manager.restore_from_session(state)
+        stored_history.sync(agent)
 
     return restore
 
 
-def has_unanswered_prompt(messages: Messages) -> bool:
-    return any(text != WITHHELD and not is_envelope(text) for text in texts(_unanswered(messages)))
+def replace_last(agent: Agent, content: list[ContentBlock]) -> None:
+    """Change the message that awaits a reply, or with no content take it back."""
+    if content == agent.messages[-1]["content"]:
+        return
+    if content or not stored_history.can_remove_messages(agent):
+        agent.messages[-1]["content"] = content or [{"text": WITHHELD}]
+    else:
+        agent.messages.pop()
+    stored_history.sync(agent)
 
 
-def withhold_unanswered(messages: Messages) -> Messages:
-    """Blank whatever earlier turns sent and got no reply to, and return the messages that this changed."""
-    changed = [message for message in _unanswered(messages) if message["content"] != _blank(message)]
-    for message in changed:
-        message["content"] = _blank(message)
-    return changed
-
-
-def _unanswered(messages: Messages) -> Messages:
-    """Since the last reply, which shows that the provider accepts all that came before it."""
-    found: Messages = []
-    for message, reply in itertools.pairwise(messages):
-        if reply["content"] == [{"text": NO_REPLY}]:
-            found.append(message)
-        elif reply["role"] == "assistant":
-            found.clear()
-    return found
-
-
-def _blank(message: Message) -> list[ContentBlock]:
-    results = [block["toolResult"] for block in message["content"] if "toolResult" in block]
-    blanks: list[ContentBlock] = [{"toolResult": {**one, "content": [{"text": WITHHELD}]}} for one in results]
-    return blanks or [{"text": WITHHELD}]
+def clear(agent: Agent) -> None:
+    agent.messages.clear()
+    snapshot = agent.take_snapshot(include=["model_state"])
+    agent.load_snapshot(dataclasses.replace(snapshot, data={"model_state": {}}))
+    blank = {"removed_message_count": stored_history.count(agent), "summary_message": None}
+    agent.conversation_manager.restore_from_session(agent.conversation_manager.get_state() | blank)
+    stored_history.sync(agent)
 
 
 def opening(agent: Agent, content: list[ContentBlock]) -> Messages:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
+from ..models.checked import unchecked
 from ..models.limits import takes_images
 from ..prompts.memory import IMAGE_LEFT_OUT
 
@@ -27,7 +28,7 @@ _tried: WeakKeyDictionary[Model, bool] = WeakKeyDictionary()
 def thin_out(agent: Agent) -> str | None:
     """Before a model call. Returns what to tell the user, if the model misses one of the newest images."""
     count, newest = _count(agent.messages), _count(agent.messages[-1:])
-    if count and _sees(agent.model) is False:
+    if count and _sees(unchecked(agent.model)) is False:
         _keep_last(0, agent.messages)
         return NOT_TAKEN if newest else None
     if count > MOST:
@@ -37,14 +38,14 @@ def thin_out(agent: Agent) -> str | None:
 
 def note_accepted(agent: Agent) -> None:
     if _count(agent.messages[-1:]):
-        _tried[agent.model] = True
+        _tried[unchecked(agent.model)] = True
 
 
 def withdraw(agent: Agent) -> bool:
     """After a refusal; False if there was no image. A model that is known to see is sent later ones."""
     if not _count(agent.messages):
         return False
-    _tried.setdefault(agent.model, False)
+    _tried.setdefault(unchecked(agent.model), False)
     _keep_last(0, agent.messages)
     return True
 

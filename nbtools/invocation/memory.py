@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..models.errors import explain
 from ..models.history import answers_calls
-from ..prompts.memory import LEFT_OUT, is_envelope, shortened, summary_envelope
+from ..prompts.memory import LEFT_OUT, is_envelope, is_summary, shortened, summary_envelope
 from . import history
 
 if TYPE_CHECKING:
@@ -131,7 +131,7 @@ def _results(message: Message) -> Iterator[dict[str, Any]]:
     for block in message["content"] if message["role"] == "user" else ():
         if "toolResult" in block:
             yield from (part for part in block["toolResult"]["content"] if "text" in part)
-        elif is_envelope(block.get("text", "")) and not block["text"].startswith("<earlier"):
+        elif is_envelope(block.get("text", "")) and not is_summary(block["text"]):
             yield block
 
 

@@ -16,13 +16,14 @@ from strands.models import Model
 from strands.types.exceptions import ContextWindowOverflowException, EventLoopException
 
 from ..events import Notice
+from ..models.checked import checked
 from ..models.errors import ModelFailure, explain, label
 from ..models.local import LocalModel
 from ..models.mending import UNREADABLE, mended
 from ..models.thinking import without_thinking
 from ..patches.model_logs import quiet_model_logs
 from ..prompts.memory import LEFT_OUT, SUMMARY_INSTRUCTIONS, UNREADABLE_CALL
-from . import history, images
+from . import history, images, stored_history
 from .fold import Fold
 from .memory import Memory
 from .retries import Retries
@@ -51,6 +52,8 @@ class ModelCalls:
         self.replied = False
         #: While it is set, a failed call is not waited for.
         self.hurry = asyncio.Event()
+        #: Whether the history has changes that its session lacks. They are stored before the next reply is.
+        self.changed_history = False
         self._fold, self._memory = fold, memory
         self._retries = Retries(unattended=unattended)
         self._overflows = 0
@@ -67,7 +70,7 @@ class ModelCalls:
         """Invoke the agent once, and fold its events."""
         stream: Any = self.agent.stream_async(prompt, invocation_state={**state, _KEY: self})
         try:
-            with quiet_model_logs():
+            with quiet_model_logs(), self._counting_side_calls():
                 async with aclosing(stream):
                     async for event in stream:
                         self._fold.fold(event)
@@ -149,6 +152,20 @@ class ModelCalls:
         return True
 
     @contextmanager
+    def _counting_side_calls(self) -> Iterator[None]:
+        """Strands' own context management calls the agent's model directly, and from any loop."""
+        agent, model = self.agent, self.agent.model
+        counts: list[Any] = []
+        stand_in = agent.model = model if self._memory else checked(model, on_usage=counts.append)
+        try:
+            yield
+        finally:
+            if agent.model is stand_in:
+                agent.model = model
+            for one in counts:
+                self._fold.publish(self._fold.usage(one))
+
+    @contextmanager
     def _watching_silence(self) -> Iterator[None]:
         timer: asyncio.TimerHandle
 
@@ -205,7 +222,9 @@ class ModelCalls:
     def _settle_history(self) -> None:
         for change in self._changes:
             self._fold.publish(Notice(change))
-        self._restore, self._changes = None, {}
+        if self._changes or (self.changed_history and self.replied):
+            stored_history.sync(self.agent)
+        self._restore, self._changes, self.changed_history = None, {}, False
 
 
 def _prepare(agent: Agent) -> None:

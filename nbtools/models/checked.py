@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import functools
-from collections.abc import AsyncGenerator, Iterator
+from collections.abc import AsyncGenerator, Callable, Iterator
 from typing import Any, cast
 
 from strands.models import Model
@@ -34,19 +34,23 @@ _PAGE = functools.partial(
 )
 
 
-def checked(model: Model) -> Model:
+def checked(model: Model, on_usage: Callable[[Any], object] | None = None) -> Model:
     """A stand-in for a provider's model, with the same settings. Any other model is returned as it is.
 
     It can be used from any event loop, closes its connection when it is cancelled, and fits tools' schemas
     and earlier calls to the provider. A refusal ends with a stop reason in REFUSALS, and a reply that is not
-    whole raises `BrokenReplyError`.
+    whole raises `BrokenReplyError`. `on_usage` gets the token counts of each call, on any thread.
     """
-    if isinstance(model, _Checked) or provider_of(model) is None:
+    if provider_of(model := unchecked(model)) is None:
         return model
     # Strands tells providers apart by class, so the stand-in must be an instance of the model's.
     stand_in: Any = object.__new__(_checked_class(cast(type, type(model))))
-    vars(stand_in).update(vars(model), unchecked=model)
+    vars(stand_in).update(vars(model), unchecked=model, on_usage=on_usage)
     return cast(Model, stand_in)
+
+
+def unchecked(model: Model) -> Model:
+    return model.unchecked if isinstance(model, _Checked) else model
 
 
 @functools.cache
@@ -56,6 +60,7 @@ def _checked_class(original: type) -> type:
 
 class _Checked:
     unchecked: Model
+    on_usage: Callable[[Any], object] | None
 
     def stream(
         self,
@@ -64,13 +69,29 @@ class _Checked:
         system_prompt: str | None = None,
         **kwargs: Any,
     ) -> AsyncGenerator[StreamEvent, None]:
-        return read_on_client_loop(_call(self.unchecked, messages, tool_specs, system_prompt, kwargs))
+        chunks = _call(self.unchecked, messages, tool_specs, system_prompt, kwargs)
+        return read_on_client_loop(_counted(chunks, self.on_usage) if self.on_usage else chunks)
 
     async def summarize(self, *args: Any, **kwargs: Any) -> Any:
-        return await on_client_loop(super().summarize(*args, **kwargs))  # type: ignore[misc]
+        # Through a stand-in that counts nothing, since the result has the sum of all its calls.
+        model = self.unchecked
+        result = await on_client_loop(type(model).summarize(checked(model), *args, **kwargs))
+        if self.on_usage and result.usage:
+            self.on_usage(result.usage)
+        return result
 
     async def count_tokens(self, *args: Any, **kwargs: Any) -> int:
         return await on_client_loop(self.unchecked.count_tokens(*args, **kwargs))
+
+
+async def _counted(
+    chunks: AsyncGenerator[StreamEvent, None], on_usage: Callable[[Any], object]
+) -> AsyncGenerator[StreamEvent, None]:
+    async with contextlib.aclosing(chunks):
+        async for chunk in chunks:
+            if usage := chunk.get("metadata", {}).get("usage"):
+                on_usage(usage)
+            yield chunk
 
 
 async def _call(

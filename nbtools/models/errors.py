@@ -93,6 +93,11 @@ class ModelFailure:
     def is_about_content(self) -> bool:
         return self.kind in ("too_long", "no_images", "rejected", "no_reply")
 
+    @property
+    def may_be_about_content(self) -> bool:
+        """A server may also fail with a 500 on one particular text."""
+        return self.is_about_content or not (self.kind == "permanent" or self.is_rate_limit)
+
 
 class BrokenReplyError(Exception):
     """The model's server took the request, but gave no whole reply."""

@@ -92,6 +92,9 @@ class _Reply:
         if self._stop_reason in REFUSALS:
             words = f": {text[:300]}" if text else "."
             raise BrokenReplyError(f"declined to answer{words}", "no_reply", "Try other words.")
+        if self._stop_reason == "max_tokens" and not (text or self._refs):
+            advice = "Ask for less at once, or build the model with a higher max_tokens."
+            raise BrokenReplyError("reached its output limit before it began a reply.", "no_reply", advice)
         # A model may have said all that it has to say before its call.
         after_call = any(map(answers_calls, self._messages[-1:]))
         if not (text or self._refs or after_call) and self._stop_reason in ("", "end_turn", "stop_sequence"):

@@ -26,6 +26,10 @@ def is_envelope(text: str) -> bool:
     return bool(_ENVELOPE.match(text))
 
 
+def is_summary(text: str) -> bool:
+    return text.startswith("<earlier_conversation>")
+
+
 def summary_envelope(summary: str) -> str:
     return f"<earlier_conversation>\n{escape(summary)}\n</earlier_conversation>"
 

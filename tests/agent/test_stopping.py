@@ -31,14 +31,14 @@ def stop_at(stall, agent):
     until(lambda: not agent.is_busy)
 
 
-def test_a_result_in_a_stopped_turn_is_told_again_if_that_turn_is_later_left_out(make_agent):
-    stall = Stall()
-    agent = make_agent(ScriptedModel(stall, ConnectionError("outage"), "Hello.", "Told."))
+def test_the_result_of_a_stopped_turn_wakes_nobody_again_and_goes_with_the_next(make_agent):
+    model = ScriptedModel(stall := Stall(), "Hello.")
+    agent = make_agent(model)
     agent.manager.submit("count", lambda: 48213)
     stop_at(stall, agent)
-    assert agent.send("Hi").text == "Hello."
     agent.wait(PATIENCE)
-    assert (outputs(agent.agent.messages), agent.turns[-1].text) == (["48213"], "Told.")
+    assert (len(model.requests), agent.send("Hi").text) == (1, "Hello.")
+    assert outputs(model.requests[-1]) == outputs(agent.agent.messages) == ["48213"]
 
 
 def test_a_stopped_turn_that_the_model_has_since_read_is_not_blamed_for_a_failure(make_agent):

@@ -4,13 +4,15 @@ import random
 import re
 from collections import Counter
 
+from conversing import PATIENCE, until
+
 from nbtools import AsyncAgent, tool_async
 from nbtools.events import Notice
 from nbtools.invocation import memory
 
 from .request import Call, Reasoning
 from .server import PROVIDERS
-from .steps import EMPTY, HTML_PAGE, REFUSAL, Error, Reply, call
+from .steps import EMPTY, HTML_PAGE, REFUSAL, Error, Reply, Stall, call
 
 INSTRUCTION = "All amounts are in EUR."
 #: The other two send a refusal as an ordinary reply.
@@ -19,6 +21,22 @@ FLAG_REFUSALS = [name for name in PROVIDERS if name not in ("ollama", "llamacpp"
 
 def notices(*turns):
     return [part.text for turn in turns for part in turn._record.segments if isinstance(part, Notice)]
+
+
+def deliver(agent, *results):
+    """Have these results arrive together."""
+    gate = agent.manager.submit  # A held loop lets no turn begin between them.
+    agent._engine.post(lambda: [agent.tasks[gate("work", lambda one=one: one)].result() for one in results])
+    agent._engine.when_idle().result(PATIENCE)
+
+
+def stop(provider, agent, start):
+    """Stop the turn that `start` begins, while it waits for the model."""
+    provider.script += [stall := Stall()]
+    start()
+    assert stall.reached.wait(PATIENCE)
+    agent.cancel()
+    until(lambda: not agent.is_busy)
 
 
 def is_summary(request):

@@ -6,26 +6,17 @@ import re
 import pytest
 import strands
 from conversing import PATIENCE, outputs
-from strands.session import FileSessionManager
+from strands.agent.conversation_manager import SummarizingConversationManager
 
 from nbtools import tool
 from nbtools.invocation import memory
 from nbtools.models.names import resolve_model
-from nbtools.render.export import export
-from nbtools.render.turn_parts import RESET
 
 from . import EMPTY, PROVIDERS, REFUSAL, Call, Error, Stall, Usage, call
-from .days import FLAG_REFUSALS, INSTRUCTION, fetch, is_summary, notices
+from .days import FLAG_REFUSALS, INSTRUCTION, deliver, fetch, is_summary, notices
 
 pytestmark = pytest.mark.usefixtures("quick_retries")
 on_two = pytest.mark.parametrize("provider", ["anthropic", "openai"], indirect=True)
-
-
-def deliver(agent, *results):
-    """Have these results arrive together."""
-    gate = agent.manager.submit  # A held loop lets no turn begin between them.
-    agent._engine.post(lambda: [agent.tasks[gate("work", lambda one=one: one)].result() for one in results])
-    agent._engine.when_idle().result(PATIENCE)
 
 
 @on_two
@@ -161,78 +152,6 @@ def test_a_provider_that_refuses_everything_is_not_asked_about_each_result(provi
     assert len(provider.requests) < 15
 
 
-@pytest.fixture(params=[None, "session", "log", "wrapped log"])
-def stored(request):
-    return request.param
-
-
-@pytest.fixture
-def make(provider, make_agent, tmp_path, stored):
-    """Makes an agent that goes on from the last one, if it is stored."""
-
-    def make(tools=(), **options):
-        if stored == "wrapped log":
-            log = FileSessionManager("day", str(tmp_path))
-            own = strands.Agent(resolve_model(provider.model), session_manager=log, callback_handler=None)
-            return make_agent(agent=own, tools=list(tools), **options)
-        if stored == "log":
-            options["session_manager"] = FileSessionManager("day", str(tmp_path))
-        elif stored == "session":
-            options["session"] = tmp_path / "day"
-        return make_agent(provider.model, list(tools), **options)
-
-    return make
-
-
-@on_two
-@pytest.mark.parametrize("way", ["in the turn", "in a woken turn", "with a prompt"])
-@pytest.mark.parametrize("answer", [400, 500])
-def test_no_result_leaves_the_agent_unable_to_answer(provider, make, stored, way, answer):
-    provider.respond = lambda request: answer if "poison" in request.text else "Noted."
-    tools = [tool(name="read")(lambda: "poison")]
-    agent = make(tools, max_tokens=1 if way == "with a prompt" else None)
-    agent.send(INSTRUCTION)
-    if way == "in the turn":
-        provider.script += [call("read")]
-        agent.submit("Read")._state.ended.result(PATIENCE)
-    else:
-        deliver(agent, "poison")
-    assert [agent.send("hello").text for _ in range(2)] == ["Noted."] * 2
-    if stored:
-        agent.close()
-        agent = make(tools)
-    assert agent.send("hello").text == "Noted."
-    assert any(INSTRUCTION in one.text for one in provider.requests[-3:] if one.latest.endswith("hello"))
-
-
-@on_two
-def test_reset_empties_the_memory_and_marks_the_place(provider, make, stored):
-    provider.respond = lambda request: "Noted."
-    agent = make()
-    agent.send("first")
-    agent.reset()
-    agent.send("second")
-    assert provider.requests[-1].text == "second"
-    for form in ("html", "markdown"):
-        text = export(agent._engine.conversation, form).replace("&#39;", "'")
-        assert text.index(">first" if form == "html" else "first") < text.index(RESET) < text.rindex("second")
-    if stored:
-        agent.close()
-        make().send("third")
-        assert provider.requests[-1].text.split() == ["second", "Noted.", "third"]
-
-
-@on_two
-@pytest.mark.parametrize("stored", ["session", "log", "wrapped log"])
-def test_a_reset_just_before_a_restart_holds(provider, make):
-    provider.respond = lambda request: "Noted."
-    with make() as agent:
-        agent.send("first")
-        agent.reset()
-    make().send("second")
-    assert provider.requests[-1].text == "second"
-
-
 @on_two
 def test_a_context_manager_of_the_users_choice_is_left_to_it(provider, make_agent):
     provider.respond, provider.window = lambda request: "Noted.", 2000
@@ -240,6 +159,20 @@ def test_a_context_manager_of_the_users_choice_is_left_to_it(provider, make_agen
     with pytest.raises(Exception, match="context window"):
         [agent.send("words " * 300) for _ in range(10)]
     assert not any(map(is_summary, provider.requests))
+
+
+@pytest.mark.parametrize("provider", ["anthropic", "llamacpp"], indirect=True)
+@pytest.mark.parametrize("choice", ["context_manager", "conversation_manager"])
+def test_the_summaries_of_a_manager_of_the_users_choice_are_sent_once_and_count(provider, make_agent, choice):
+    provider.respond, provider.window = lambda request: "Noted.", 4500
+    manager = "auto" if choice == "context_manager" else SummarizingConversationManager(0.5, 2)
+    agent = make_agent(model := resolve_model(provider.model), **{choice: manager})
+    for number in range(26):
+        assert agent.send(f"{number} " + "words " * 250).text == "Noted."
+    assert sum(not request.error for request in provider.requests) > 26
+    assert len({request.raw for request in provider.requests}) == len(provider.requests)
+    assert agent.usage.tokens == sum(one.usage.total for one in provider.requests if one.usage)
+    assert agent.agent.model is model
 
 
 @pytest.mark.parametrize("provider", ["llamacpp", "openai"], indirect=True)

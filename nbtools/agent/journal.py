@@ -12,7 +12,6 @@ from __future__ import annotations
 
 import dataclasses
 import logging
-import re
 import threading
 from concurrent.futures import Future
 from typing import TYPE_CHECKING, Any
@@ -34,20 +33,13 @@ logger = logging.getLogger("nbtools")
 
 VERSION = 1
 _KEY = "nbtools"
-_REPORT = re.compile(r'<task_report id="(\w+)">')
 
 
 def unanswered(agent: Agent, reports: dict[str, Report]) -> dict[str, Report]:
     """Those that the model has not replied to. They are taken out of a message that awaits its reply."""
     if reports and history.awaits_reply(agent) and not answers_calls(agent.messages[-1]):
         owed = {report.task_id for report in reports.values()}
-        kept, is_owed = [], False
-        for block in agent.messages[-1]["content"]:
-            if "text" in block:  # A report's images follow it.
-                is_owed = bool((match := _REPORT.match(block["text"])) and match[1] in owed)
-            if not is_owed:
-                kept.append(block)
-        history.replace_last(agent, kept)
+        history.replace_last(agent, history.without_reports(agent.messages[-1], owed))
     texts = set(history.texts(agent.messages))
     return {key: report for key, report in reports.items() if report.envelope() not in texts}
 

@@ -32,7 +32,7 @@ class TextDriver:
         self._engine = engine
         self._memory = memory
         self._turn: TextTurn | None = None
-        self._last_was_rejected = False
+        self._last_failed_on_content = False
         prepare(agent)
 
     @property
@@ -53,7 +53,7 @@ class TextDriver:
         context = turn.state.context.copy()
         context.run(current_sink.set, None)
         context.run(current_turn.set, turn)
-        run = turn.run(after_rejection=self._last_was_rejected and due.prompt is not None)
+        run = turn.run(suspect_last_reply=self._last_failed_on_content and due.prompt is not None)
         task = _tasks[turn] = engine.loop.create_task(run, context=context)
         task.add_done_callback(partial(self._end, turn), context=context)
         return None
@@ -72,7 +72,7 @@ class TextDriver:
 
     def _end(self, turn: TextTurn, task: asyncio.Task[bool]) -> None:
         del _tasks[turn]
-        self._turn, self._last_was_rejected = None, turn.was_rejected
+        self._turn, self._last_failed_on_content = None, turn.may_have_failed_on_content
         error = None if task.cancelled() else task.exception()
         stopped = task.cancelled() or isinstance(error, KeyboardInterrupt) or not (error or task.result())
         error = None if stopped else error
@@ -84,13 +84,14 @@ class TextDriver:
         engine, agent, news = self._engine, self.agent, turn.delivery.news
         failure = turn.calls.failure if error else None
         refused = bool(failure and failure.is_about_content)
-        replied = turn.entered is not None and not history.awaits_reply(agent)
-        is_last = history.ends_with(agent, turn.entered) or not turn.calls.replied
-        if turn.entered and history.awaits_reply(agent) and is_last:
+        # With a stateful model, Strands keeps no messages, and the provider only those that it answered.
+        went_in = turn.entered is not None and (turn.calls.replied or bool(agent.messages))
+        replied = went_in and not history.awaits_reply(agent)
+        if went_in and not replied and (history.ends_with(agent, turn.entered) or not turn.calls.replied):
             # No news stays in the history unanswered. A prompt does if it was stopped, or cannot be removed.
-            stays = not error or not (refused or stored_history.can_remove_messages(agent))
-            history.replace_last(agent, Delivery(turn.delivery.prompt if stays else None, []).content())
-        elif turn.entered:
+            stays = turn.delivery.prompt and not (error and (refused or stored_history.can_remove(agent)))
+            history.replace_last(agent, turn.without(news) if stays else [])
+        elif went_in:
             for item in news:
                 if not item.in_history:
                     item.in_history = True
@@ -110,7 +111,7 @@ class TextDriver:
             engine.reports.answered([item for item in news if item.in_history])
         elif turn.delivery.prompt or engine.queued:
             engine.inbox.give_back(news, held=not turn.delivery.prompt)
-        elif refused or (failure and failure.may_be_about_content and any(item.company for item in news)):
+        elif refused or (turn.may_have_failed_on_content and any(item.company for item in news)):
             engine.pauses.refused(news, error)
         else:
             engine.pauses.give_up(news, error)

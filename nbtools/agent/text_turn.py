@@ -15,7 +15,7 @@ from strands.hooks import (
     MessageAddedEvent,
 )
 from strands.interrupt import Interrupt
-from strands.types.content import Message
+from strands.types.content import ContentBlock, Message
 
 from ..events import Notice
 from ..invocation import history
@@ -71,24 +71,27 @@ class TextTurn(OpenTurn):
         self.withheld: list[News] = []
         self.calls = ModelCalls(agent, self, memory, unattended=delivery.prompt is None)
 
-    async def run(self, *, after_rejection: bool) -> bool:
+    async def run(self, *, suspect_last_reply: bool) -> bool:
         """Get the reply. False if Strands was cancelled."""
         self.announce()
         async with exclusively(self.agent):
             try:
                 return await self._attempt()
             except Exception:
-                if not self._may_be_the_historys_fault():
+                if not self.entered or self.calls.replied or not self.may_have_failed_on_content:
                     raise
-                # One rejected request is most likely its own fault. Two in a row may share a cause.
-                ways = omissions(self.agent.messages, last_reply=after_rejection and self.was_rejected)
+                ways = omissions(self.agent.messages, last_reply=suspect_last_reply)
                 if (outcome := await self._try_with_less(ways)) is None:
                     raise
                 return outcome
 
     @property
-    def was_rejected(self) -> bool:
-        return self.calls.failure is not None and self.calls.failure.kind == "rejected"
+    def may_have_failed_on_content(self) -> bool:
+        return self.calls.failure is not None and self.calls.failure.may_be_about_content
+
+    def without(self, news: list[News]) -> list[ContentBlock]:
+        """The last message, less that news. It is not built anew, since a hook may have edited it."""
+        return history.without_reports(self.agent.messages[-1], {item.call.task_id for item in news})
 
     def on_hook(self, event: Any) -> None:
         match event:
@@ -127,41 +130,52 @@ class TextTurn(OpenTurn):
             self.publish(Notice(f"The reply ended early: {result.stop_reason.replace('_', ' ')}."))
         return result.stop_reason != "cancelled"
 
-    def _may_be_the_historys_fault(self) -> bool:
-        failure = self.calls.failure
-        return bool(failure and failure.may_be_about_content and self.entered and not self.calls.replied)
-
     async def _try_with_less(self, ways: list[Omission]) -> bool | None:
         """Leave out what may be the cause of the failure. None if the model fails all the same."""
-        agent, failure, delivery = self.agent, self.calls.failure, self.delivery
+        agent, calls, failure, delivery = self.agent, self.calls, self.calls.failure, self.delivery
         riders = [item for item in delivery.news if delivery.prompt and not item.in_history]
         if not (ways or riders):
             return None
-        # The first try costs nothing: the news is told later, and one odd reply may have been chance.
-        for way in [{}, *ways]:
-            restore = history.save(agent)
-            for place, content in way.items():
-                agent.messages[place]["content"] = content
-            if riders:
-                self.delivery = Delivery(delivery.prompt, [one for one in delivery.news if one not in riders])
-                agent.messages[-1]["content"] = self.delivery.content()
-            self.calls.changed_history = True
-            try:
-                return await self._attempt()
-            except Exception:
-                if self.calls.replied:
-                    raise
-            finally:
-                if not self.calls.replied:
-                    self.delivery = delivery
-                    restore()
-                elif way or riders:
-                    self.withheld = riders
-                    self.publish(Notice(_WITHHELD))
-            if not self._may_be_the_historys_fault():
-                break
-        self.calls.failure = failure
-        return None
+        restore = history.save(agent)
+        self.delivery = Delivery(delivery.prompt, [item for item in delivery.news if item not in riders])
+        if agent.messages:
+            agent.messages[-1]["content"] = self.without(riders)
+        else:  # A stateful model's agent has dropped it.
+            self.entered = None
+        omitted = False
+        try:
+            # The first try costs nothing: the news is told later, and one odd reply may have been chance.
+            outcome = await self._try({})
+            for way in ways:
+                if outcome is not None or not self.may_have_failed_on_content:
+                    break
+                omitted, outcome = False, await self._try(way, on_trial=True)
+                # It helped, and the whole history failed once more after it. So it was not chance.
+                if outcome is None and calls.instead_of_reply is None and self.may_have_failed_on_content:
+                    omitted = True
+                    outcome = await self._try(way)
+            return outcome
+        finally:
+            if not calls.replied:
+                self.delivery, calls.failure = delivery, failure
+                restore()
+            elif omitted or riders:
+                self.withheld = riders
+                self.publish(Notice(_WITHHELD))
+
+    async def _try(self, way: Omission, *, on_trial: bool = False) -> bool | None:
+        """None if the model fails. On trial, a reply only leads to another call, with nothing left out."""
+        calls, restore = self.calls, history.save(self.agent)
+        for place, content in way.items():
+            self.agent.messages[place]["content"] = list(content)
+        calls.changed_history, calls.instead_of_reply = True, restore if on_trial else None
+        try:
+            return await self._attempt()
+        except Exception:
+            if calls.replied:
+                raise
+            restore()
+            return None
 
     def _raise_listener_error(self) -> None:
         if self.listener_error:

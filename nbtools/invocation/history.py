@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import copy
 import dataclasses
-from collections.abc import Callable, Iterator
+import re
+from collections.abc import Callable, Container, Iterator
 from typing import TYPE_CHECKING
 
 from ..prompts.memory import NO_REPLY, NOT_RUN, WITHHELD
@@ -12,7 +13,9 @@ from . import stored_history
 
 if TYPE_CHECKING:
     from strands import Agent
-    from strands.types.content import ContentBlock, Messages
+    from strands.types.content import ContentBlock, Message, Messages
+
+_REPORT = re.compile(r'<task_report id="(\w+)">')
 
 
 def texts(messages: Messages) -> Iterator[str]:
@@ -37,7 +40,7 @@ def save(agent: Agent) -> Callable[[], None]:
 
     def restore() -> None:
         for message, content in zip(messages, contents, strict=True):
-            message["content"] = content
+            message["content"] = copy.deepcopy(content)
         agent.messages[:] = messages
         manager.restore_from_session(state)
         stored_history.sync(agent)
@@ -45,11 +48,22 @@ def save(agent: Agent) -> Callable[[], None]:
     return restore
 
 
+def without_reports(message: Message, task_ids: Container[str | None]) -> list[ContentBlock]:
+    """Its content, less those tasks' reports and the images that follow them."""
+    kept, is_report = [], False
+    for block in message["content"]:
+        if "text" in block:
+            is_report = bool((match := _REPORT.match(block["text"])) and match[1] in task_ids)
+        if not is_report:
+            kept.append(block)
+    return kept
+
+
 def replace_last(agent: Agent, content: list[ContentBlock]) -> None:
     """Change the message that awaits a reply, or with no content take it back."""
     if content == agent.messages[-1]["content"]:
         return
-    if content or not stored_history.can_remove_messages(agent):
+    if content or not stored_history.can_remove(agent):
         agent.messages[-1]["content"] = content or [{"text": WITHHELD}]
     else:
         agent.messages.pop()

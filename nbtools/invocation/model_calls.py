@@ -16,7 +16,6 @@ from strands.models import Model
 from strands.types.exceptions import ContextWindowOverflowException, EventLoopException
 
 from ..events import Notice
-from ..models.checked import checked
 from ..models.errors import ModelFailure, explain, label
 from ..models.local import LocalModel
 from ..models.mending import UNREADABLE, mended
@@ -27,6 +26,7 @@ from . import history, images, stored_history
 from .fold import Fold
 from .memory import Memory
 from .retries import Retries
+from .side_calls import checking_side_calls
 
 if TYPE_CHECKING:
     from strands import Agent
@@ -54,6 +54,8 @@ class ModelCalls:
         self.hurry = asyncio.Event()
         #: Whether the history has changes that its session lacks. They are stored before the next reply is.
         self.changed_history = False
+        #: While it is set, a reply is thrown away, this is called, and the model is asked again.
+        self.instead_of_reply: Callable[[], None] | None = None
         self._fold, self._memory = fold, memory
         self._retries = Retries(unattended=unattended)
         self._overflows = 0
@@ -70,7 +72,7 @@ class ModelCalls:
         """Invoke the agent once, and fold its events."""
         stream: Any = self.agent.stream_async(prompt, invocation_state={**state, _KEY: self})
         try:
-            with quiet_model_logs(), self._counting_side_calls():
+            with quiet_model_logs(), checking_side_calls(self.agent, self._fold.publish):
                 async with aclosing(stream):
                     async for event in stream:
                         self._fold.fold(event)
@@ -96,6 +98,11 @@ class ModelCalls:
                     self._fold.publish(Notice(notice))
                 if self._memory and self._memory.is_crowded(self._tokens):
                     await self._make_room(self._memory, overflowed=False)
+            case AfterModelCallEvent(exception=None) if self.instead_of_reply:
+                self.instead_of_reply()
+                self.instead_of_reply, self._restore, event.retry = None, None, True
+                self._changes.clear()
+                self._fold.restart()
             case AfterModelCallEvent(exception=None):
                 images.note_accepted(self.agent)
                 if self._memory and self._overflows:
@@ -150,20 +157,6 @@ class ModelCalls:
         finally:
             self._fold.record.wait_for("")
         return True
-
-    @contextmanager
-    def _counting_side_calls(self) -> Iterator[None]:
-        """Strands' own context management calls the agent's model directly, and from any loop."""
-        agent, model = self.agent, self.agent.model
-        counts: list[Any] = []
-        stand_in = agent.model = model if self._memory else checked(model, on_usage=counts.append)
-        try:
-            yield
-        finally:
-            if agent.model is stand_in:
-                agent.model = model
-            for one in counts:
-                self._fold.publish(self._fold.usage(one))
 
     @contextmanager
     def _watching_silence(self) -> Iterator[None]:

@@ -38,7 +38,7 @@ def omissions(messages: Messages, *, last_reply: bool) -> list[Omission]:
             reply[place] = [_blank(block) for block in message["content"]]
             break
     ways = [results, prompts, results | prompts]
-    if last_reply or results:
+    if last_reply:
         ways.append(results | prompts | reply)
     found: list[Omission] = []
     for way in ways:

@@ -30,7 +30,7 @@ def attach(agent: Agent, session: SessionManager[Any] | None) -> None:
         log._latest_agent_message[agent.agent_id] = stored[-1]
 
 
-def can_remove_messages(agent: Agent) -> bool:
+def can_remove(agent: Agent) -> bool:
     return _log_of(agent) is None
 
 

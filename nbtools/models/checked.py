@@ -62,6 +62,12 @@ class _Checked:
     unchecked: Model
     on_usage: Callable[[Any], object] | None
 
+    def __eq__(self, other: Any) -> bool:
+        return self.unchecked is unchecked(other)
+
+    def __hash__(self) -> int:
+        return hash(self.unchecked)
+
     def stream(
         self,
         messages: Messages,

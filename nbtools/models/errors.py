@@ -84,6 +84,8 @@ class ModelFailure:
     advice: str = ""
     wait: float | None = None
     is_rate_limit: bool = False
+    #: An error inside the server or its client, which one particular text may bring about each time.
+    is_crash: bool = False
 
     @property
     def message(self) -> str:
@@ -95,8 +97,7 @@ class ModelFailure:
 
     @property
     def may_be_about_content(self) -> bool:
-        """A server may also fail with a 500 on one particular text."""
-        return self.is_about_content or not (self.kind == "permanent" or self.is_rate_limit)
+        return self.is_about_content or self.is_crash
 
 
 class BrokenReplyError(Exception):
@@ -122,8 +123,9 @@ def explain(error: BaseException, model: Model) -> ModelFailure:
     wait = answer.wait if kind == "transient" else None
     if kind == "transient" and isinstance(model, LocalModel):
         kind = "unknown"  # No provider is behind it, so a prompt fails at once.
+    is_crash = (answer.status == 500 or kind == "unknown") and not isinstance(model, LocalModel)
     return ModelFailure(
-        kind, f"{name} {happened}: {_sentence(answer.words)}", advice, wait, answer.status == 429
+        kind, f"{name} {happened}: {_sentence(answer.words)}", advice, wait, answer.status == 429, is_crash
     )
 
 

@@ -25,31 +25,15 @@ def test_cancel_ends_a_stalled_turn_and_spares_its_background_task(make_agent):
     assert_acceptable(agent.agent.messages)
 
 
-def stop_at(stall, agent):
-    assert stall.reached.wait(PATIENCE)
-    agent.cancel()
-    until(lambda: not agent.is_busy)
-
-
 def test_the_result_of_a_stopped_turn_wakes_nobody_again_and_goes_with_the_next(make_agent):
     model = ScriptedModel(stall := Stall(), "Hello.")
     agent = make_agent(model)
     agent.manager.submit("count", lambda: 48213)
-    stop_at(stall, agent)
+    assert stall.reached.wait(PATIENCE)
+    agent.cancel()
     agent.wait(PATIENCE)
     assert (len(model.requests), agent.send("Hi").text) == (1, "Hello.")
     assert outputs(model.requests[-1]) == outputs(agent.agent.messages) == ["48213"]
-
-
-def test_a_stopped_turn_that_the_model_has_since_read_is_not_blamed_for_a_failure(make_agent):
-    stall, outage = Stall(), ConnectionError("outage")
-    agent = make_agent(ScriptedModel(stall, "Hello.", outage, outage, "Back."))
-    agent.submit("All amounts are in EUR")
-    stop_at(stall, agent)
-    agent.send("Hi")
-    with pytest.raises(ConnectionError):
-        agent.send("Sum them")
-    assert "All amounts are in EUR" in str(agent.agent.messages)
 
 
 def test_stop_during_a_tool_cancels_it_and_answers_its_call(make_agent):

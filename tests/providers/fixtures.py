@@ -1,7 +1,9 @@
 """The fixtures that start provider servers. tests/conftest.py offers them to every test."""
 
 import os
+from pathlib import Path
 
+import certifi
 import pytest
 
 from .server import PROVIDERS, ProviderServer
@@ -19,8 +21,17 @@ _ACCOUNTS = (
 )
 
 
+@pytest.fixture(scope="session")
+def one_certificate(tmp_path_factory):
+    """Each new client reads all the certificates that it trusts, which takes longer than a whole test."""
+    first, end, _ = Path(certifi.where()).read_text(encoding="utf-8").partition("-----END CERTIFICATE-----")
+    (path := tmp_path_factory.mktemp("tls") / "trusted.pem").write_text(f"{first}{end}\n", encoding="utf-8")
+    return path
+
+
 @pytest.fixture
-def no_real_account(monkeypatch, tmp_path):
+def no_real_account(monkeypatch, tmp_path, one_certificate):
+    monkeypatch.setenv("SSL_CERT_FILE", str(one_certificate))
     for variable in [name for name in os.environ if name.startswith(_ACCOUNTS)]:
         monkeypatch.delenv(variable)
     for variable in ("HOME", "USERPROFILE", "XDG_CONFIG_HOME"):

@@ -7,13 +7,14 @@ import pytest
 import strands
 from conversing import PATIENCE, outputs
 from strands.agent.conversation_manager import SummarizingConversationManager
+from strands.hooks import BeforeModelCallEvent
 
 from nbtools import tool
 from nbtools.invocation import memory
 from nbtools.models.names import resolve_model
 
 from . import EMPTY, PROVIDERS, REFUSAL, Call, Error, Stall, Usage, call
-from .days import FLAG_REFUSALS, INSTRUCTION, deliver, fetch, is_summary, notices
+from .days import FLAG_REFUSALS, INSTRUCTION, deliver, fetch, is_summary, notices, stop
 
 pytestmark = pytest.mark.usefixtures("quick_retries")
 on_two = pytest.mark.parametrize("provider", ["anthropic", "openai"], indirect=True)
@@ -162,17 +163,23 @@ def test_a_context_manager_of_the_users_choice_is_left_to_it(provider, make_agen
 
 
 @pytest.mark.parametrize("provider", ["anthropic", "llamacpp"], indirect=True)
-@pytest.mark.parametrize("choice", ["context_manager", "conversation_manager"])
+@pytest.mark.parametrize("choice", ["context_manager", "conversation_manager", "aux_model"])
 def test_the_summaries_of_a_manager_of_the_users_choice_are_sent_once_and_count(provider, make_agent, choice):
     provider.respond, provider.window = lambda request: "Noted.", 4500
-    manager = "auto" if choice == "context_manager" else SummarizingConversationManager(0.5, 2)
-    agent = make_agent(model := resolve_model(provider.model), **{choice: manager})
+    options = {"conversation_manager": SummarizingConversationManager(0.5, 2)}
+    if choice == "context_manager":
+        options = {choice: "auto"}
+    elif choice == "aux_model":
+        options[choice] = resolve_model(provider.model)
+    agent = make_agent(model := resolve_model(provider.model), **options)
+    seen = set()
+    agent.agent.add_hook(lambda event: seen.add(event.agent.model), BeforeModelCallEvent)
     for number in range(26):
         assert agent.send(f"{number} " + "words " * 250).text == "Noted."
     assert sum(not request.error for request in provider.requests) > 26
     assert len({request.raw for request in provider.requests}) == len(provider.requests)
     assert agent.usage.tokens == sum(one.usage.total for one in provider.requests if one.usage)
-    assert agent.agent.model is model
+    assert agent.agent.model is model and seen == {model}
 
 
 @pytest.mark.parametrize("provider", ["llamacpp", "openai"], indirect=True)
@@ -247,3 +254,19 @@ def test_more_results_than_one_turn_holds_do_not_ask_a_failing_provider_for_ever
     agent.send("hello")
     agent.wait(PATIENCE)
     assert sorted(outputs(agent.agent.messages)) == results
+
+
+@pytest.mark.parametrize("provider", ["openai-responses"], indirect=True)
+@pytest.mark.parametrize("ending", ["outage", "stop", "empty reply to a prompt"])
+def test_a_model_that_keeps_the_history_itself_is_told_a_result_that_it_missed(provider, make_agent, ending):
+    provider.respond = lambda request: "Noted."
+    (model := resolve_model(provider.model)).update_config(stateful=True)
+    agent = make_agent(model)
+    if ending == "stop":
+        stop(provider, agent, lambda: agent.manager.submit("count", lambda: 48213))
+    else:
+        provider.script += [503] * 8 + [EMPTY] * (ending != "outage")
+        deliver(agent, 48213)
+    assert agent.send("hello").text == "Noted."
+    agent.wait(PATIENCE)
+    assert ("48213" in provider.requests[-1].text, agent.turns[-1].text) == (True, "Noted.")

@@ -2,10 +2,11 @@
 
 import pytest
 from conversing import PATIENCE, outputs
+from strands.hooks import BeforeInvocationEvent
 
 from nbtools import tool
 
-from . import EMPTY, Reasoning, Reply, call
+from . import EMPTY, REFUSAL, Reasoning, Reply, call
 from .days import INSTRUCTION, deliver, is_summary, notices, stop
 
 pytestmark = [
@@ -47,6 +48,38 @@ def test_one_empty_reply_does_not_cost_a_tools_result(provider, make_agent):
     assert "48213" in provider.requests[-1].text
 
 
+@pytest.mark.parametrize("status", [500, 503])
+@pytest.mark.parametrize("failures", range(8, 12))
+def test_an_outage_costs_nothing_at_whichever_try_it_ends(provider, make_agent, status, failures):
+    provider.respond = lambda request: "Noted."
+    provider.script += [call("pay", to="Ada"), *[status] * (8 + failures)]
+    agent = make_agent(provider.model, [tool(name="pay")(lambda to: "receipt 48213")])
+    for prompt in ("Pay", "hello"):
+        agent.submit(prompt)._state.ended.result(PATIENCE)
+    provider.script.clear()
+    agent.send("again")
+    assert "48213" in provider.requests[-1].text and "Ada" in provider.requests[-1].text
+    assert {turn.text for turn in agent.turns} <= {"", "Noted."}
+    assert not any("left out" in notice for notice in notices(*agent.turns))
+    assert agent.usage.tokens == sum(one.usage.total for one in provider.requests if one.usage)
+
+
+def test_a_stopped_prompt_stays_as_a_hook_edited_it(provider, make_agent):
+    def redact(event):
+        for block in event.messages[-1]["content"]:
+            block["text"] = block["text"].replace("card 4111", "card ***")
+
+    provider.respond = lambda request: "Noted."
+    agent = make_agent(provider.model, max_tokens=1)
+    agent.agent.add_hook(redact, BeforeInvocationEvent)
+    agent.send("hi")
+    deliver(agent, "rider")
+    stop(provider, agent, lambda: agent.submit("card 4111"))
+    agent.send("hello")
+    assert "card ***" in provider.requests[-1].text
+    assert outputs(agent.agent.messages) == ["rider"]
+
+
 def test_a_summary_is_never_left_out(provider, make_agent):
     provider.window = 4000
     provider.respond = lambda request: (
@@ -77,12 +110,13 @@ def test_arguments_that_the_provider_refuses_to_read_back_are_left_out(provider,
     assert agent.send("hello").text == "Noted."
 
 
-def test_the_models_own_words_are_left_out_once_a_second_prompt_is_rejected(provider, make_agent):
-    provider.respond = refusing_poison()
+@pytest.mark.parametrize("answer", [400, 500, EMPTY, REFUSAL])
+def test_the_models_own_words_are_left_out_once_a_second_prompt_fails(provider, make_agent, answer):
+    provider.respond = refusing_poison(answer)
     provider.script += ["Noted, poison."]
     agent = make_agent(provider.model)
     agent.send(INSTRUCTION)
-    with pytest.raises(Exception, match="Scripted failure"):
+    with pytest.raises(Exception, match=r"refused the request|is failing|declined|empty reply"):
         agent.send("hello")
     assert agent.send("hello").text == "Noted."
     assert INSTRUCTION in provider.requests[-1].text
@@ -104,3 +138,13 @@ def test_a_result_is_told_again_if_the_model_only_reasons_until_its_limit(provid
     agent = make_agent(provider.model)
     deliver(agent, "48213")
     assert (outputs(agent.agent.messages), agent.turns[-1].text) == (["48213"], "Noted.")
+
+
+def test_a_stopped_turn_that_the_model_has_since_read_is_not_blamed_for_a_failure(provider, make_agent):
+    provider.respond = refusing_poison()
+    agent = make_agent(provider.model)
+    stop(provider, agent, lambda: agent.submit(INSTRUCTION))
+    agent.send("hello")
+    with pytest.raises(Exception, match="Scripted failure"):
+        agent.send("poison")
+    assert len(provider.requests) == 3

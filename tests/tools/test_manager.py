@@ -9,6 +9,7 @@ import pytest
 from conversing import PATIENCE, Gates, until
 
 from nbtools import AsyncToolManager, Rows, TaskCancelled, ToolRunContext, tool_async
+from nbtools.patches.interrupts import on_interrupt
 from nbtools.tasks.loop_thread import shared_loop
 from nbtools.testing import ScriptedModel
 
@@ -131,6 +132,14 @@ for closed in (True, False):
     assert (done.stdout, done.stderr) == ("cancelled cancelled\n", "")
 
 
+@pytest.fixture
+def interruptible():
+    """A shell's background job starts with SIGINT ignored."""
+    with on_interrupt(signal.default_int_handler):
+        yield
+
+
+@pytest.mark.usefixtures("interruptible")
 @pytest.mark.parametrize("action", ["submit", "cancel"])
 def test_an_interrupt_at_any_line_loses_no_task_and_no_place(make_agent, action):
     manager, release = AsyncToolManager(1), threading.Event()

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import strands
 
-from nbtools.models.checked import REFUSALS, checked
+from nbtools.models.checked import REFUSALS, checked, unchecked
 from nbtools.models.errors import BrokenReplyError, explain
 from nbtools.models.names import model_label, resolve_model
 from nbtools.models.prices import cost
@@ -115,8 +115,8 @@ def test_strands_own_signal_ends_a_bedrock_call_without_an_error(provider):
 
 def test_a_checked_model_serves_a_strands_agent_and_summarises(provider):
     provider.script += ["Hello.", "They said hello."]
-    model = checked(resolve_model(provider.model))
-    assert (checked(model) is model, model_label(model)) == (True, provider.model)
+    model = checked(original := resolve_model(provider.model))
+    assert (unchecked(checked(model)) is original, model_label(model)) == (True, provider.model)
     agent = strands.Agent(model=model, callback_handler=None)
     assert str(agent("Hi")).strip() == "Hello."
     assert "They said hello." in str(asyncio.run(model.summarize(agent.messages)).content)

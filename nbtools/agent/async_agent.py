@@ -124,6 +124,8 @@ class AsyncAgent(HasEngine):
             check_tools(tools or [])
             add_tools(agent, tools or [])
         stored_history.attach(agent, session_manager)
+        if session is None and session_manager is None:
+            session_manager = stored_history.session_of(agent)
         recorder = None
         if record is not None:
             from ..models.replay.recording import record_to

@@ -6,7 +6,7 @@ import asyncio
 import math
 import time
 from collections.abc import AsyncGenerator, Callable, Iterator
-from contextlib import aclosing, contextmanager, suppress
+from contextlib import aclosing, contextmanager, nullcontext, suppress
 from typing import TYPE_CHECKING, Any
 from weakref import WeakSet
 
@@ -20,6 +20,7 @@ from ..models.errors import ModelFailure, explain, label
 from ..models.local import LocalModel
 from ..models.mending import UNREADABLE, mended
 from ..models.thinking import without_thinking
+from ..patches.default_back_off import without_default_back_off
 from ..patches.model_logs import quiet_model_logs
 from ..prompts.memory import LEFT_OUT, SUMMARY_INSTRUCTIONS, UNREADABLE_CALL
 from . import history, images, stored_history
@@ -71,8 +72,10 @@ class ModelCalls:
     async def run(self, prompt: Any, state: dict[str, Any]) -> AgentResult:
         """Invoke the agent once, and fold its events."""
         stream: Any = self.agent.stream_async(prompt, invocation_state={**state, _KEY: self})
+        local = isinstance(self.agent.model, LocalModel)  # A turn does not retry a prompt on such a model.
+        back_off = nullcontext() if local else without_default_back_off(self.agent)
         try:
-            with quiet_model_logs(), checking_side_calls(self.agent, self._fold.publish):
+            with quiet_model_logs(), back_off, checking_side_calls(self.agent, self._fold.publish):
                 async with aclosing(stream):
                     async for event in stream:
                         self._fold.fold(event)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from strands.agent.conversation_manager import NullConversationManager, SlidingWindowConversationManager
 
 from ..events import Usage
-from ..models.checked import checked
+from ..models.checked import checked, unchecked
 from .fold import usage_of
 
 if TYPE_CHECKING:
@@ -26,12 +26,14 @@ def checking_side_calls(agent: Agent, spend: Callable[[Usage], object]) -> Itera
             if agent.aux_model is not agent.model:
                 stack.enter_context(_standing_in(agent, "aux_model", spend))
             stack.enter_context(_standing_in(agent, "model", spend))
+            if summarizer := getattr(agent.conversation_manager, "summarization_agent", None):
+                stack.enter_context(_standing_in(summarizer, "model", spend))
         yield
 
 
 @contextmanager
 def _standing_in(agent: Agent, attribute: str, spend: Callable[[Usage], object]) -> Iterator[None]:
-    model = getattr(agent, attribute)
+    model = unchecked(getattr(agent, attribute))  # Two agents at work may share a summarizer.
     counts: list[Any] = []
     setattr(agent, attribute, stand_in := checked(model, on_usage=counts.append))
     try:

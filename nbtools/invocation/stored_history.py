@@ -21,7 +21,7 @@ _attached: WeakKeyDictionary[Agent, SessionManager[Any]] = WeakKeyDictionary()
 
 def attach(agent: Agent, session: SessionManager[Any] | None) -> None:
     """Restore an agent that was made without the session, which saving would otherwise overwrite."""
-    if session and session.session_id != getattr(_session_of(agent), "session_id", None):
+    if session and session.session_id != getattr(session_of(agent), "session_id", None):
         session.initialize(agent)
         agent.hooks.add_hook(session)
         _attached[agent] = session
@@ -49,19 +49,19 @@ def sync(agent: Agent) -> None:
                 if message and message["content"] != stored.to_message()["content"]:
                     stored.redact_message = message
                     log.session_repository.update_message(log.session_id, agent.agent_id, stored)
-        if session := _session_of(agent):
+        if session := session_of(agent):
             session.sync_agent(agent)
     except Exception:
         logging.getLogger("nbtools").exception("The session could not be saved.")
 
 
-def _session_of(agent: Agent) -> SessionManager[Any] | None:
+def session_of(agent: Agent) -> SessionManager[Any] | None:
     # Strands has no public way to the session that an agent was made with.
     return _attached.get(agent) or getattr(agent, "_session_manager", None)
 
 
 def _log_of(agent: Agent) -> RepositorySessionManager | None:
-    return session if isinstance(session := _session_of(agent), RepositorySessionManager) else None
+    return session if isinstance(session := session_of(agent), RepositorySessionManager) else None
 
 
 def _read(log: RepositorySessionManager, agent: Agent) -> list[SessionMessage]:

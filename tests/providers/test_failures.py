@@ -6,6 +6,8 @@ import pytest
 import strands
 from conversing import PATIENCE, outputs, until
 from pydantic import BaseModel
+from strands.retry import ExponentialBackoff, ModelRetryStrategy
+from strands.types.exceptions import ModelThrottledException
 
 from nbtools import tool, tool_async
 from nbtools.events import ReasoningDelta
@@ -14,6 +16,7 @@ from nbtools.models import mending
 from nbtools.models.errors import BrokenReplyError
 from nbtools.models.names import resolve_model
 from nbtools.render.html.renderer import Renderer
+from nbtools.testing import ScriptedModel
 
 from . import EMPTY, HTML_PAGE, PROVIDERS, REFUSAL, Call, Error, Reply, Stall, Usage, call
 from .days import FLAG_REFUSALS, notices
@@ -74,6 +77,44 @@ def test_the_wait_that_a_provider_asks_for_counts_down_and_can_be_stopped(provid
     until(lambda: turn.status == "cancelled")
     assert "trying again in" not in page(turn)
     assert (agent.send("Hello?").text, len(provider.requests)) == ("Hello.", 2)
+
+
+@on("anthropic", "openai")
+@pytest.mark.parametrize("role", ["wrapped", "sub-agent"])
+def test_an_agent_that_the_user_built_counts_down_too(provider, make_agent, role):
+    own = strands.Agent(resolve_model(provider.model), name="helper", callback_handler=None)
+    if role == "sub-agent":
+        provider.script += [call("helper", prompt="Think")]
+    provider.script += [Error("rate_limit", wait=600)]
+    agent = make_agent(agent=own) if role == "wrapped" else make_agent(provider.model, [tool(own)])
+    turn = agent.submit("Hi")
+    until(lambda: "Trying again in 600 s" in page(turn))
+    assert len(provider.requests) == (1 if role == "wrapped" else 2)
+
+
+@on("openai")
+@pytest.mark.parametrize(
+    ("chosen", "requests"), [({}, 1), ({"initial_delay": 0}, 6), ({"initial_delay": 0, "max_attempts": 3}, 3)]
+)
+def test_only_a_strategy_of_the_users_choice_retries_a_spent_quota(provider, make_agent, chosen, requests):
+    provider.respond = lambda request: Error("quota")
+    options = {"retry_strategy": ModelRetryStrategy(**chosen)} if chosen else {}
+    own = strands.Agent(resolve_model(provider.model), callback_handler=None, **options)
+    with pytest.raises(Exception, match="quota"):
+        make_agent(agent=own).send("Hi")
+    assert len(provider.requests) == requests
+
+
+@on("openai")
+@pytest.mark.parametrize("user", ["a cell", "a tool", "a scripted turn"])
+def test_strands_back_off_stays_where_no_turn_retries(provider, make_agent, monkeypatch, user):
+    monkeypatch.setattr(ExponentialBackoff, "next_delay", lambda self, context: 0)
+    own = strands.Agent(ScriptedModel(ModelThrottledException("Later."), "Hello."), callback_handler=None)
+    provider.script += [call("consult"), "Done."] if user == "a tool" else ["Done."]
+    make_agent(provider.model, [tool(name="consult")(lambda: str(own("Hi")))]).send("Hi")
+    if user != "a tool":
+        own("Hi") if user == "a cell" else make_agent(agent=own).send("Hi")
+    assert own.messages[-1]["content"] == [{"text": "Hello."}]
 
 
 @pytest.mark.parametrize("kind", ["authentication", "no_such_model", "quota", "invalid"])

@@ -163,7 +163,7 @@ def test_a_context_manager_of_the_users_choice_is_left_to_it(provider, make_agen
 
 
 @pytest.mark.parametrize("provider", ["anthropic", "llamacpp"], indirect=True)
-@pytest.mark.parametrize("choice", ["context_manager", "conversation_manager", "aux_model"])
+@pytest.mark.parametrize("choice", ["context_manager", "conversation_manager", "aux_model", "summarizer"])
 def test_the_summaries_of_a_manager_of_the_users_choice_are_sent_once_and_count(provider, make_agent, choice):
     provider.respond, provider.window = lambda request: "Noted.", 4500
     options = {"conversation_manager": SummarizingConversationManager(0.5, 2)}
@@ -171,6 +171,9 @@ def test_the_summaries_of_a_manager_of_the_users_choice_are_sent_once_and_count(
         options = {choice: "auto"}
     elif choice == "aux_model":
         options[choice] = resolve_model(provider.model)
+    elif choice == "summarizer":
+        summarizer = strands.Agent(resolve_model(provider.model), callback_handler=None)
+        options["conversation_manager"] = SummarizingConversationManager(0.5, 2, summarizer)
     agent = make_agent(model := resolve_model(provider.model), **options)
     seen = set()
     agent.agent.add_hook(lambda event: seen.add(event.agent.model), BeforeModelCallEvent)

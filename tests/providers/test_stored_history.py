@@ -120,7 +120,7 @@ def test_a_prompt_that_is_too_long_costs_the_stored_history_nothing(provider, ma
     assert INSTRUCTION in provider.requests[-1].text
 
 
-@pytest.mark.parametrize("stored", ["folder", "log", "snapshot"])
+@with_each_session
 @pytest.mark.parametrize("ending", ["stop", "outage"])
 def test_a_result_that_the_model_has_not_answered_is_told_after_a_restart(provider, make, ending):
     with make() as agent:

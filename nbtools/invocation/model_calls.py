@@ -124,10 +124,15 @@ class ModelCalls:
                 async for event in call(context.replace(model=mended(context.model))):
                     self._heard = time.monotonic()
                     yield event
-        except ContextWindowOverflowException:
+        except Exception as error:
+            if explain(error, self.agent.model).kind != "too_long":
+                raise
             # Strands' own management may drop every message in the attempt to make a prompt fit.
             self._restore = self._restore or history.save(self.agent)
-            raise
+            if self._memory or isinstance(error, ContextWindowOverflowException):
+                raise
+            # It makes room for this type alone, and not for a request that is too large.
+            raise ContextWindowOverflowException(str(error)) from error
 
     async def _recover(self, error: Exception) -> bool:
         """Whether to make the call again."""

@@ -9,12 +9,12 @@ from collections.abc import AsyncGenerator, Callable, Iterator
 from typing import Any, cast
 
 from strands.models import Model
-from strands.types.content import Messages
+from strands.types.content import Message, Messages
 from strands.types.exceptions import ContextWindowOverflowException
 from strands.types.streaming import StreamEvent
 from strands.types.tools import ToolSpec
 
-from ..prompts.memory import LEFT_OUT
+from ..prompts.memory import LEFT_OUT, NO_REPLY
 from .client_loop import on_client_loop, read_on_client_loop
 from .errors import BrokenReplyError
 from .foreign_calls import fit_calls
@@ -104,8 +104,7 @@ async def _call(
     model: Model, messages: Messages, tools: list[ToolSpec] | None, system: str | None, kwargs: dict[str, Any]
 ) -> AsyncGenerator[StreamEvent, None]:
     provider = provider_of(model)
-    if messages and messages[0]["role"] == "assistant":  # As Strands' sliding window may leave it.
-        messages = [{"role": "user", "content": [{"text": LEFT_OUT}]}, *messages]
+    messages = list(_taking_turns(messages))
     if provider in ("ollama", "llamacpp"):
         await asyncio.to_thread(ask_server, model)
     if provider == "ollama":  # It would drop the oldest messages in silence.
@@ -133,6 +132,18 @@ async def _call(
     cancelled = (signal := kwargs.get("cancel_signal")) is not None and signal.is_set()
     if not stopped and not cancelled:
         raise _fault(response, began)
+
+
+def _taking_turns(messages: Messages) -> Iterator[Message]:
+    """The user first, and never twice in a row. Strands' sliding window and summaries may leave either."""
+    last = None
+    for message in messages:
+        if message["role"] == "assistant" and last is None:
+            yield {"role": "user", "content": [{"text": LEFT_OUT}]}
+        elif message["role"] == last == "user":
+            yield {"role": "assistant", "content": [{"text": NO_REPLY}]}
+        last = message["role"]
+        yield message
 
 
 def _is_whole(response: Response) -> bool:

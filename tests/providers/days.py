@@ -81,17 +81,22 @@ class UnreliableModel:
         return "<think>Short.</think>Noted."
 
 
+def fetch_all(agent, model, requests):
+    """Each result must be heard once, and the next prompt answered."""
+    agent.send(INSTRUCTION)
+    for number in range(requests):
+        agent.send(f"Fetch {number}")
+        if number % 3 == 0:
+            agent.wait(60)
+    agent.wait(60)
+    assert agent.send("hello").text == "Noted."
+    assert model.heard == (once := Counter(range(requests))), (model.heard - once, once - model.heard)
+
+
 def spend_a_day(provider, requests):
     provider.respond, provider.window = (model := UnreliableModel(provider.name)), 4000
     with AsyncAgent(model=provider.model, tools=[fetch], show=False) as agent:
-        agent.send(INSTRUCTION)
-        for number in range(requests):
-            agent.send(f"Fetch {number}")
-            if number % 3 == 0:
-                agent.wait(60)
-        agent.wait(60)
-        assert agent.send("hello").text == "Noted."
-    assert model.heard == (once := Counter(range(requests))), (model.heard - once, once - model.heard)
+        fetch_all(agent, model, requests)
     assert not model.forgot
     assert {memory.SHORTENED, memory.SUMMARISED} <= set(notices(*agent.turns))
     assert not any(request.dropped for request in provider.requests)

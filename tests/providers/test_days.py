@@ -1,13 +1,15 @@
 """Long conversations and arbitrary orders of events, through each provider's real client."""
 
 import pytest
+import strands
 from conversation_machine import converse
 from kernels import Kernel
 
 from nbtools.agent import inbox
+from nbtools.models.names import resolve_model
 
-from . import PROVIDERS
-from .days import spend_a_day
+from . import PROVIDERS, Error
+from .days import UnreliableModel, fetch, fetch_all, spend_a_day
 
 pytestmark = [pytest.mark.usefixtures("quick_retries"), pytest.mark.timeout(600)]
 
@@ -41,6 +43,13 @@ def short_window(monkeypatch):
 @pytest.mark.parametrize("requests", [21, pytest.param(200, marks=pytest.mark.full)])
 def test_a_day_of_requests_tells_each_result_once_and_keeps_the_first_instruction(provider, requests):
     spend_a_day(provider, requests)
+
+
+@pytest.mark.full
+def test_a_wrapped_agent_is_told_each_result_once_under_a_limit_on_requests(provider, make_agent):
+    model = UnreliableModel(provider.name)
+    provider.respond = lambda request: Error("too_large") if request.tokens > 3000 else model(request)
+    fetch_all(make_agent(agent=strands.Agent(resolve_model(provider.model)), tools=[fetch]), model, 40)
 
 
 @pytest.mark.parametrize("conversations", [2, pytest.param(10, marks=pytest.mark.full)])

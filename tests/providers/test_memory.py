@@ -72,8 +72,11 @@ def test_a_prompt_that_is_too_long_fails_and_all_else_stays(provider, make_agent
     assert agent.send("hello").text == "Noted."
 
 
+@pytest.mark.parametrize("wrapped", [False, True])
 @pytest.mark.parametrize("limit", ["window", "request"])
-def test_results_that_do_not_fit_together_are_told_whole_in_several_turns(provider, make_agent, limit):
+def test_results_that_do_not_fit_together_are_told_whole_in_several_turns(
+    provider, make_agent, limit, wrapped
+):
     heard = []
 
     def respond(request):
@@ -85,9 +88,36 @@ def test_results_that_do_not_fit_together_are_told_whole_in_several_turns(provid
     provider.respond = respond
     if limit == "window":
         provider.window = 6000
-    agent = make_agent(provider.model)
+    model = resolve_model(provider.model)
+    agent = make_agent(agent=strands.Agent(model)) if wrapped else make_agent(model)
     deliver(agent, *(results := [digit * 7200 for digit in "1234"]))
     assert sorted(heard) == results
+    assert agent.send("hello").text == "Noted."
+
+
+@pytest.mark.parametrize("provider", ["openai", "bedrock"], indirect=True)
+@pytest.mark.parametrize("choice", ["wrapped", "conversation_manager", "context_manager"])
+def test_a_limit_on_a_request_has_the_users_own_manager_make_room(provider, make_agent, choice):
+    provider.respond = lambda request: Error("too_large") if request.tokens > 4500 else "Noted."
+    model = resolve_model(provider.model)
+    if choice == "wrapped":
+        agent = make_agent(agent=strands.Agent(model))
+    else:
+        manager = "auto" if choice == "context_manager" else SummarizingConversationManager(0.5, 2)
+        agent = make_agent(model, **{choice: manager})
+    assert [agent.send("words " * 250).text for _ in range(20)] == ["Noted."] * 20
+
+
+@on_two
+def test_a_prompt_past_the_limit_on_a_request_costs_a_wrapped_agent_nothing(provider, make_agent):
+    provider.respond = lambda request: Error("too_large") if request.tokens > 4500 else "Noted."
+    agent = make_agent(agent=strands.Agent(resolve_model(provider.model)))
+    for prompt in (INSTRUCTION, "two", "three"):
+        agent.send(prompt)
+    before = [copy.deepcopy(message["content"]) for message in agent.agent.messages]
+    with pytest.raises(Exception, match="refused a request of this size"):
+        agent.send("words " * 9000)
+    assert [message["content"] for message in agent.agent.messages] == before
     assert agent.send("hello").text == "Noted."
 
 

@@ -34,11 +34,10 @@ from . import recent, waits
 from .approvals import Decide
 from .ask import Asker
 from .engine import Engine, HasEngine
-from .journal import StrandsJournal
 from .settings import BATCH_BUDGET, MAX_CHAIN, Settings
 from .text_driver import TextDriver
 from .turn import Turn
-from .unanswered_tasks import report_unanswered
+from .unanswered_tasks import open_journal, report_unanswered
 
 _EXPORTS = {".md": "markdown", ".markdown": "markdown", ".html": "html", ".htm": "html"}
 
@@ -135,8 +134,7 @@ class AsyncAgent(HasEngine):
         self._owns_manager = manager is None
         self._agent = agent
         self._asker = Asker(agent, engine.conversation, engine.budget, recorder)
-        journal = None if session_manager is None else StrandsJournal(agent, session_manager)
-        unanswered = journal.restore() if journal else {}
+        journal, unanswered = open_journal(agent, session_manager) if session_manager else (None, {})
         engine.notices += [notice] if notice else []
         engine.start(TextDriver(engine, agent, memory))
         if journal:

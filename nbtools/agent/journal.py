@@ -15,6 +15,7 @@ import logging
 import threading
 from concurrent.futures import Future
 from typing import TYPE_CHECKING, Any
+from weakref import WeakValueDictionary
 
 from ..invocation import history
 from ..models.history import answers_calls
@@ -33,6 +34,8 @@ logger = logging.getLogger("nbtools")
 
 VERSION = 1
 _KEY = "nbtools"
+#: For each session id, the journal that opened it last.
+_newest: WeakValueDictionary[str, StrandsJournal] = WeakValueDictionary()
 
 
 def unanswered(agent: Agent, reports: dict[str, Report]) -> dict[str, Report]:
@@ -55,6 +58,10 @@ class StrandsJournal:
         self._holder: dict[str, Any] | None = this_process()
         self._dirty = False
         self._saving: Future[None] | None = None
+        _newest[session_manager.session_id] = self
+
+    def is_of(self, agent: Agent) -> bool:
+        return self._agent is agent
 
     def restore(self) -> dict[str, Report]:
         """The reports that the last process did not get answered."""
@@ -84,8 +91,11 @@ class StrandsJournal:
                 self.save().result()
 
     def close(self) -> None:
-        self._holder = None
-        self.save().result()
+        if _newest.get(self._session_manager.session_id) is self:
+            self._holder = None
+            self.save().result()
+        elif saving := self._saving:  # One more save would put this older history over the newer one.
+            saving.result()
 
     def keep(self, key: str, report: Report) -> None:
         with self._lock:

@@ -8,7 +8,7 @@ from functools import partial
 from strands import Agent
 
 from ..context import current_sink
-from ..invocation import history, stored_history
+from ..invocation import history
 from ..invocation.memory import Memory
 from ..models.names import model_label
 from .engine import Engine
@@ -81,27 +81,13 @@ class TextDriver:
 
     def _account_for(self, turn: TextTurn, error: BaseException | None) -> None:
         """Count the turn's news as answered, or return it to the inbox; never both."""
-        engine, agent, news = self._engine, self.agent, turn.delivery.news
+        engine, news = self._engine, turn.delivery.news
         failure = turn.calls.failure if error else None
         refused = bool(failure and failure.is_about_content)
-        # With a stateful model, Strands keeps no messages, and the provider only those that it answered.
-        went_in = turn.entered is not None and (turn.calls.replied or bool(agent.messages))
-        replied = went_in and not history.awaits_reply(agent)
-        if went_in and not replied and (history.ends_with(agent, turn.entered) or not turn.calls.replied):
-            # No news stays in the history unanswered. A prompt does if it was stopped, or cannot be removed.
-            stays = turn.delivery.prompt and not (error and (refused or stored_history.can_remove(agent)))
-            history.replace_last(agent, turn.without(news) if stays else [])
-        elif went_in:
-            for item in news:
-                if not item.in_history:
-                    item.in_history = True
-                    item.call.tell(item.envelope)
         if turn.calls.replied:
             engine.pauses.note_reply()
-            if error:
-                turn.state.broke_off_at = agent.messages[-1] if agent.messages else None
         engine.pauses.suspect(turn.withheld, len(turn.withheld))
-        if error is None or replied:
+        if error is None or turn.is_answered:
             # The news of a stopped turn waits quietly for the next.
             unsent = [item for item in news if not item.in_history]
             for item in unsent:

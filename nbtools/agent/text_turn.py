@@ -18,7 +18,7 @@ from strands.interrupt import Interrupt
 from strands.types.content import ContentBlock, Message
 
 from ..events import Notice
-from ..invocation import history
+from ..invocation import history, stored_history
 from ..invocation.agent_queue import exclusively
 from ..invocation.memory import Memory
 from ..invocation.model_calls import ModelCalls
@@ -69,27 +69,58 @@ class TextTurn(OpenTurn):
         self.entered: Message | None = None
         #: The news that was taken out of the delivery, after which the model answered.
         self.withheld: list[News] = []
+        #: Whether the history ended with a reply when the turn was over.
+        self.is_answered = False
         self.calls = ModelCalls(agent, self, memory, unattended=delivery.prompt is None)
 
     async def run(self, *, suspect_last_reply: bool) -> bool:
         """Get the reply. False if Strands was cancelled."""
         self.announce()
         async with exclusively(self.agent):
+            failed = False
             try:
-                return await self._attempt()
+                return await self._answer(suspect_last_reply)
             except Exception:
-                if not self.entered or self.calls.replied or not self.may_have_failed_on_content:
-                    raise
-                ways = omissions(self.agent.messages, last_reply=suspect_last_reply)
-                if (outcome := await self._try_with_less(ways)) is None:
-                    raise
-                return outcome
+                failed = True
+                raise
+            finally:
+                self._leave_history(failed)
+
+    async def _answer(self, suspect_last_reply: bool) -> bool:
+        try:
+            return await self._attempt()
+        except Exception:
+            if not self.entered or self.calls.replied or not self.may_have_failed_on_content:
+                raise
+            ways = omissions(self.agent.messages, last_reply=suspect_last_reply)
+            if (outcome := await self._try_with_less(ways)) is None:
+                raise
+            return outcome
+
+    def _leave_history(self, failed: bool) -> None:
+        """Settle which news stays in it, before another caller of the agent can add to it."""
+        agent, calls, news = self.agent, self.calls, self.delivery.news
+        # With a stateful model, Strands keeps no messages, and the provider only those that it answered.
+        went_in = self.entered is not None and (calls.replied or bool(agent.messages))
+        self.is_answered = went_in and not history.awaits_reply(agent)
+        if went_in and not self.is_answered and (history.ends_with(agent, self.entered) or not calls.replied):
+            # No news stays in the history unanswered. A prompt does if it was stopped, or cannot be removed.
+            refused = calls.failure and calls.failure.is_about_content
+            stays = self.delivery.prompt and not (failed and (refused or stored_history.can_remove(agent)))
+            history.replace_last(agent, self._without(news) if stays else [])
+        elif went_in:
+            for item in news:
+                if not item.in_history:
+                    item.in_history = True
+                    item.call.tell(item.envelope)
+        if failed and calls.replied:
+            self.state.broke_off_at = agent.messages[-1] if agent.messages else None
 
     @property
     def may_have_failed_on_content(self) -> bool:
         return self.calls.failure is not None and self.calls.failure.may_be_about_content
 
-    def without(self, news: list[News]) -> list[ContentBlock]:
+    def _without(self, news: list[News]) -> list[ContentBlock]:
         """The last message, less that news. It is not built anew, since a hook may have edited it."""
         return history.without_reports(self.agent.messages[-1], {item.call.task_id for item in news})
 
@@ -139,7 +170,7 @@ class TextTurn(OpenTurn):
         restore = history.save(agent)
         self.delivery = Delivery(delivery.prompt, [item for item in delivery.news if item not in riders])
         if agent.messages:
-            agent.messages[-1]["content"] = self.without(riders)
+            agent.messages[-1]["content"] = self._without(riders)
         else:  # A stateful model's agent has dropped it.
             self.entered = None
         omitted = False

@@ -3,6 +3,10 @@
 from __future__ import annotations
 
 import logging
+from typing import Any
+
+from strands import Agent
+from strands.session import SessionManager
 
 from ..events import Notice
 from ..host import current_host
@@ -12,6 +16,15 @@ from ..transcript.call import Call
 from . import new_turns, recent
 from .engine import Engine
 from .journal import StrandsJournal
+
+
+def open_journal(agent: Agent, session: SessionManager[Any]) -> tuple[StrandsJournal, dict[str, Report]]:
+    """With the reports that it owes. Two wrappers of one agent share one, and each tells its own results."""
+    for engine in recent.engines():
+        if isinstance(shared := engine.reports.journal, StrandsJournal) and shared.is_of(agent):
+            return shared, {}
+    journal = StrandsJournal(agent, session)
+    return journal, journal.restore()
 
 
 def report_unanswered(engine: Engine, journal: StrandsJournal, reports: dict[str, Report]) -> None:

@@ -13,7 +13,7 @@ from weakref import WeakSet
 from strands.hooks import AfterModelCallEvent, BeforeModelCallEvent, BeforeToolCallEvent, HookOrder
 from strands.middleware import InvokeModelStage
 from strands.models import Model
-from strands.types.exceptions import ContextWindowOverflowException, EventLoopException
+from strands.types.exceptions import EventLoopException
 
 from ..events import Notice
 from ..models.errors import ModelFailure, explain, label
@@ -27,7 +27,7 @@ from . import history, images, stored_history
 from .fold import Fold
 from .memory import Memory
 from .retries import Retries
-from .side_calls import checking_side_calls
+from .side_calls import SideCalls, raise_as_overflow
 
 if TYPE_CHECKING:
     from strands import Agent
@@ -70,18 +70,29 @@ class ModelCalls:
         _prepare(agent)
 
     async def run(self, prompt: Any, state: dict[str, Any]) -> AgentResult:
-        """Invoke the agent once, and fold its events."""
+        """Invoke the agent, and fold its events. It is invoked again after an outage in a summary."""
+        while True:
+            side = SideCalls()
+            try:
+                return await self._invoke(prompt, state, side)
+            except Exception as error:
+                if not (failure := side.failure_of(error)) or not await self._wait_after(failure):
+                    raise
+            prompt = None
+
+    async def _invoke(self, prompt: Any, state: dict[str, Any], side: SideCalls) -> AgentResult:
         stream: Any = self.agent.stream_async(prompt, invocation_state={**state, _KEY: self})
         local = isinstance(self.agent.model, LocalModel)  # A turn does not retry a prompt on such a model.
         back_off = nullcontext() if local else without_default_back_off(self.agent)
         try:
-            with quiet_model_logs(), back_off, checking_side_calls(self.agent, self._fold.publish):
+            with quiet_model_logs(), back_off, side.watching(self.agent, self._fold.publish):
                 async with aclosing(stream):
                     async for event in stream:
                         self._fold.fold(event)
         except Exception as error:
             while isinstance(error, EventLoopException):
                 error = error.original_exception
+            self.failure = side.failure_of(error) or self.failure
             if self.failure:
                 label(error, self.failure, self.agent.model)
                 if self._restore and self.failure.kind == "too_long":
@@ -129,10 +140,9 @@ class ModelCalls:
                 raise
             # Strands' own management may drop every message in the attempt to make a prompt fit.
             self._restore = self._restore or history.save(self.agent)
-            if self._memory or isinstance(error, ContextWindowOverflowException):
-                raise
-            # It makes room for this type alone, and not for a request that is too large.
-            raise ContextWindowOverflowException(str(error)) from error
+            if not self._memory:
+                raise_as_overflow(error)
+            raise
 
     async def _recover(self, error: Exception) -> bool:
         """Whether to make the call again."""

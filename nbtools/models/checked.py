@@ -5,19 +5,20 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import functools
-from collections.abc import AsyncGenerator, Callable, Iterator
-from typing import Any, cast
+from collections.abc import AsyncGenerator, Iterator
+from contextvars import ContextVar
+from typing import Any, Protocol, cast
 
 from strands.models import Model
-from strands.types.content import Message, Messages
+from strands.types.content import Messages
 from strands.types.exceptions import ContextWindowOverflowException
 from strands.types.streaming import StreamEvent
 from strands.types.tools import ToolSpec
 
-from ..prompts.memory import LEFT_OUT, NO_REPLY
 from .client_loop import on_client_loop, read_on_client_loop
 from .errors import BrokenReplyError
 from .foreign_calls import fit_calls
+from .history import taking_turns
 from .limits import ask_server
 from .providers import provider_of
 from .responses import Response, watching
@@ -34,18 +35,30 @@ _PAGE = functools.partial(
 )
 
 
-def checked(model: Model, on_usage: Callable[[Any], object] | None = None) -> Model:
+class Watcher(Protocol):
+    """It hears of calls on any thread."""
+
+    def on_usage(self, counts: Any, model: Model) -> None: ...
+
+    def on_error(self, error: Exception, model: Model) -> None:
+        """It may raise another in its place."""
+
+
+current_watcher: ContextVar[Watcher | None] = ContextVar("nbtools_model_watcher", default=None)
+
+
+def checked(model: Model, *, watched: bool = False) -> Model:
     """A stand-in for a provider's model, with the same settings. Any other model is returned as it is.
 
     It can be used from any event loop, closes its connection when it is cancelled, and fits tools' schemas
     and earlier calls to the provider. A refusal ends with a stop reason in REFUSALS, and a reply that is not
-    whole raises `BrokenReplyError`. `on_usage` gets the token counts of each call, on any thread.
+    whole raises `BrokenReplyError`. With `watched`, it reports each call to its caller's `current_watcher`.
     """
     if provider_of(model := unchecked(model)) is None:
         return model
     # Strands tells providers apart by class, so the stand-in must be an instance of the model's.
     stand_in: Any = object.__new__(_checked_class(cast(type, type(model))))
-    vars(stand_in).update(vars(model), unchecked=model, on_usage=on_usage)
+    vars(stand_in).update(vars(model), unchecked=model, watched=watched)
     return cast(Model, stand_in)
 
 
@@ -60,7 +73,7 @@ def _checked_class(original: type) -> type:
 
 class _Checked:
     unchecked: Model
-    on_usage: Callable[[Any], object] | None
+    watched: bool
 
     def __eq__(self, other: Any) -> bool:
         return self.unchecked is unchecked(other)
@@ -76,35 +89,48 @@ class _Checked:
         **kwargs: Any,
     ) -> AsyncGenerator[StreamEvent, None]:
         chunks = _call(self.unchecked, messages, tool_specs, system_prompt, kwargs)
-        return read_on_client_loop(_counted(chunks, self.on_usage) if self.on_usage else chunks)
+        watcher = current_watcher.get() if self.watched else None
+        return read_on_client_loop(_reported(chunks, self.unchecked, watcher) if watcher else chunks)
 
     async def summarize(self, *args: Any, **kwargs: Any) -> Any:
         # Through a stand-in that counts nothing, since the result has the sum of all its calls.
-        model = self.unchecked
-        result = await on_client_loop(type(model).summarize(checked(model), *args, **kwargs))
-        if self.on_usage and result.usage:
-            self.on_usage(result.usage)
+        model, watcher = self.unchecked, current_watcher.get() if self.watched else None
+        with _reporting_errors(model, watcher):
+            result = await on_client_loop(type(model).summarize(checked(model), *args, **kwargs))
+        if watcher and result.usage:
+            watcher.on_usage(result.usage, model)
         return result
 
     async def count_tokens(self, *args: Any, **kwargs: Any) -> int:
         return await on_client_loop(self.unchecked.count_tokens(*args, **kwargs))
 
 
-async def _counted(
-    chunks: AsyncGenerator[StreamEvent, None], on_usage: Callable[[Any], object]
+async def _reported(
+    chunks: AsyncGenerator[StreamEvent, None], model: Model, watcher: Watcher
 ) -> AsyncGenerator[StreamEvent, None]:
-    async with contextlib.aclosing(chunks):
-        async for chunk in chunks:
-            if usage := chunk.get("metadata", {}).get("usage"):
-                on_usage(usage)
-            yield chunk
+    with _reporting_errors(model, watcher):
+        async with contextlib.aclosing(chunks):
+            async for chunk in chunks:
+                if usage := chunk.get("metadata", {}).get("usage"):
+                    watcher.on_usage(usage, model)
+                yield chunk
+
+
+@contextlib.contextmanager
+def _reporting_errors(model: Model, watcher: Watcher | None) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        if watcher:
+            watcher.on_error(error, model)
+        raise
 
 
 async def _call(
     model: Model, messages: Messages, tools: list[ToolSpec] | None, system: str | None, kwargs: dict[str, Any]
 ) -> AsyncGenerator[StreamEvent, None]:
     provider = provider_of(model)
-    messages = list(_taking_turns(messages))
+    messages = taking_turns(messages)
     if provider in ("ollama", "llamacpp"):
         await asyncio.to_thread(ask_server, model)
     if provider == "ollama":  # It would drop the oldest messages in silence.
@@ -132,18 +158,6 @@ async def _call(
     cancelled = (signal := kwargs.get("cancel_signal")) is not None and signal.is_set()
     if not stopped and not cancelled:
         raise _fault(response, began)
-
-
-def _taking_turns(messages: Messages) -> Iterator[Message]:
-    """The user first, and never twice in a row. Strands' sliding window and summaries may leave either."""
-    last = None
-    for message in messages:
-        if message["role"] == "assistant" and last is None:
-            yield {"role": "user", "content": [{"text": LEFT_OUT}]}
-        elif message["role"] == last == "user":
-            yield {"role": "assistant", "content": [{"text": NO_REPLY}]}
-        last = message["role"]
-        yield message
 
 
 def _is_whole(response: Response) -> bool:

@@ -1,4 +1,4 @@
-"""Reading a conversation: its prompts, tool results and task reports."""
+"""A conversation's shape, and its prompts, tool results and task reports."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ from strands.types.content import Message, Messages
 from strands.types.tools import ToolResult
 
 from ..prompts.envelopes import Report, read_report, read_variable
+from ..prompts.memory import LEFT_OUT, NO_REPLY
 from ..prompts.outcomes import split_remarks
 from ..prompts.wording import acknowledged_task
 from .local import ModelCall
@@ -57,6 +58,21 @@ def read_history(messages: Messages) -> list[Incoming]:
 
 def answers_calls(message: Message) -> bool:
     return any("toolResult" in block for block in message["content"])
+
+
+def taking_turns(messages: Messages) -> Messages:
+    """The user first, and no side twice in a row, as Strands' windows and summaries may leave them."""
+    fitted: Messages = []
+    for message in messages:
+        last = fitted[-1]["role"] if fitted else None
+        if message["role"] == "assistant" and last != "user":
+            fitted.append({"role": "user", "content": [{"text": LEFT_OUT}]})
+        elif message["role"] == last == "user" and answers_calls(message):
+            message = {"role": "user", "content": fitted.pop()["content"] + message["content"]}
+        elif message["role"] == last == "user":
+            fitted.append({"role": "assistant", "content": [{"text": NO_REPLY}]})
+        fitted.append(message)
+    return fitted
 
 
 def call_of(use: Any) -> ModelCall:

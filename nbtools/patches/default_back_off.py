@@ -16,17 +16,17 @@ from strands.retry import ModelRetryStrategy, RetryDecision
 
 from .registry import patch, replace, require
 
-_agent: ContextVar[object] = ContextVar("nbtools_agent_without_back_off", default=None)
+_agents: ContextVar[tuple[object, ...]] = ContextVar("nbtools_agents_without_back_off", default=())
 
 
 @contextmanager
 def without_default_back_off(agent: object) -> Iterator[None]:
     switch_off_the_default_back_off()
-    token = _agent.set(agent)
+    token = _agents.set((*_agents.get(), agent))
     try:
         yield
     finally:
-        _agent.reset(token)
+        _agents.reset(token)
 
 
 @patch
@@ -35,7 +35,7 @@ def switch_off_the_default_back_off() -> None:
 
     def wrap(original: Any) -> Any:
         async def decide(strategy: ModelRetryStrategy, event: AfterModelCallEvent) -> Any:
-            if event.agent is _agent.get() and _settings(strategy) == _settings(default):
+            if event.agent in _agents.get() and _settings(strategy) == _settings(default):
                 return RetryDecision(retry=False)
             return await original(strategy, event)
 

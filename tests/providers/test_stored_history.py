@@ -13,7 +13,7 @@ from nbtools.models.names import resolve_model
 from nbtools.render.export import export
 from nbtools.render.turn_parts import RESET
 
-from . import EMPTY, call
+from . import EMPTY, Stall, call
 from .days import INSTRUCTION, deliver, notices, stop
 
 pytestmark = [
@@ -134,6 +134,33 @@ def test_a_result_that_the_model_has_not_answered_is_told_after_a_restart(provid
     provider.script += [EMPTY]
     (agent := make()).wait(PATIENCE)
     assert (outputs(agent.agent.messages), agent.turns[-1].text) == (["48213"], "Noted.")
+
+
+@pytest.mark.parametrize("stored", SESSIONS[1:])
+def test_closing_an_earlier_agent_of_a_session_keeps_the_later_conversation(provider, make):
+    (earlier := make()).send("first")
+    with make() as later:
+        later.send("second")
+    earlier.close()
+    make().send("third")
+    assert provider.requests[-1].text.split() == ["first", "Noted.", "second", "Noted.", "third"]
+
+
+@pytest.mark.parametrize("stored", [None, "wrapped log", "wrapped snapshot"])
+def test_a_second_wrapper_of_one_agent_leaves_the_first_at_work(provider, make, make_agent, stored):
+    first = make()
+    provider.script += [stall := Stall()]
+    first.manager.submit("count", lambda: 48213)
+    assert stall.reached.wait(PATIENCE)
+    second = make_agent(agent=first.agent)
+    waiting = second.submit("hello")
+    first.cancel()
+    second.wait(PATIENCE)
+    assert (waiting.text, first.send("And now?").text) == ("Noted.", "Noted.")
+    if stored:
+        first.close(), second.close()
+        make().send("Again")
+    assert (provider.requests[-1].text.count("48213"), provider.requests[-1].text.count("hello")) == (1, 1)
 
 
 @with_or_without

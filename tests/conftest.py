@@ -1,7 +1,10 @@
 import gc
 import os
+import secrets
+from tempfile import TemporaryDirectory
 
 import pytest
+from jupyter_client import KernelManager
 
 # So that a failure shows the values that differ.
 pytest.register_assert_rewrite("conversation_machine")
@@ -16,6 +19,20 @@ for name in ("NBTOOLS_MODEL", "STRANDS_MODEL"):
 
 # A worker holds every SDK's objects. This halves the time that the collector spends on them.
 gc.set_threshold(50_000)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def kernels_on_socket_files():
+    """Over TCP, another process can take a port between the client's choosing it and the kernel's start."""
+    initialise = KernelManager.__init__
+    with TemporaryDirectory() as folder, pytest.MonkeyPatch.context() as patch:
+
+        def on_files(self, **options):
+            initialise(self, **{**options, "transport": "ipc", "ip": f"{folder}/{secrets.token_hex(6)}"})
+
+        if os.name == "posix":
+            patch.setattr(KernelManager, "__init__", on_files)
+        yield
 
 
 @pytest.fixture

@@ -64,7 +64,8 @@ def test_no_result_leaves_the_agent_unable_to_answer(provider, make, stored, way
         agent.close()
         agent = make(tools)
     assert agent.send("hello").text == "Noted."
-    assert any(INSTRUCTION in one.text for one in provider.requests[-3:] if one.latest.endswith("hello"))
+    # A woken turn may have made further requests since.
+    assert INSTRUCTION in [one for one in provider.requests if one.latest.endswith("hello")][-1].text
 
 
 @with_or_without

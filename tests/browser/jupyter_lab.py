@@ -192,12 +192,14 @@ class Notebook:
 class Lab:
     """One server and one browser. `root` is the folder in which notebooks and their kernels run."""
 
+    #: Shared, since several browsers may use one folder.
+    _numbers = itertools.count(1)
+
     def __init__(self, root, url, token, browser, playwright):
         self._playwright = playwright
         self.root, self.url, self.token, self.browser = root, url, token, browser
         #: Kernelspecs written under this are offered.
         self.data_dir = root.parent / "data"
-        self._numbers = itertools.count(1)
         self._page = None
 
     def new_page(self, **options):

@@ -46,14 +46,17 @@ def shared(lab, request):
 
 
 @pytest.fixture
-def stage(shared):
+def stage(shared, request):
     shared.quietly(
         SETUP.replace("%load_ext nbtools", "get_ipython().extension_manager.load_extension('nbtools')")
     )
     shared.quietly(AGENT)
     shared.clear()
+    failures = request.session.testsfailed
     yield shared
-    shared.interrupt()  # A test that fails may leave a cell waiting.
+    # A test that fails may leave a cell waiting. Only then: an interrupt as a request ends can end ipykernel.
+    if request.session.testsfailed > failures:
+        shared.interrupt()
     shared.quietly("'agent' in globals() and agent.close()")
 
 

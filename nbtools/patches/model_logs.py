@@ -1,21 +1,28 @@
 """Strands logs a failed model call as well as raising it, and with no logging set up, Python prints that.
 
 During a turn the view says the same in one line. Handlers that the user has set up still get every record.
-LiteLLM also prints links to its help with every error.
+LiteLLM also prints links to its help with every error. And if it is stopped while a thread prepares its
+request, it drops one of its own coroutines, of which Python warns.
 """
 
 from __future__ import annotations
 
 import logging
+import re
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from types import ModuleType
+from typing import cast
 
 from .after_import import after_import
 from .registry import insert, patch, replace, require
 
 _SOURCES = ("strands.models", "strands.event_loop")
+_DROPPED = re.compile(
+    r"coroutine '\w+\.(async_streaming|astreaming|acompletion_stream\w*)' was never awaited"
+)
 _quiet: ContextVar[bool] = ContextVar("nbtools_quiet_model_logs", default=False)
 
 
@@ -33,6 +40,7 @@ def quiet_model_logs() -> Iterator[None]:
 @patch
 def silence_litellm(litellm: ModuleType) -> None:
     replace(litellm, "suppress_debug_info", lambda _: True)
+    insert(cast("list[object]", warnings.filters), ("ignore", _DROPPED, RuntimeWarning, None, 0), first=True)
 
 
 @patch

@@ -296,22 +296,21 @@ def _server(folder, extra_env):
         "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
         "--ServerApp.jpserver_extensions=jupyter_lsp=False",
     ]
-    with _serving(command, folder, {"JUPYTER_TOKEN": token, **extra_env}):
-        (info,) = (folder / "runtime").glob("jpserver-*.json")
-        yield f"http://127.0.0.1:{json.loads(info.read_text())['port']}/", token
+    with _serving(command, folder, {"JUPYTER_TOKEN": token, **extra_env}) as url:
+        yield url, token
 
 
 @contextmanager
 def running_voila(notebook):
     """Serve a notebook as an app, and give its address."""
     command = [sys.executable, "-m", "voila", str(notebook), "--no-browser", "--Voila.ip=127.0.0.1"]
-    with _serving([*command, f"--port={20000 + secrets.randbelow(10000)}"], notebook.parent, {}) as log:
-        yield re.search(r"http://127\.0\.0\.1:\d+/", log)[0]
+    with _serving([*command, f"--port={20000 + secrets.randbelow(10000)}"], notebook.parent, {}) as url:
+        yield url
 
 
 @contextmanager
 def _serving(command, folder, extra_env):
-    """Gives what the server has logged by the time that it is ready."""
+    """Gives the server's address, once it has logged that it is ready."""
     env = {
         **{name: value for name, value in os.environ.items() if name != "NBTOOLS_MODEL"},
         "AWS_EC2_METADATA_DISABLED": "true",
@@ -326,10 +325,10 @@ def _serving(command, folder, extra_env):
         server = subprocess.Popen(command, env=env, stdin=subprocess.DEVNULL, stdout=output, stderr=output)
     try:
         deadline = time.monotonic() + 120
-        while "is running at" not in log.read_text():
+        while not (ready := re.search(r"is running at.*?(http://127\.0\.0\.1:\d+/)", log.read_text(), re.S)):
             assert server.poll() is None and time.monotonic() < deadline, log.read_text()
             time.sleep(0.1)
-        yield log.read_text()
+        yield ready[1]
     finally:
         server.terminate()
         with suppress(subprocess.TimeoutExpired):

@@ -79,7 +79,8 @@ test-newest test-lowest: test-%: .envs/%/.ready
 	.envs/$*/bin/$(PYTEST) --ignore tests/browser -m "not installs and not full" -p no:cacheprovider $(ARGS)
 
 test-colab: .envs/colab/.ready
-	.envs/colab/bin/$(PYTEST) tests/notebook tests/views -m "not full" -p no:cacheprovider $(ARGS)
+	.envs/colab/bin/$(PYTEST) $(addprefix tests/,notebook patches render transcript widgets) \
+		-m "not full" -p no:cacheprovider $(ARGS)
 
 watch: $(NODE_MODULES)
 	cd js && npm run watch

@@ -3,18 +3,15 @@
 import asyncio
 import multiprocessing
 import os
-import sys
 import time
 from unittest import mock
 
-from . import ROOT
 from .figures import Figure, duration
 
 CALLS, AT_ONCE, LATENCY = 2000, 32, 0.05
 
 
 def serve(addresses):
-    sys.path.insert(0, str(ROOT / "tests"))
     from providers import ProviderServer
 
     ProviderServer.request_queue_size = 4 * AT_ONCE

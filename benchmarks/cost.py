@@ -3,23 +3,19 @@
 import asyncio
 import os
 import re
-import sys
 import threading
 from contextlib import closing
 from functools import wraps
 from unittest import mock
 
 import strands
+from providers import ProviderServer, call
 from strands.agent.conversation_manager import NullConversationManager
 
 from nbtools import AsyncAgent, tool_async
 from nbtools.models.names import resolve_model
 
-from . import ROOT
 from .figures import Figure
-
-sys.path.append(str(ROOT / "tests"))
-from providers import ProviderServer, call
 
 REQUESTS = 50
 PROMPTS = [f"Fetch the sales of shop {number}" for number in range(REQUESTS)]

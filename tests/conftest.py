@@ -4,12 +4,13 @@ import secrets
 from tempfile import TemporaryDirectory
 
 import pytest
+from executor_places import Gate
 from jupyter_client import KernelManager
 
 # So that a failure shows the values that differ.
 pytest.register_assert_rewrite("conversation_machine")
 
-pytest_plugins = ["providers.fixtures", "scheduling"]
+pytest_plugins = ["kernel_fixtures", "providers.fixtures", "scheduling"]
 
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 # Tests kill Dask's workers, and by default a cluster drops one for good if it is not back within 15 s.
@@ -77,3 +78,40 @@ def make_agent():
     yield make
     for agent in agents:
         agent.close()
+
+
+@pytest.fixture
+def make_manager():
+    """Makes managers, and ends their work after the test."""
+    from nbtools import AsyncToolManager
+
+    managers = []
+
+    def make(*args, **options):
+        managers.append(AsyncToolManager(*args, **options))
+        return managers[-1]
+
+    yield make
+    for manager in managers:
+        for task in manager.tasks.values():
+            task.cancel()
+        manager.shutdown()
+
+
+@pytest.fixture
+def gates(tmp_path):
+    """Makes gates by name, and opens them after the test so that no thread is left waiting."""
+    made = []
+
+    def make(name="gate"):
+        made.append(Gate(tmp_path / name))
+        return made[-1]
+
+    yield make
+    for gate in made:
+        gate.open()
+
+
+@pytest.fixture
+def gate(gates):
+    return gates()

@@ -10,9 +10,9 @@ BATCHES = (
     # These load pages of their own.
     ("tests/browser/test_voice", "tests/browser/test_course"),
     "tests/browser/",
-    "tests/executors/",
+    "tests/tasks/",
     "tests/agent/test_invariants.py",
-    "tests/providers/",
+    ("tests/invocation/", "tests/models/", "tests/agent/test_ask", "tests/agent/test_days.py"),
     "tests/project/test_examples.py",
     "tests/notebook/",
     "tests/terminal/",

@@ -1,12 +1,12 @@
 """What the chat shows when a provider fails, through a real client."""
 
-from kernels import ROOT
+from kernels import SUPPORT
 from playwright.sync_api import expect
 from stage import serious_violations
 
 SETUP = f"""
 import os, sys
-sys.path.append({str(ROOT / "tests")!r})
+sys.path.append({str(SUPPORT)!r})
 from providers import Error, ProviderServer
 from nbtools import AsyncAgent
 

@@ -18,8 +18,17 @@ if TYPE_CHECKING:
     from .tables.snapshots import RowBatch
 
 
+class _Displayable:
+    __slots__ = ()
+
+    def _ipython_display_(self) -> None:
+        """In a task, `display(update)` does what `yield update` does, for code that is no generator."""
+        sink: Any = acting_for()
+        sink.partial(self) if sink and sink.is_open else print(self)
+
+
 @dataclass(frozen=True, slots=True)
-class Progress:
+class Progress(_Displayable):
     """Move a bar to `done` of `total`. There is one bar for each label."""
 
     done: float
@@ -34,7 +43,7 @@ class Progress:
 
 
 @dataclass(frozen=True, init=False, eq=False)
-class Rows:
+class Rows(_Displayable):
     """Append rows to the call's table: a pandas, Polars or Arrow frame, or a list of dicts.
 
     The rows are copied, so the tool may go on changing its own. With `key`, the name of a column, a row
@@ -67,7 +76,7 @@ def append_rows(table: RowStore, rows: Rows) -> None:
 
 
 @dataclass(frozen=True, slots=True, init=False)
-class Metrics:
+class Metrics(_Displayable):
     """Add a point to one curve for each name, as in `Metrics(step=epoch, loss=loss)`.
 
     Args:
@@ -96,11 +105,6 @@ class Metrics:
             raise ValueError(f"Metrics needs a finite number for step, not {step}.")
         object.__setattr__(self, "values", named)
         object.__setattr__(self, "step", step)
-
-    def _ipython_display_(self) -> None:
-        """In a task, `display(Metrics(…))` adds the points, for code that is no generator."""
-        sink: Any = acting_for()
-        sink.partial(self) if sink and sink.is_open else print(self)
 
 
 def _number(name: str, value: Any) -> float:

@@ -61,6 +61,15 @@ def test_a_cell_is_a_task_with_a_card_and_needs_no_strands(tmp_path):
         assert kernel.value("'strands' in sys.modules") is False
 
 
+def test_displayed_rows_and_progress_are_drawn_as_if_they_were_yielded(notebook):
+    notebook.run("from nbtools import Progress, Rows")
+    body = "for n in (1, 2): display(Rows([{'square': n * n}]), Progress(n, 2, 'numbers'))"
+    card = notebook.run(f"%%background -o task\n{body}")
+    assert notebook.run("task.result()\nprint(task.table.square.tolist())").printed == "[1, 4]\n"
+    notebook.kernel.until(lambda: "done" in card.shown)
+    assert "2 / 2" in card.shown and "Rows(data" not in card.shown
+
+
 def test_only_a_cell_that_names_its_variables_waits(notebook):
     notebook.run("import math\nrate, other = 1, 1\ndef scaled(): return rate * 2\ndef one(): return 1")
     notebook.run("%%background -o task\nimport json\nfor _ in 'a': cue('a')\nrate = math.floor(5.5) * one()")

@@ -1,27 +1,24 @@
 """The one event loop on which the providers' clients run.
 
 A kept-alive connection belongs to the loop that opened it. Used from another, it sends the request and then
-fails, so that the request is sent again.
+fails, so that the request is sent again. It is not the loop of background tools, where a user's coroutine
+that blocks would stall every model call.
 """
 
 from __future__ import annotations
 
 import asyncio
 import contextlib
-import os
-import threading
 from collections.abc import AsyncGenerator, Coroutine
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 
+from ..tasks.loop_thread import running_loop, shared_loop
+
 T = TypeVar("T")
 
-_THREAD = "nbtools-models"
 #: Each Bedrock stream holds a thread.
 _THREADS = 256
-_lock = threading.Lock()
-#: By process id, since a forked child does not inherit the thread.
-_loops: dict[int, asyncio.AbstractEventLoop] = {}
 
 
 async def on_client_loop(work: Coroutine[Any, Any, T]) -> T:
@@ -35,7 +32,7 @@ def start_on_client_loop(work: Coroutine[Any, Any, T]) -> Future[T]:
 
 def read_on_client_loop(source: AsyncGenerator[T, None]) -> AsyncGenerator[T, None]:
     """The items of a generator that runs there, in one task. Closing this closes it."""
-    return source if threading.current_thread().name == _THREAD else _relayed(source)
+    return source if running_loop() is _loop() else _relayed(source)
 
 
 async def _relayed(source: AsyncGenerator[T, None]) -> AsyncGenerator[T, None]:
@@ -58,9 +55,4 @@ async def _relayed(source: AsyncGenerator[T, None]) -> AsyncGenerator[T, None]:
 
 
 def _loop() -> asyncio.AbstractEventLoop:
-    with _lock:
-        if os.getpid() not in _loops:
-            loop = _loops[os.getpid()] = asyncio.new_event_loop()
-            loop.set_default_executor(ThreadPoolExecutor(_THREADS, "nbtools-model-io"))
-            threading.Thread(target=loop.run_forever, name=_THREAD, daemon=True).start()
-        return _loops[os.getpid()]
+    return shared_loop("models", lambda: ThreadPoolExecutor(_THREADS, "nbtools-model-io"))

@@ -1,4 +1,4 @@
-"""Event loops on threads of their own, which never keep the interpreter from exiting."""
+"""Event loops on daemon threads. Every loop that nbtools keeps running is started here."""
 
 from __future__ import annotations
 
@@ -34,12 +34,14 @@ class _DaemonExecutor(ThreadPoolExecutor):
         return in_daemon_thread(lambda: fn(*args, **kwargs), "nbtools-to-thread")
 
 
-def start_loop(name: str) -> asyncio.AbstractEventLoop:
-    """A new running loop. It closes when it is stopped."""
+def start_loop(
+    name: str, make_executor: Callable[[], ThreadPoolExecutor] = _DaemonExecutor
+) -> asyncio.AbstractEventLoop:
+    """A new running loop, whose executor serves `asyncio.to_thread`. It closes when it is stopped."""
     loop = asyncio.new_event_loop()
-    loop.set_default_executor(_DaemonExecutor())
+    loop.set_default_executor(make_executor())
 
-    def turn() -> None:
+    def run() -> None:
         stopped = False
         while not stopped:
             try:
@@ -50,7 +52,7 @@ def start_loop(name: str) -> asyncio.AbstractEventLoop:
                 continue
         loop.close()
 
-    threading.Thread(target=turn, name=name, daemon=True).start()
+    threading.Thread(target=run, name=name, daemon=True).start()
     return loop
 
 
@@ -58,11 +60,13 @@ _shared: dict[str, asyncio.AbstractEventLoop] = {}
 _lock = threading.Lock()
 
 
-def shared_loop(name: str) -> asyncio.AbstractEventLoop:
+def shared_loop(
+    name: str, make_executor: Callable[[], ThreadPoolExecutor] = _DaemonExecutor
+) -> asyncio.AbstractEventLoop:
     """The process's one loop of that name, started on first use."""
     with _lock:
         if name not in _shared:
-            _shared[name] = start_loop(f"nbtools-{name}")
+            _shared[name] = start_loop(f"nbtools-{name}", make_executor)
         return _shared[name]
 
 

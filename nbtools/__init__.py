@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
     from .agent.async_agent import AsyncAgent
     from .agent.turn import Turn
-    from .render.html.registry import register_renderer
+    from .render.custom_renderers import register_renderer
     from .tasks.batches.batch import Batch
     from .tasks.manager import AsyncTaskResult, AsyncToolManager
     from .tasks.progress import progress
@@ -74,7 +74,7 @@ _HOMES = {
     "notebook_tools": "tools.notebook",
     "notify": "tasks.tool_context",
     "progress": "tasks.progress",
-    "register_renderer": "render.html.registry",
+    "register_renderer": "render.custom_renderers",
     "run_python": "tools.python",
     "tool": "tools.decorators",
     "tool_async": "tools.decorators",

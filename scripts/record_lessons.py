@@ -22,7 +22,7 @@ CELL_SECONDS = 1800  # A local model can be slow.
 # Run before a lesson, so that it needs no `record=` of its own. A scripted or replayed agent is left out.
 PRELUDE = """
 import nbtools
-from nbtools.models.replay.recording import record_to
+from nbtools.models.recorder import record_to
 
 class RecordedAgent(nbtools.AsyncAgent):
     def __init__(self, *args, **options):

@@ -34,7 +34,7 @@ if TYPE_CHECKING:
     from strands.models import Model
     from strands.types.content import Messages
 
-    from ..models.replay.recording import Recorder
+    from ..models.recorder import Recorder
     from ..transcript.conversation import Conversation
 
 #: How many replies a model gets to give one of the right form.

@@ -137,7 +137,7 @@ class AsyncAgent(HasEngine):
             session_manager = stored_history.session_of(agent)
         recorder = None
         if record is not None:
-            from ..models.replay.recording import record_to
+            from ..models.recorder import record_to
 
             recorder = record_to(agent, record)
 

@@ -7,7 +7,8 @@ from contextlib import nullcontext
 from typing import Any
 
 from ..tables.lazy.connections import CONNECTIONS
-from ..tables.lazy.sources import SourceError, is_relation, open_source
+from ..tables.lazy.opening import open_source
+from ..tables.lazy.sources import SourceError, is_relation
 from ..tables.lazy.table import LazyTable, WantedPage, frame_of
 from ..tables.query import Query
 from .frame_summary import markdown_table, rows_text

@@ -19,11 +19,11 @@ from .fragments import box
 from .html.assets import with_style
 from .html.library_charts import ChartPictures
 from .html.renderer import Renderer
-from .html.templating import macro
-from .html.view_kinds import heading, with_resets
 from .quantities import counted, spending
+from .templating import macro
 from .text import call_text
 from .turn_parts import RESET, Note, cause, turn_parts
+from .view_kinds import heading, with_resets
 
 _PARSER = MarkdownIt("commonmark").enable("table")
 _PARSER.validateLink = lambda url: True  # type: ignore[method-assign]

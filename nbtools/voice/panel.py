@@ -17,8 +17,8 @@ from ..patches import control_channel
 from ..render.fragments import Fragment
 from ..render.html.assets import asset
 from ..render.html.renderer import Renderer
-from ..render.html.view_kinds import CHAT
 from ..render.rate_limits import MESSAGES
+from ..render.view_kinds import CHAT
 from ..transcript.conversation import Conversation
 from ..transcript.failures import describe
 from ..widgets.live import LiveView

@@ -6,7 +6,7 @@ import json
 import time
 import uuid
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import anywidget
 import ipywidgets
@@ -16,15 +16,27 @@ from ..render.fragments import Fragment, changes
 from ..render.html.assets import asset
 from .front_ends import front_end
 
-if TYPE_CHECKING:
-    from .live import LiveView
-
 #: A page that misses a patch cannot ask for it while a cell blocks, so now and then it gets the whole
 #: picture unasked: after this many seconds, once the patches add up to this many times its size.
 WHOLE_INTERVAL = 5.0
 WHOLE_RATIO = 8
 #: A page runs the script once for each kernel.
 _KERNEL = uuid.uuid4().hex[:8]
+
+
+class WidgetOwner(Protocol):
+    """What a widget needs of its `LiveView`."""
+
+    def display(self) -> None: ...
+
+    def wake(self) -> None:
+        """Ask for a frame."""
+
+    def resume(self) -> None:
+        """The widget was retired, and has opened again."""
+
+    def home(self) -> object:
+        """Where the output belongs, for the page."""
 
 
 class _Script(anywidget.AnyWidget):
@@ -56,7 +68,7 @@ class ViewWidget(anywidget.AnyWidget):
     _home = traitlets.Any().tag(sync=True, to_json=lambda home, _: home())
     _is_retired = _is_in_box = False
 
-    def __init__(self, view: LiveView[Any], **traits: Any) -> None:
+    def __init__(self, view: WidgetOwner, **traits: Any) -> None:
         self._view = view
         super().__init__(**traits)
         self._is_in_box = False
@@ -109,9 +121,7 @@ def retire(widget: ViewWidget) -> None:
 class PictureSender:
     """Sends a view's pictures through its widget. Only the frame thread sends; any thread may read."""
 
-    def __init__(
-        self, picture: Fragment, view: LiveView[Any], make_widget: Callable[..., ViewWidget]
-    ) -> None:
+    def __init__(self, picture: Fragment, view: WidgetOwner, make_widget: Callable[..., ViewWidget]) -> None:
         self.view_id = uuid.uuid4().hex
         self.changed_at = 0.0
         self._latest = (0, picture)

@@ -3,15 +3,30 @@
 from __future__ import annotations
 
 import gc
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 from ..imported import running_shell
 from ..render.tables.exploration import LoneTable
 from .frames import FRAMES
 from .front_ends import front_end
 
-if TYPE_CHECKING:
-    from .live import LiveView
+
+class DisplayedView(Protocol):
+    """What `DisplayedViews` needs of a `LiveView`."""
+
+    @property
+    def widget(self) -> object: ...
+
+    @property
+    def subject(self) -> object: ...
+
+    @property
+    def is_finished(self) -> bool: ...
+
+    @property
+    def is_abandoned(self) -> bool: ...
+
+    def retire(self) -> None: ...
 
 
 class DisplayedViews:
@@ -19,9 +34,9 @@ class DisplayedViews:
 
     def __init__(self) -> None:
         #: The ids of the cells; None stands for any output that the front end does not name.
-        self._cells: dict[LiveView[Any], set[str | None]] = {}
+        self._cells: dict[DisplayedView, set[str | None]] = {}
 
-    def add(self, view: LiveView[Any]) -> None:
+    def add(self, view: DisplayedView) -> None:
         if front_end().updates_outputs:  # Otherwise the front end closes a cell's widgets by itself.
             run = front_end().cell_run()
             self._cells.setdefault(view, set()).add(run and run["cell"])
@@ -48,10 +63,10 @@ class DisplayedViews:
             FRAMES.flush()  # The frame thread lets go of a view when it next draws it.
             gc.collect()  # A widget is in a cycle, and the collector does not know how large a frame is.
 
-    def _unwanted(self) -> list[LiveView[Any]]:
+    def _unwanted(self) -> list[DisplayedView]:
         return [view for view, cells in self._cells.copy().items() if not cells or view.is_abandoned]
 
-    def _retire(self, view: LiveView[Any]) -> bool:
+    def _retire(self, view: DisplayedView) -> bool:
         """Returns whether it may be all that keeps a frame alive."""
         del self._cells[view]
         view.retire()

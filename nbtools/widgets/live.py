@@ -13,8 +13,8 @@ from typing import Any, Generic
 from ..patches import control_channel
 from ..patches.switch_interval import shorten_switch_interval
 from ..render.html.renderer import Renderer
-from ..render.html.view_kinds import Subject, ViewKind
 from ..render.rate_limits import URGENT_MESSAGES, RateLimit
+from ..render.view_kinds import Subject, ViewKind
 from ..transcript.call import Call
 from ..transcript.watched import Watched
 from .channel import PictureSender, PlainViewWidget, ViewWidget, retire

@@ -15,7 +15,7 @@ from ..labels.comparison import Comparison
 from ..labels.keep_file import KeepFile
 from ..labels.sheet import Sheet
 from ..labels.version import Version
-from ..render.html.review import REVIEW, review_text
+from ..render.review import REVIEW, review_text
 from ..transcript.item_columns import series_of
 from .channel import ViewWidget
 from .live import LiveView

@@ -14,8 +14,8 @@ from ..render.html.assets import with_style
 from ..render.html.bundles import WIDGET
 from ..render.html.library_charts import ChartPictures
 from ..render.html.renderer import Renderer
-from ..render.html.templating import note_fragment
-from ..render.html.view_kinds import Subject, ViewKind
+from ..render.templating import note_fragment
+from ..render.view_kinds import Subject, ViewKind
 from ..transcript.conversation import Conversation
 from .channel import PictureSender
 from .frames import FRAMES, Drawable

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from ..labels.comparison import Comparison
-from ..render.html.review import comparison_html
+from ..render.review import comparison_html
 
 
 class Score(pd.DataFrame):

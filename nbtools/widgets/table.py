@@ -10,12 +10,13 @@ from typing import Any
 from ..host import current_host
 from ..imported import imported, is_instance, running_shell
 from ..patches.marimo_runtime import marimo_session
-from ..render.html.view_kinds import TABLE
 from ..render.tables.exploration import LoneTable, exploration_of, tables_in
 from ..render.tables.table import as_table
+from ..render.view_kinds import TABLE
 from ..tables.advice import frame_code
 from ..tables.lazy.connections import CONNECTIONS
-from ..tables.lazy.sources import is_lazy_table, open_source
+from ..tables.lazy.opening import open_source
+from ..tables.lazy.sources import is_lazy_table
 from ..tables.snapshots import is_table
 from ..transcript.call import Call
 from .live import LiveView

@@ -7,7 +7,7 @@ import weakref
 from collections.abc import Iterable, Iterator
 from contextvars import copy_context
 
-from ..render.html.earlier_work import EARLIER_WORK
+from ..render.earlier_work import EARLIER_WORK
 from ..tasks.scheduler import pending_tasks
 from ..transcript.call import Call
 from ..transcript.earlier_work import EarlierWork, pending_in

@@ -7,7 +7,7 @@ from typing import Any
 
 from ipywidgets import Widget
 
-from ..render.html.view_kinds import BOARD, CHAT, RECORD
+from ..render.view_kinds import BOARD, CHAT, RECORD
 from ..transcript.call import Call
 from ..transcript.conversation import Conversation
 from ..transcript.turn import TurnRecord

@@ -18,7 +18,7 @@ from nbtools.host import current_host
 from nbtools.labels.statistics import chance_of, interval
 from nbtools.labels.version import Version
 from nbtools.render.html.renderer import Renderer
-from nbtools.render.html.review import REVIEW
+from nbtools.render.review import REVIEW
 from nbtools.testing import ScriptedModel
 
 

@@ -10,10 +10,10 @@ from nbtools import Progress, Rows
 from nbtools.events import Notice, ReasoningDelta, ReplyRestarted, TextDelta, Usage
 from nbtools.render.call_selection import MAX_CARDS
 from nbtools.render.html.renderer import Renderer
-from nbtools.render.html.view_kinds import BOARD
 from nbtools.render.quantities import duration, read_bar, spending
 from nbtools.render.text import record_text
 from nbtools.render.turn_parts import MAX_FOLLOW_UPS
+from nbtools.render.view_kinds import BOARD
 from nbtools.transcript.approval import Approval
 from nbtools.transcript.bars import Bar
 from nbtools.transcript.conversation import Conversation

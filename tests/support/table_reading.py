@@ -12,7 +12,8 @@ from nbtools.render.tables.lazy_explorer import LazyExplorer
 from nbtools.render.tables.origin import Origin
 from nbtools.render.tables.stored_explorer import StoredExplorer
 from nbtools.render.tables.table import as_table
-from nbtools.tables.lazy.sources import is_lazy_table, open_source
+from nbtools.tables.lazy.opening import open_source
+from nbtools.tables.lazy.sources import is_lazy_table
 from nbtools.tables.lazy.table import LazyTable
 from nbtools.tables.queried_rows import QueriedRows
 from nbtools.tables.query import Query

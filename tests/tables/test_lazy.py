@@ -23,7 +23,7 @@ from nbtools.store.reuse.digests import Digest
 from nbtools.tables import csv_file
 from nbtools.tables.lazy import rows, summaries
 from nbtools.tables.lazy import table as lazy_table
-from nbtools.tables.lazy.sources import open_source
+from nbtools.tables.lazy.opening import open_source
 from nbtools.tables.query import Query
 from nbtools.testing import ScriptedModel, call
 

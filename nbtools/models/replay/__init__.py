@@ -1,1 +1,1 @@
-"""Recording a model's side of a conversation, and playing it back."""
+"""A recording's format, and playing it back. `models/recorder.py` writes one."""

@@ -11,8 +11,8 @@ from markupsafe import Markup
 
 from ...transcript.metrics import MetricLog, number_text
 from ..fragments import Fragment, box
-from ..html.templating import macro, note_fragment
 from ..quantities import counted
+from ..templating import macro, note_fragment
 from .plot import COLOURS, HEIGHT, WIDTH, Curve, Plot
 
 MAX_CHARTS = 12

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Callable, Hashable, Iterator, Mapping
-from typing import TYPE_CHECKING, Literal
+from typing import Literal, Protocol
 
 from markupsafe import Markup
 
@@ -15,21 +15,20 @@ from ...transcript.call import Call
 from ...transcript.course import Course
 from ...transcript.failures import Explanation, describe
 from ...transcript.items import Items
+from ...transcript.turn import TurnRecord
+from ...transcript.watched import Watched
 from ..charts.charts import PacedCharts, charts_of
 from ..charts.overlaid import overlaid_charts
 from ..fragments import Fragment, box, wrapped
 from ..markdown.stream import render_markdown
 from ..quantities import call_spending, call_state, counted, item_counts, mark_of, read_bar
 from ..tables.table import is_tabular
+from ..templating import macro, note_fragment
 from ..values import for_approval, in_full, signature
 from . import searches
 from .cell_changes import change_html, outcome_html
 from .logs import render_log
 from .partials import draws_result, render_partial
-from .templating import macro, note_fragment
-
-if TYPE_CHECKING:
-    from .renderer import Renderer
 
 #: Seconds between redraws of a card with a `progress()` loop, and of its clock.
 LOOP_REFRESH = 0.04
@@ -39,7 +38,23 @@ CLOCK_REFRESH = 0.25
 Place = Literal["turn", "alone", "board"]
 
 
-def question(approval: Approval, renderer: Renderer) -> Markup:
+class CardRenderer(Protocol):
+    """What a card needs of its view's `Renderer`, which draws the turns and cards that are nested in it."""
+
+    live: bool
+
+    def buttons(self, record: Watched, names: list[str] | None = None) -> Markup: ...
+
+    def tables(self, record: Call) -> Fragment | None: ...
+
+    def opened_row(self, call: Call) -> int | None: ...
+
+    def card(self, call: Call, place: Place) -> Fragment: ...
+
+    def turn(self, turn: TurnRecord) -> Fragment: ...
+
+
+def question(approval: Approval, renderer: CardRenderer) -> Markup:
     """An open approval, with every argument in sight."""
     review = approval.review
     fields = (
@@ -57,7 +72,7 @@ class Card:
         self._signature: tuple[object, str] = (None, "")
         self._charts, self._scores = PacedCharts(), PacedCharts()
 
-    def draw(self, call: Call, renderer: Renderer) -> Fragment:
+    def draw(self, call: Call, renderer: CardRenderer) -> Fragment:
         version, status = call.version, call.status
         body = box("body", "nbt-body", self._body(call, version, renderer))
         refresh = math.inf
@@ -112,7 +127,7 @@ class Card:
         parts = [wrapped(key, html) for key, html in fields.items()]
         return box("facts", "nbt-facts", parts if any(parts) else [note_fragment("none", "No arguments.")])
 
-    def _body(self, call: Call, version: int, renderer: Renderer) -> Iterator[Fragment | None]:
+    def _body(self, call: Call, version: int, renderer: CardRenderer) -> Iterator[Fragment | None]:
         approval, on_board = call.approval, self._place == "board"
         if approval and approval.is_open:
             yield self._part(
@@ -143,7 +158,7 @@ class Card:
                 "going", "Its thread cannot be stopped: the work may go on until its next update."
             )
 
-    def _output(self, call: Call, version: int, renderer: Renderer) -> Iterator[Fragment | None]:
+    def _output(self, call: Call, version: int, renderer: CardRenderer) -> Iterator[Fragment | None]:
         if call.nested:
             yield box("nested", "nbt-nested", [renderer.turn(call.nested)])
         if metrics := call.metrics:
@@ -168,7 +183,7 @@ class Card:
             yield self._part("result", call.status, lambda: _result(call))
 
     def _search(
-        self, call: Call, items: Items, course: Course, renderer: Renderer
+        self, call: Call, items: Items, course: Course, renderer: CardRenderer
     ) -> Iterator[Fragment | None]:
         stamp = (self._scores.stamp(items.rows.version, settled=call.settled), course.version)
         draw = functools.partial(searches.score_plots, items, course, live=renderer.live)

@@ -2,20 +2,17 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from collections.abc import Callable
 
 from markupsafe import Markup
 
 from ...prompts.code_blocks import fenced
-from ...transcript.cells import CellChange
+from ...transcript.cells import CellChange, ChangedCells
 from ...transcript.turn import TurnRecord
 from ..fragments import Fragment
 from ..markdown.stream import render_markdown
 from ..safe_html import encodable
-from .templating import macro
-
-if TYPE_CHECKING:
-    from .renderer import Renderer
+from ..templating import macro
 
 _STATES = {
     "waiting": "waits for the notebook's page",
@@ -46,8 +43,8 @@ def _body(change: CellChange) -> Markup:
     return macro("cells.diff")([(sign, encodable(text)) for sign, text in change.diff()])
 
 
-def changed_cells(turn: TurnRecord, renderer: Renderer) -> Fragment | None:
+def changed_cells(turn: TurnRecord, draw_buttons: Callable[[ChangedCells], Markup]) -> Fragment | None:
     if (changed := turn.changed_cells) is None:
         return None
-    summary, buttons = changed.summary, renderer.buttons(changed)
+    summary, buttons = changed.summary, draw_buttons(changed)
     return Fragment("cells", macro("cells.changed")(summary, buttons)) if summary or buttons else None

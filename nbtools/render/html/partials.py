@@ -13,11 +13,11 @@ from ...bounded_repr import BoundedRepr
 from ...transcript.call import Call
 from ...transcript.failures import describe
 from ...transcript.figures import FigureImage, draw_figure, figure_of
+from ..custom_renderers import renderer_for
 from ..safe_html import sanitise
 from ..tables.table import is_tabular
 from .bundles import render_rich
 from .pieces import MAX_SIZE, MAX_TEXT, note_html, render_image, render_text
-from .registry import renderer_for
 
 #: A partial that is slow or large is redrawn less often: a quarter of the time, and this many bytes a second.
 _BYTES_A_SECOND = 2_000_000

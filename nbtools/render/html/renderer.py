@@ -19,10 +19,10 @@ from ..fragments import Fragment, box, wrapped
 from ..markdown.stream import MarkdownStream
 from ..quantities import counted, spending
 from ..tables.exploration import LoneTable, exploration_of, tables_in
+from ..templating import macro, note_fragment
 from ..turn_parts import MAX_FOLLOW_UPS, Note, cause, folded, gist, turn_parts, turns_in_view
 from .cards import Card, Place, question
 from .cell_changes import changed_cells
-from .templating import macro, note_fragment
 
 if TYPE_CHECKING:
     from ..tables.pacing import PacedTable
@@ -108,7 +108,9 @@ class Renderer:
         remark_box = Fragment("composer", macro("turn.remark_box")()) if takes_remarks else None
         turns = [self.turn(first), note_fragment("more", omission), *later]
         return box(
-            "view", "nbt", [*turns, remark_box, changed_cells(first, self), self.permissions(everything)]
+            "view",
+            "nbt",
+            [*turns, remark_box, changed_cells(first, self.buttons), self.permissions(everything)],
         )
 
     def _line(self, turn: TurnRecord) -> Fragment:
@@ -180,7 +182,7 @@ class Renderer:
                 pointer = macro("turn.pointer")(other.number, cause(other), self.live)
                 yield Fragment(f"to {other.number}", pointer)
         if self.prompts:  # Elsewhere it comes after the follow-ups.
-            yield changed_cells(turn, self)
+            yield changed_cells(turn, self.buttons)
         if not (turn.hold and self.prompts and self.live):  # The chat has those at its foot.
             yield self.hold(turn)
 

@@ -14,8 +14,8 @@ from ..charts.plot import HEIGHT, WIDTH
 from ..charts.scores import ScorePlots
 from ..fragments import Fragment, box
 from ..quantities import best_trial, counted
+from ..templating import macro
 from ..values import clipped
-from .templating import macro
 
 _MOST_CHANGES = 50
 

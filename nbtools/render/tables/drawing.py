@@ -14,7 +14,7 @@ from ...tables.cell_text import first_text
 from ...tables.images import image_in
 from ...tables.typed_filters import cannot_compare
 from ..fragments import Fragment, box
-from ..html.templating import macro
+from ..templating import macro
 from .cells import ShownColumn, one_line, share, size_in_words
 from .explorer import Explorer, Page
 from .thumbnails import OPENED, THUMBNAIL, Thumbnails

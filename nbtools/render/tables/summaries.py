@@ -17,7 +17,7 @@ from ...tables.filters import Filter, OneOf, bound_text
 from ...tables.matches import Matches
 from ...tables.row_store import RowStore
 from ...tables.summaries import Commonest, Content, Histogram, Summary
-from ..html.templating import macro
+from ..templating import macro
 from .cells import one_line, share
 
 _HEIGHT, _BAR = 24, 5

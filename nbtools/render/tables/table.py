@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, cast
 from weakref import WeakKeyDictionary
 
 from ...tables.snapshots import is_table, snapshot
-from ..html.registry import renderer_for
+from ..custom_renderers import renderer_for
 from .cells import preview
 
 if TYPE_CHECKING:

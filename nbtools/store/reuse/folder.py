@@ -16,7 +16,7 @@ from ..database import Database, folder_at, open_database
 from ..errors import NotStorable, StoreError, Untrusted
 from ..item_store import ItemStore
 from .digests import digest_of
-from .format_1 import Format1Items
+from .format_1_items import Format1Items
 from .replies import ItemReplies
 from .rule import Earlier, Item, MadeBy, Rule
 

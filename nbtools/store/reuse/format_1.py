@@ -1,4 +1,4 @@
-"""Migrating the items of format 1, which were known by digests of their arguments and code alone.
+"""The digests of format 1, which knew an item by its arguments and code alone.
 
 Those digests cannot be turned into today's, so this module computes them as format 1 did. It must not change.
 """
@@ -9,25 +9,15 @@ import copyreg
 import functools
 import hashlib
 import inspect
-import json
-from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from types import CodeType, FunctionType, ModuleType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ...tables.snapshots import is_frame, snapshot
-from ...transcript.outcome import Outcome
-from ..database import Database, Record
-from ..item_store import outcome_from
-from ..values import unpack
-
-if TYPE_CHECKING:
-    from ...tasks.batches.inputs import Inputs
-    from .rule import Item, Rule
 
 _ATOMS = frozenset({str, int, float, bool, type(None), bytes, complex})
 _MARK = "format 1"
@@ -42,70 +32,19 @@ def is_format_1(made_by: str) -> bool:
     return made_by.startswith(_MARK)
 
 
-class Format1Items:
-    """Those of one tool with one `fixed` in a checkpoint. One thread at a time may use it."""
-
-    def __init__(self, database: Database, inputs: Inputs) -> None:
-        self._database, self._inputs = database, inputs
-        self._counts: Counter[str] = Counter()
-        self._looked_at: set[str] = set()
-        self._prefix = ""
-        self.has_items = False
-
-    def begin(self, rule: Rule) -> None:
-        """The first batch with their code adopts them all, also those that only a later batch asks for."""
-        database, inputs, now = self._database, self._inputs, rule.shared.first
-        if database.keys("item", "", "~", 1):
-            self._prefix = _digest([inputs.name, _fixed_digest(inputs.fixed)[0]])
-            self.has_items = bool(database.keys("item", self._prefix, f"{self._prefix}~", 1))
-        if (
-            self.has_items
-            and database.get("adoption", key := self._adoption(code_digest(inputs.function))) is None
-        ):
-            database.put("adoption", key, Record(json.dumps(rule.describe(now))))
-            database.commit()
-
-    def move(self, item: Item, rule: Rule, keep: Callable[[Outcome], bool]) -> Outcome | None:
-        """Store the item in today's form if it has been adopted, and else give it. Raises `Unavailable`."""
-        database = self._database
-        if not ((key := self._key(item)) and (data := database.get("item", key))):
-            return None
-        fields = unpack(data, database.blobs)
-        outcome, adopter = outcome_from(fields), database.get("adoption", self._adoption(fields["code"]))
-        if adopter is None:  # It stays, for `reuse="any"` and for the day when its code comes back.
-            outcome.made_by = made_by_code(fields["code"], rule.shared.first.fixed)
-            return outcome
-        outcome.made_by = rule.adopt(item, json.loads(adopter))
-        if keep(outcome):
-            database.put("item", key, None)
-            database.commit()
-        return None
-
-    def _adoption(self, code: str) -> str:
-        return f"{self._prefix}/{code}"
-
-    def _key(self, item: Item) -> str | None:
-        if item.name not in self._looked_at:
-            self._looked_at.add(item.name)
-            with suppress(Exception):
-                self._counts[digest := _digest(item.arguments)] += 1
-                return f"{self._prefix}/{digest}/{self._counts[digest]}"
-        return None
-
-
-def _digest(value: object) -> str:
+def value_digest(value: object) -> str:
     return _Walk().digest(value)
 
 
-def _fixed_digest(fixed: Mapping[str, object]) -> tuple[str, list[str]]:
+def fixed_digest(fixed: Mapping[str, object]) -> tuple[str, list[str]]:
     digests, by_type = {}, []
     for name, value in fixed.items():
         try:
-            digests[name] = _digest(value)
+            digests[name] = value_digest(value)
         except Exception:
             digests[name] = type(value).__qualname__
             by_type.append(name)
-    return _digest(digests), by_type
+    return value_digest(digests), by_type
 
 
 def code_digest(function: Any) -> str:
@@ -117,16 +56,16 @@ def code_digest(function: Any) -> str:
         one = getattr(one, "__func__", one)
         if isinstance(one, functools.partial):
             by_place = {str(at): value for at, value in enumerate(one.args)}
-            parts.append(_fixed_digest(by_place | one.keywords))
+            parts.append(fixed_digest(by_place | one.keywords))
             waiting.append(one.func)
         elif isinstance(one, FunctionType) and one not in seen:
             seen.add(one)
-            parts += [one.__code__, _fixed_digest({"": one.__defaults__, **(one.__kwdefaults__ or {})})]
+            parts += [one.__code__, fixed_digest({"": one.__defaults__, **(one.__kwdefaults__ or {})})]
             named = [one.__globals__.get(name) for name in _names(one.__code__)]
             waiting += [
                 other for other in named if type(other) is FunctionType and other.__module__ == one.__module__
             ]
-    return _digest(parts)[:16]
+    return value_digest(parts)[:16]
 
 
 def _names(code: CodeType) -> Iterable[str]:

@@ -10,8 +10,9 @@ import pandas as pd
 
 from ..query import Query
 from .connections import CONNECTIONS
+from .opening import open_source
 from .source import LazySource
-from .sources import open_source, reading
+from .sources import reading
 from .table import LazyTable
 
 CHUNK_ROWS = 10_000

@@ -1,18 +1,13 @@
-"""Which values are lazy sources, and opening one. Asking imports no library."""
+"""Which values are lazy sources, and the error of one that cannot be read. Asking imports no library."""
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import starmap
-from typing import TYPE_CHECKING, Any
 
 from ...imported import imported, is_instance
 from .parquet_files import first_damaged
-
-if TYPE_CHECKING:
-    from .source import LazySource
 
 
 class SourceError(ValueError):
@@ -31,33 +26,6 @@ def lazy_types() -> tuple[type, ...]:
 
 def is_lazy_table(value: object) -> bool:
     return isinstance(value, lazy_types())
-
-
-def open_source(data: Any) -> LazySource:
-    """`data` is a lazy table, or the path of Parquet files. Only the schema is read."""
-    if is_instance(data, "polars", "LazyFrame"):
-        from .polars_source import PolarsSource, files_of
-
-        with reading("the LazyFrame", lambda: files_of(data)):
-            return PolarsSource(data)
-    _require_duckdb()
-    from . import duckdb_source
-
-    if isinstance(data, str | os.PathLike):
-        return duckdb_source.of_files(os.fsdecode(data))
-    return duckdb_source.of_relation(data) if is_relation(data) else duckdb_source.of_dataset(data)
-
-
-def _require_duckdb() -> None:
-    advice = 'Run %pip install --upgrade "duckdb>=2.0.1"'
-    try:
-        import duckdb
-    except ModuleNotFoundError:
-        raise ImportError(f"Parquet files and Arrow datasets are read with DuckDB. {advice}") from None
-    if int(duckdb.__version__.partition(".")[0]) < 2:
-        raise ImportError(
-            f"A table needs DuckDB 2, not {duckdb.__version__}. {advice}, and restart the kernel."
-        )
 
 
 @contextmanager

@@ -13,7 +13,8 @@ import numpy as np
 import pandas as pd
 
 from ...secrets import has_mask, is_secret_name, mask_all, remember
-from ...tables.lazy.sources import is_lazy_table, open_source
+from ...tables.lazy.opening import open_source
+from ...tables.lazy.sources import is_lazy_table
 from ...tables.snapshots import is_frame, is_lazy, snapshot
 from ...transcript.item_columns import records_frame, series_of
 from ..job import Job

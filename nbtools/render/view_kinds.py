@@ -10,19 +10,19 @@ from typing import Generic, TypeVar
 
 from markupsafe import Markup
 
-from ...transcript.call import Call
-from ...transcript.conversation import Conversation
-from ...transcript.turn import TurnRecord
-from ...transcript.watched import ENDED, Watched
-from ..call_selection import choose_calls, tally
-from ..fragments import Fragment, box
-from ..quantities import counted, spending
-from ..tables.exploration import LoneTable, tables_in
-from ..tables.table import table_text
-from ..text import board_text, record_text, turns_text
-from ..turn_parts import RESET
-from .renderer import Renderer
+from ..transcript.call import Call
+from ..transcript.conversation import Conversation
+from ..transcript.turn import TurnRecord
+from ..transcript.watched import ENDED, Watched
+from .call_selection import choose_calls, tally
+from .fragments import Fragment, box
+from .html.renderer import Renderer
+from .quantities import counted, spending
+from .tables.exploration import LoneTable, tables_in
+from .tables.table import table_text
 from .templating import macro, note_fragment
+from .text import board_text, record_text, turns_text
+from .turn_parts import RESET
 
 #: The newest turns that the chat draws, and that it leaves in the saved notebook.
 MAX_TURNS = 2000

@@ -4,17 +4,17 @@ from __future__ import annotations
 
 from operator import attrgetter
 
-from ...prompts.summary import clip
-from ...transcript.call import Call
-from ...transcript.earlier_work import EarlierWork, pending_in
-from ...transcript.turn import TurnRecord
-from ..call_selection import MAX_CARDS, tally
-from ..fragments import Fragment, box
-from ..quantities import counted
-from ..text import record_text
-from ..values import signature
-from .renderer import Renderer
+from ..prompts.summary import clip
+from ..transcript.call import Call
+from ..transcript.earlier_work import EarlierWork, pending_in
+from ..transcript.turn import TurnRecord
+from .call_selection import MAX_CARDS, tally
+from .fragments import Fragment, box
+from .html.renderer import Renderer
+from .quantities import counted
 from .templating import macro
+from .text import record_text
+from .values import signature
 from .view_kinds import ViewKind
 
 _MOST_NAMED = 3

@@ -8,9 +8,9 @@ from functools import cache
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from ..fragments import Fragment
-from ..quantities import counted
-from ..values import clipped
+from .fragments import Fragment
+from .quantities import counted
+from .values import clipped
 
 
 class _Loader(PackageLoader):

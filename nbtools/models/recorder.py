@@ -13,12 +13,19 @@ import strands
 from strands.hooks import AfterModelCallEvent, MessageAddedEvent
 from strands.types.content import Message
 
-from ...secrets import mask
-from ..history import call_of, map_text, read_history
-from ..names import model_label
-from .inputs import InputReader, ModelInput, asked
-from .model import ReplayModel
-from .recording_file import RecordedCall, RecordedReply, RecordedText, Thought, append_entries, read_entries
+from ..secrets import mask
+from .history import call_of, map_text, read_history
+from .names import model_label
+from .replay.inputs import InputReader, ModelInput, asked
+from .replay.model import ReplayModel
+from .replay.recording_file import (
+    RecordedCall,
+    RecordedReply,
+    RecordedText,
+    Thought,
+    append_entries,
+    read_entries,
+)
 
 logger = logging.getLogger(__name__)
 

@@ -8,15 +8,15 @@ from typing import Any
 
 from markupsafe import Markup
 
-from ...labels.comparison import Comparison
-from ...labels.sheet import Sheet
-from ...labels.values import is_missing, key_of, label_text
-from ...tables.cell_text import first_text
-from ...tables.images import image_in
-from ..fragments import Fragment, box
-from ..tables.thumbnails import OPENED, THUMBNAIL, Thumbnails
-from .assets import with_style
-from .renderer import Renderer
+from ..labels.comparison import Comparison
+from ..labels.sheet import Sheet
+from ..labels.values import is_missing, key_of, label_text
+from ..tables.cell_text import first_text
+from ..tables.images import image_in
+from .fragments import Fragment, box
+from .html.assets import with_style
+from .html.renderer import Renderer
+from .tables.thumbnails import OPENED, THUMBNAIL, Thumbnails
 from .templating import macro, note_fragment
 from .view_kinds import ViewKind
 

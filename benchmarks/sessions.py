@@ -19,9 +19,9 @@ assert len(agent.turns) == int(sys.argv[2])
 
 def quiet_model():
     """It keeps no copies of its requests, which would cost more than all the rest."""
-    from nbtools.models.local import LocalModel
+    from nbtools.models.keyless import KeylessModel
 
-    class Quiet(LocalModel):
+    class Quiet(KeylessModel):
         async def _reply(self, messages, tools):
             return ["Heard."]
 

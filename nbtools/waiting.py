@@ -16,20 +16,20 @@ from typing import Any
 WAKE_INTERVAL = 0.2
 
 
-class Bell:
-    """A signal that rings again and again. Take `next_ring` before looking at what it announces."""
+class Notifier:
+    """A repeatable event. Take `next_notification` before reading the state, so that no change is missed."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._next: Future[None] = Future()
 
-    def next_ring(self) -> Future[None]:
+    def next_notification(self) -> Future[None]:
         return self._next
 
-    def ring(self) -> None:
+    def notify(self) -> None:
         with self._lock:
-            rung, self._next = self._next, Future()
-        rung.set_result(None)
+            notified, self._next = self._next, Future()
+        notified.set_result(None)
 
 
 def block_until_any(awaited: Collection[Future[Any]], timeout: float | None = None) -> bool:

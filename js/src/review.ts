@@ -6,7 +6,7 @@ const MOVING = 2000;
 
 /**
  * A review's keys. The page decides which row is in sight, and each message names the row that its key was
- * for, so no key waits for the kernel. The other side is nbtools/labels/sheet.py.
+ * for, so no key waits for the kernel. The other side is nbtools/labels/review_state.py.
  */
 export class ReviewControls {
   readonly #id = Math.random().toString(36).slice(2);

@@ -32,7 +32,7 @@ from ..tasks.relay import Relay
 from ..tasks.task import Task, Tasks, run_of
 from ..tools.registry import add_tools
 from ..transcript.conversation import Conversation
-from ..waiting import Bell
+from ..waiting import Notifier
 from . import recent, waits
 from .approvals import Decide
 from .ask import Asker
@@ -218,19 +218,19 @@ class AsyncAgent(HasEngine):
     async def send_stream(self, prompt: str) -> AsyncIterator[Event]:
         """Send a prompt, and iterate over its turn's events. If you leave early, the turn goes on."""
         waits.check_can_wait(self._engine, "send_stream()", blocking=False)
-        bell, listening = Bell(), True
-        relay = Relay(bell.ring)
+        notifier, listening = Notifier(), True
+        relay = Relay(notifier.notify)
         turn = self._engine.submit(prompt, lambda event: relay.put(event) if listening else None)
-        turn.ended.add_done_callback(lambda _: bell.ring())
+        turn.ended.add_done_callback(lambda _: notifier.notify())
         try:
             while True:
-                rung, ended = bell.next_ring(), turn.ended.done()
+                notified, ended = notifier.next_notification(), turn.ended.done()
                 for event in relay.take():
                     yield event
                 if ended:
                     break
                 with waits.stopping(self._engine, turn):
-                    await current_host().wait_async(rung, None)
+                    await current_host().wait_async(notified, None)
         finally:
             listening = False
         turn.outcome()

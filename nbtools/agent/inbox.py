@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from ..prompts.figures import image_block
-from ..prompts.memory import go_on
+from ..prompts.memory import continue_prompt
 from ..secrets import mask_all
 from .recent import seconds_held
 
@@ -68,7 +68,7 @@ class Delivery:
         for item, text in self.texts().items():
             content += [{"text": text}, *item.media]
         if self.prompt and self.prompt.resumes:
-            content.append({"text": go_on(self.prompt.request)})
+            content.append({"text": continue_prompt(self.prompt.request)})
         elif self.prompt:
             for attachment in self.prompt.record.attachments:
                 content.append({"text": attachment.text})

@@ -24,7 +24,7 @@ from ..invocation import history, stored_history
 from ..models.history import answers_calls
 from ..prompts.envelopes import Report
 from ..prompts.limits import report_alone
-from ..store.holder import is_live_neighbour, name_of, this_process
+from ..store.lock_holder import is_live_local_process, name_of, this_process
 from ..tasks.loop_thread import in_daemon_thread
 
 if TYPE_CHECKING:
@@ -95,7 +95,7 @@ class StrandsJournal:
     def warning(self) -> str:
         """What to tell the user if another process seems to have this session open. Call it before `save`."""
         holder = (self._agent.state.get(_KEY) or {}).get("holder")
-        if not is_live_neighbour(holder):
+        if not is_live_local_process(holder):
             return ""
         return (
             f"This session is also open in {name_of(holder)}. Each overwrites what the other saves. "

@@ -12,7 +12,7 @@ from ..prompts.batch_summary import leaderboard
 from ..prompts.figures import image_block, look_at
 from ..prompts.frame_summary import has_labels, rows_text
 from ..prompts.metrics_summary import metric_lines
-from ..prompts.outcomes import MAY_GO_ON, call_pictures
+from ..prompts.outcomes import MAY_STILL_RUN, call_pictures
 from ..prompts.results import plain
 from ..prompts.summary import as_frame, call_text, clip, summarise, whole_text
 from ..tasks.run import Run, find_run
@@ -80,7 +80,7 @@ async def cancel_task(task_id: str, tool_context: ToolContext) -> str:
     reports = _reports(tool_context)
     run = _find(reports, task_id)
     if reports.cancel(run):
-        caveat = f" {MAY_GO_ON}" if run.call.may_go_on else ""
+        caveat = f" {MAY_STILL_RUN}" if run.call.may_still_run else ""
         return f"Task {run.id} ({run.call.name}) is cancelled. No result will come.{caveat}"
     return f"Task {run.id} ({run.call.name}) had already ended: it is {run.call.status}."
 

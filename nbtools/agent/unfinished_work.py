@@ -52,8 +52,8 @@ class UnfinishedWork:
         if (name := reader.card["lasting"]) not in self._on_clusters:
             return False
         scheduler, datasets = self._on_clusters[name]
-        assert scheduler.lasting
-        find_futures, reports = partial(scheduler.lasting.pick_up, run, datasets), self._engine.reports
+        assert scheduler.published_work
+        find_futures, reports = partial(scheduler.published_work.pick_up, run, datasets), self._engine.reports
         if call.items:
             batch = cast("BatchRun", run)
             try:
@@ -85,8 +85,8 @@ class UnfinishedWork:
         return {
             name: (scheduler, datasets)
             for scheduler in map(scheduler_of, filter(None, managers))
-            if scheduler.lasting
-            for name, datasets in scheduler.lasting.datasets().items()
+            if scheduler.published_work
+            for name, datasets in scheduler.published_work.datasets().items()
         }
 
     def _tool(self, name: str) -> Tool:

@@ -9,14 +9,14 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from ..events import Usage
-from ..models.checked import Checked, checked_stream, stand_in
+from ..models.checked import Checked, checked_stream, model_proxy
 from ..models.errors import StalledError, explain
+from ..models.keyless import KeylessModel
 from ..models.limits import output_limit, silence_limit
-from ..models.local import LocalModel
-from ..models.mending import mended
 from ..models.names import note_refused_key
+from ..models.reply_repair import repaired
 from ..models.responses import Response
-from ..models.silence import timed
+from ..models.stream_timeout import with_timeout
 from ..models.usage import Tokens, count_tokens, guess_tokens
 from ..prompts.tool_secrets import without_secrets
 from ..secrets import mask_all
@@ -103,8 +103,8 @@ class Gate:
         return cls(limits, fold.publish, run.pause if run else None, fold.record.wait_for)
 
     def model(self, model: Model) -> Model:
-        """A stand-in whose calls pass this gate. Its replies are mended, or raise if they are of no use."""
-        return stand_in(model, _Gated, gate=self)
+        """A proxy whose calls pass this gate. Its replies are repaired, or raise if they are of no use."""
+        return model_proxy(model, _Gated, gate=self)
 
     def summary(self) -> list[str]:
         """For a view: any note on the last call's price, and what is spent of each limit."""
@@ -140,7 +140,7 @@ class Gate:
         system: Any,
         options: dict[str, Any],
         *,
-        mend: bool,
+        repair: bool,
     ) -> AsyncGenerator[Any, None]:
         tools = without_secrets(tools)  # First, since a default may make a secret known.
         sent = _masked(messages), tools, mask_all(system)
@@ -149,8 +149,8 @@ class Gate:
             chunks = checked_stream(model, *sent, _masked_options(options), response)
             # Only the gate's own loop may write to the view.
             on_wait = self._on_wait if running_loop() is self._loop else lambda text: None
-            chunks = timed(chunks, response, silence_limit(model), on_wait)
-            chunks = mended(chunks, messages, options.get("cancel_signal")) if mend else chunks
+            chunks = with_timeout(chunks, response, silence_limit(model), on_wait)
+            chunks = repaired(chunks, messages, options.get("cancel_signal")) if repair else chunks
             async with aclosing(chunks):
                 async for chunk in chunks:
                     # Some clients announce a message before they have sent the request.
@@ -173,7 +173,7 @@ class Gate:
 
     @asynccontextmanager
     async def _passing(self, model: Model, sent: object) -> AsyncIterator[_Call]:
-        is_local = isinstance(model, LocalModel)
+        is_local = isinstance(model, KeylessModel)
         price = self.limits.price_of(model)
         request = Request(0 if is_local else guess_tokens(sent), output_limit(model), price)
         reservation, call = Reservation(self.limits.budgets, request), _Call()
@@ -253,7 +253,7 @@ class _Gated(Checked):
     def stream(
         self, messages: Messages, tool_specs: Any = None, system_prompt: Any = None, **options: Any
     ) -> Any:
-        return self.gate.stream(self.unchecked, messages, tool_specs, system_prompt, options, mend=True)
+        return self.gate.stream(self.unchecked, messages, tool_specs, system_prompt, options, repair=True)
 
 
 def _masked(messages: Messages) -> Messages:

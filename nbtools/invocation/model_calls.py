@@ -17,8 +17,8 @@ from strands.types.exceptions import EventLoopException
 
 from ..events import Notice
 from ..models.errors import ModelFailure, explain, label
-from ..models.local import LocalModel
-from ..models.mending import UNREADABLE
+from ..models.keyless import KeylessModel
+from ..models.reply_repair import UNREADABLE
 from ..models.thinking import without_thinking
 from ..patches.default_back_off import without_default_back_off
 from ..patches.model_logs import quiet_model_logs
@@ -89,7 +89,7 @@ class ModelCalls:
 
     async def _invoke(self, prompt: Any, state: dict[str, Any], side: SideCalls) -> AgentResult:
         stream: Any = self.agent.stream_async(prompt, invocation_state={**state, _KEY: self})
-        local = isinstance(self.agent.model, LocalModel)  # A turn does not retry a prompt on such a model.
+        local = isinstance(self.agent.model, KeylessModel)  # A turn does not retry a prompt on such a model.
         back_off = nullcontext() if local else without_default_back_off(self.agent)
         try:
             with quiet_model_logs(), back_off, side.through_the_gate(self.agent):
@@ -198,7 +198,7 @@ class ModelCalls:
     async def _summarise(self, text: str) -> str:
         """It raises if the provider is out of reach, since the text can be summarised later."""
         model = self.agent.model
-        while not isinstance(model, LocalModel):
+        while not isinstance(model, KeylessModel):
             self._fold.record.wait_for("summarising the earlier conversation")
             try:
                 # Not the provider's own method, whose result may stand only for the messages as they were.

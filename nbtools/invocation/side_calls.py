@@ -15,9 +15,9 @@ from strands.agent.conversation_manager import NullConversationManager, SlidingW
 from strands.types.content import Messages
 from strands.types.exceptions import ContextWindowOverflowException
 
-from ..models.checked import Checked, stand_in, unchecked
+from ..models.checked import Checked, model_proxy, unchecked
 from ..models.errors import explain
-from ..models.local import LocalModel
+from ..models.keyless import KeylessModel
 from ..patches.default_back_off import without_default_back_off
 from .gate import Gate, LimitReached
 
@@ -52,7 +52,7 @@ class SideCalls:
                 stack.enter_context(_standing_in(owner, attribute))
             summarizer = getattr(agent.conversation_manager, "summarization_agent", None)
             if summarizer and not isinstance(
-                summarizer.model, LocalModel
+                summarizer.model, KeylessModel
             ):  # No turn retries on such a model.
                 stack.enter_context(without_default_back_off(summarizer))
             yield
@@ -88,7 +88,7 @@ class _Side(Checked):
         with ExitStack() as stack:
             if side := _current.get():
                 stack.enter_context(side.noting_errors(model))
-                chunks = side.gate.stream(model, messages, tool_specs, system_prompt, options, mend=False)
+                chunks = side.gate.stream(model, messages, tool_specs, system_prompt, options, repair=False)
             else:
                 chunks = super().stream(messages, tool_specs, system_prompt, **options)
             async with aclosing(chunks):
@@ -125,7 +125,7 @@ def _agent_of(tool: Any) -> Agent | None:
 def _standing_in(agent: Agent, attribute: str) -> Iterator[None]:
     with _lock:
         _needed[agent, attribute] += 1
-        setattr(agent, attribute, stand_in(getattr(agent, attribute), _Side))
+        setattr(agent, attribute, model_proxy(getattr(agent, attribute), _Side))
     try:
         yield
     finally:

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .marks import Marks
+from .grading import Grading
 from .matching import match_answers
-from .sheet import Sheet, changed_inputs
+from .review_state import ReviewState, changed_inputs
 from .statistics import chance_of
 from .values import key_of, label_text
 from .version import Version
@@ -22,7 +22,7 @@ _LEVEL = 0.05
 class Comparison:
     """It never changes: later answers need a new one."""
 
-    def __init__(self, sheet: Sheet, versions: dict[str, Version]) -> None:
+    def __init__(self, sheet: ReviewState, versions: dict[str, Version]) -> None:
         self._own, self._versions = sheet.labels, versions
         self._answered, self._scored = sheet.answered, sheet.scored()
         self._marks = {name: self._mark(name, version) for name, version in versions.items()}
@@ -56,7 +56,7 @@ class Comparison:
         answers = [self._answered[row].value if row in self._answered else None for row in rows]
         return pd.concat([*labels, pd.Series(answers, inputs.index, object, "answer"), inputs], axis=1)
 
-    def _mark(self, name: str, version: Version) -> Marks:
+    def _mark(self, name: str, version: Version) -> Grading:
         given = {row: entry.given for row, entry in self._scored.items()}
         found, refused, columns, _ = match_answers(list(given.values()), version)
         if refused:
@@ -72,7 +72,7 @@ class Comparison:
             for row, one in given.items()
             if id(one) in theirs
         }
-        return Marks({row: entry.key for row, entry in self._scored.items()}, labels)
+        return Grading({row: entry.key for row, entry in self._scored.items()}, labels)
 
     def _verdict(self, one: str, other: str, pairs: int) -> str:
         first, second = self._marks[one].is_right, self._marks[other].is_right

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from typing import NamedTuple
 
-from .keep_file import GivenAnswer, by_row
+from .answer_file import GivenAnswer, by_row
 from .version import Version
 
 

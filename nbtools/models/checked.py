@@ -17,7 +17,7 @@ from strands.types.tools import ToolSpec
 from .client_loop import on_client_loop, read_on_client_loop
 from .errors import BrokenReplyError
 from .foreign_calls import fit_calls
-from .history import taking_turns
+from .history import with_alternating_roles
 from .limits import ask_server
 from .names import renew_refused_key
 from .one_off import check_attachments
@@ -37,17 +37,17 @@ _PAGE = functools.partial(
 
 
 def checked(model: Model) -> Model:
-    """A stand-in for a provider's model, with the same settings. Any other model is returned as it is.
+    """A proxy for a provider's model, with the same settings. Any other model is returned as it is.
 
     It can be used from any event loop, closes its connection when it is cancelled, and fits tools' schemas
     and earlier calls to the provider. A refusal ends with a stop reason in REFUSALS, and a reply that is not
     whole raises `BrokenReplyError`.
     """
-    return unchecked(model) if provider_of(model) is UNKNOWN else stand_in(model, Checked)
+    return unchecked(model) if provider_of(model) is UNKNOWN else model_proxy(model, Checked)
 
 
-def stand_in(model: Model, kind: type[Checked], **fields: Any) -> Model:
-    """An equal of the model with the methods of `kind`. Strands tells providers apart by class."""
+def model_proxy(model: Model, kind: type[Checked], **fields: Any) -> Model:
+    """A proxy with the methods of `kind`. It subclasses the model's class, by which Strands knows it."""
     model = unchecked(model)
     made: Any = object.__new__(_joined(cast(type, kind), cast(type, type(model))))
     own = {name: value for name, value in vars(model).items() if not hasattr(kind, name)}
@@ -117,7 +117,7 @@ async def _call(
 ) -> AsyncGenerator[StreamEvent, None]:
     provider = provider_of(model)
     renew_refused_key(model)
-    messages = taking_turns(messages)
+    messages = with_alternating_roles(messages)
     if provider.ask_server:
         await asyncio.to_thread(ask_server, model)
     if one_off := options.pop("one_off", None):

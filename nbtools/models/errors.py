@@ -22,8 +22,8 @@ from strands.types.exceptions import (
 
 from ..secrets import mask, mask_all
 from ..transcript.failures import EXPLANATION
+from .keyless import KeylessModel
 from .limits import local_address
-from .local import LocalModel
 from .names import is_named, model_label
 from .providers import provider_of
 from .providers.description import id_of
@@ -141,16 +141,16 @@ def _classify(chain: list[BaseException], model: Model) -> ModelFailure:
     answer = _Answer.of(chain)
     kind, happened, advice = _diagnose(chain, answer, model)
     wait = answer.wait if kind == "transient" else None
-    if kind == "transient" and isinstance(model, LocalModel):
+    if kind == "transient" and isinstance(model, KeylessModel):
         kind = "unknown"  # No provider is behind it, so a prompt fails at once.
-    is_crash = (answer.status == 500 or kind == "unknown") and not isinstance(model, LocalModel)
+    is_crash = (answer.status == 500 or kind == "unknown") and not isinstance(model, KeylessModel)
     said = f"{name} {happened}: {_sentence(answer.words)}"
     return ModelFailure(kind, said, advice, wait, answer.status == 429, is_crash, happened == _KEY_REFUSED)
 
 
 def label(error: BaseException, failure: ModelFailure, model: Model) -> None:
     """Have views and IPython show the failure's one line for a provider's error. Its type stays the same."""
-    if isinstance(error, BrokenReplyError) or not isinstance(model, LocalModel):
+    if isinstance(error, BrokenReplyError) or not isinstance(model, KeylessModel):
         vars(error)[EXPLANATION] = failure.message
         vars(error)["_render_traceback_"] = functools.partial(list, [failure.message])
         error.args = mask_all(error.args)  # A gateway may quote the key, and IPython saves this text.
@@ -257,7 +257,7 @@ def _package(error: BaseException) -> str:
 
 def _is_network(error: BaseException, model: Model) -> bool:
     if isinstance(error, ConnectionError | TimeoutError):
-        return not isinstance(model, LocalModel)
+        return not isinstance(model, KeylessModel)
     names = (cls.__name__ for cls in type(error).__mro__)
     return _package(error) in _TRANSPORTS and any(map(_NETWORK.search, names))
 

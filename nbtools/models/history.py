@@ -15,7 +15,7 @@ from ..prompts.envelopes import Report, read_report, read_variable
 from ..prompts.memory import LEFT_OUT, NO_REPLY
 from ..prompts.outcomes import split_remarks
 from ..prompts.wording import acknowledged_task
-from .local import ModelCall
+from .keyless import ModelCall
 
 _HEADING = re.compile(r"\A(?:Type: |To pass it to a tool).*\n")
 TASK_ID = re.compile(r"\bt[0-9a-f]{8}\b")
@@ -60,7 +60,7 @@ def answers_calls(message: Message) -> bool:
     return any("toolResult" in block for block in message["content"])
 
 
-def taking_turns(messages: Messages) -> Messages:
+def with_alternating_roles(messages: Messages) -> Messages:
     """The user first, and no side twice in a row, as Strands' windows and summaries may leave them."""
     fitted: Messages = []
     for message in messages:

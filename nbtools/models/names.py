@@ -10,8 +10,8 @@ from strands.models import Model
 
 from ..patches.secret_strings import notice_secret_strings
 from ..secrets import remember
+from .keyless import KeylessModel
 from .limits import ask_server
-from .local import LocalModel
 from .providers import PROVIDERS, UNKNOWN, provider_of
 from .providers.description import id_of
 
@@ -55,7 +55,7 @@ def default_notice(model_argument: Model | str | None) -> str | None:
 
 def model_label(model: Model) -> str:
     """A short name to show, such as "openai:gpt-6.1-terra" or "demo (rule-based)"."""
-    if isinstance(model, LocalModel):
+    if isinstance(model, KeylessModel):
         return model.label
     return ":".join(filter(None, [provider_of(model).name or type(model).__name__, id_of(model)]))
 

@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from .local import LocalModel
+from .keyless import KeylessModel
 from .providers import provider_of
 from .providers.description import id_of
 from .usage import Tokens
@@ -37,7 +37,7 @@ def given_price(per_input: float, per_output: float) -> Price:
 def listed_price(model: Model) -> Price | None:
     """None where it is unknown."""
     provider = provider_of(model)
-    if isinstance(model, LocalModel) or provider.server == "own":
+    if isinstance(model, KeylessModel) or provider.server == "own":
         return FREE
     if (model_id := id_of(model)) is None:
         return None

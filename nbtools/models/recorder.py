@@ -80,7 +80,7 @@ class Recorder:
             self._write(agent, [asked(prompt, agent.system_prompt)], [RecordedText(text=text)])
 
     def _replays(self, agent: strands.Agent) -> bool:
-        """A replay's stand-in answers must not become the newest take of its own file."""
+        """A replay's fallback answers must not become the newest take of its own file."""
         return isinstance(agent.model, ReplayModel) and agent.model.file == self._path.resolve()
 
     def _write(

@@ -13,8 +13,8 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..patches.keep_alives import notice_keep_alives, on_bytes
-from .local import new_ref
+from ..patches.stream_pings import notice_pings, on_bytes
+from .keyless import new_ref
 
 _BROKEN_CALLS = ("MALFORMED_FUNCTION_CALL", "UNEXPECTED_TOOL_CALL", "TOO_MANY_TOOL_CALLS")
 #: httpx reads these when a client is made.
@@ -102,7 +102,7 @@ current_response: ContextVar[Response | None] = ContextVar("nbtools_response", d
 @contextlib.contextmanager
 def watching(response: Response) -> Iterator[contextlib.ExitStack]:
     """Meanwhile the clients' hooks fill in `response`."""
-    notice_keep_alives()
+    notice_pings()
     with contextlib.ExitStack() as stack:
         stack.callback(current_response.reset, current_response.set(response))
         stack.callback(on_bytes.reset, on_bytes.set(response.note_bytes))
@@ -117,8 +117,8 @@ def shared_client(kind: type, **options: Any) -> Any:
         async def stay_open(_: object) -> None:
             pass
 
-        lasting = type(kind.__name__, (kind,), {"aclose": stay_open})
-        _clients[key] = lasting(
+        never_closed = type(kind.__name__, (kind,), {"aclose": stay_open})
+        _clients[key] = never_closed(
             event_hooks={"response": [on_httpx_response]}, follow_redirects=True, **options
         )
     return _clients[key]

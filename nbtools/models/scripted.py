@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 from strands.types.content import Messages
 from strands.types.tools import ToolSpec
 
-from .local import LocalModel, ModelCall, Reply
+from .keyless import KeylessModel, ModelCall, Reply
 
 Step: TypeAlias = (
     "str | ModelCall | Sequence[Step] | BaseException | type[BaseException] "
@@ -24,7 +24,7 @@ def call(name: str, /, **arguments: Any) -> ModelCall:
     return ModelCall(name, arguments)
 
 
-class ScriptedModel(LocalModel):
+class ScriptedModel(KeylessModel):
     """A Strands model that plays one step at each model call, with no key or network.
 
     A step is one of these:

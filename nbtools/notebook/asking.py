@@ -11,7 +11,7 @@ import ipykernel
 
 from ..patches.interrupts import on_interrupt
 from ..transcript.approval import Approval
-from ..waiting import Bell
+from ..waiting import Notifier
 from ..widgets import views
 from ..widgets.document import ask_document
 from ..widgets.front_ends import front_end
@@ -36,7 +36,7 @@ class KernelApprovals:
     """The open approvals. Any thread may `add`; whoever holds the cell up calls `serve`."""
 
     def __init__(self) -> None:
-        self.bell = Bell()
+        self.notifier = Notifier()
         self._open: dict[Approval, _OpenApproval] = {}
 
     def add(self, approval: Approval) -> None:
@@ -45,7 +45,7 @@ class KernelApprovals:
             return
         self._open[approval] = _OpenApproval(now := time.monotonic(), now + _SEARCHES[0])
         approval.denial.add_done_callback(lambda _: self._open.pop(approval))
-        self.bell.ring()
+        self.notifier.notify()
 
     def serve(self, *, blocking: bool) -> float | None:
         """Ask what no click can answer. Returns the seconds after which to look again."""

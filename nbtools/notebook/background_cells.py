@@ -60,7 +60,7 @@ class BackgroundCells:
         if output:
             host.namespace[output] = run.task
         # Not on the pool's threads, where the fifth cell would wait for one that it has nothing to do with.
-        default_scheduler.take_on(run, adopter, lambda: None)
+        default_scheduler.register(run, adopter, lambda: None)
         if has_user := PAGES.has_user:
             HOLDS.append(hold)
             self._origins[hold] = self._origin()

@@ -14,7 +14,7 @@ from ..agent import recent
 from ..host import forget_host
 from ..patches.display_notes import note_displays
 from ..patches.interrupts import hear_idle_interrupts, wake_on_interrupt
-from ..patches.kernel_loop import turn_until
+from ..patches.kernel_loop import run_loop_until
 from ..patches.output import capture_output
 from ..patches.registry import on_undo
 from ..patches.shell_hooks import call_on
@@ -80,7 +80,7 @@ class KernelHost:
             return future.done()
         deadline = _Deadline(timeout)
         while not future.done() and not deadline.passed:
-            either = [future, self._asking.bell.next_ring()]
+            either = [future, self._asking.notifier.next_notification()]
             again = None
             if self._in_click():
                 self._asking.deny_all("It was denied: nobody can be asked while a widget's callback blocks.")
@@ -88,7 +88,7 @@ class KernelHost:
                 again = self._asking.serve(blocking=True)
             with CONNECTIONS.cell_waits():
                 if needs_loop and running_loop() is self._loop:
-                    turn_until(self._loop, either, deadline.left(again))
+                    run_loop_until(self._loop, either, deadline.left(again))
                 else:
                     block_until_any(either, deadline.left(again))
         return future.done()
@@ -100,7 +100,7 @@ class KernelHost:
             wake_on_interrupt(self._loop)
         deadline = _Deadline(timeout)
         while not future.done() and not deadline.passed:
-            either = [future, self._asking.bell.next_ring()]
+            either = [future, self._asking.notifier.next_notification()]
             try:
                 again = self._asking.serve(blocking=False) if self._cell_running else None
                 with CONNECTIONS.cell_waits():
@@ -150,8 +150,8 @@ class KernelHost:
         self._cells.cell_begins(self._kernel.get_parent())
         views.cell_begins(self._kernel.get_parent())
         self._shown: WeakSet[TurnRecord] = WeakSet()
-        # A wait leaves a callback on the bell; ringing it lets go of them.
-        self._asking.bell.ring()
+        # A wait leaves a callback on the notifier, and notifying frees them.
+        self._asking.notifier.notify()
 
     def _after_cell(self, result: Any) -> None:
         self._cell_running = False

@@ -74,7 +74,7 @@ class TurnCells(ChangedCells):
         """`turn` is the first, or one of its follow-ups."""
         numbers = {one.number for one in turns_within(turn)}
         with self._lock:
-            chosen = [change for change in self._standing() if self._made[change] in numbers]
+            chosen = [change for change in self._in_effect() if self._made[change] in numbers]
             inverses = [change.inverse() for change in reversed(chosen)]
             if not inverses:
                 return NOTHING_TO_UNDO
@@ -96,24 +96,24 @@ class TurnCells(ChangedCells):
         if (own := state.find(run["cell"])) is None or own.source != run["source"]:
             self._remark = "This cell has been changed since it ran, so it is left as it is."
         else:
-            held = {change.cell for change in self._standing()} | set(self._reused)
+            held = {change.cell for change in self._in_effect()} | set(self._reused)
             changes = as_cells(turn, own, [cell for cell in state.cells if cell.id in held])
             for change in changes:
                 self.note(change, turn)
             self._queue.send_and_wait(changes, may_wait=True)
         self._update()
 
-    def _standing(self) -> list[CellChange]:
+    def _in_effect(self) -> list[CellChange]:
         with self._lock:
             undone = {inverse.undoes for inverse in self._undone}
             return [change for change in self._made if change.holds and change not in undone]
 
     def _added(self) -> list[str]:
-        return [*self._reused, *(change.cell for change in self._standing() if change.verb == "add")]
+        return [*self._reused, *(change.cell for change in self._in_effect() if change.verb == "add")]
 
     def _earlier(self) -> list[Cell]:
         """The cells that earlier runs of this cell added, and that nobody has changed or used since."""
-        run, used = self._run, {*self._reused, *(change.cell for change in self._standing())}
+        run, used = self._run, {*self._reused, *(change.cell for change in self._in_effect())}
         return [
             cell
             for cell in self._queue.state.cells
@@ -157,7 +157,7 @@ class TurnCells(ChangedCells):
             self._ending = _ending_of(turn)
             is_done = self._ending == "done"
             actions: dict[str, Callable[[], object]] = {}
-            if self._ending and self._standing():
+            if self._ending and self._in_effect():
                 actions["Undo"] = lambda: self.undo(turn)
             if is_done and self._run and self._run["source"].lstrip().startswith("%%agent"):
                 actions["Keep as cells"] = self.keep
@@ -172,14 +172,14 @@ class TurnCells(ChangedCells):
             turn.touch()
 
     def _summary(self) -> str:
-        standing, replaced = self._standing(), self._replaced or []
-        made = {(one.verb, one.cell) for one in standing if one.state == "made" and one not in replaced}
+        in_effect, replaced = self._in_effect(), self._replaced or []
+        made = {(one.verb, one.cell) for one in in_effect if one.state == "made" and one not in replaced}
         counts = Counter(verb for verb, _ in made)
         done = ", ".join(
             f"{counted(counts[verb], 'cell')} {past}" for verb, past in _PAST.items() if counts[verb]
         )
-        gone = sum(change.state == "made" and change in replaced for change in standing)
-        waiting = sum(change.state == "waiting" for change in standing)
+        gone = sum(change.state == "made" and change in replaced for change in in_effect)
+        waiting = sum(change.state == "waiting" for change in in_effect)
         refused = sum(change.state in ("changed", "gone") and change not in replaced for change in self._made)
         sentences = [
             done and f"{done}.",

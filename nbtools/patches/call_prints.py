@@ -12,14 +12,14 @@ from contextlib import contextmanager
 from typing import Any
 
 from ..context import OutputSink, Printed
-from .stand_in_stream import StandInStream
+from .stream_proxy import StreamProxy
 from .threads import acting_for
 
 _lock = threading.Lock()
 _sinks: set[OutputSink] = set()
 
 
-class _Diverted(StandInStream):
+class _Diverted(StreamProxy):
     def __init__(self, name: str) -> None:
         self._name, self.usual = name, getattr(sys, name)
 

@@ -21,7 +21,7 @@ from .registry import MissingFeature, require
 _FILLER = SimpleNamespace(_cancelled=True, _context=None)
 
 
-def turn_until(loop: Any, futures: list[Future[Any]], timeout: float | None) -> None:
+def run_loop_until(loop: Any, futures: list[Future[Any]], timeout: float | None) -> None:
     """On the loop's thread: run it until one of `futures` is done or the time is up.
 
     An interrupt raises `KeyboardInterrupt`, and a cancel of the calling asyncio task `CancelledError`.

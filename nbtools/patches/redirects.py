@@ -14,7 +14,7 @@ from typing import Any
 from ..imported import running_shell
 from .after_import import after_import
 from .registry import patch, replace
-from .stand_in_stream import StandInStream
+from .stream_proxy import StreamProxy
 from .threads import acting_for
 
 _SWAPS = "_nbtools_swaps"
@@ -26,7 +26,7 @@ def confine_redirects() -> None:
     after_import("IPython.utils.capture", _confine_capture_magic)
 
 
-class _Redirected(StandInStream):
+class _Redirected(StreamProxy):
     """A stream or a publisher that is swapped only for the call that swapped it, or only for cells."""
 
     def __init__(self, target: Any, earlier: Any) -> None:

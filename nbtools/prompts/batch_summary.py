@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from ..transcript.call import Call
-    from ..transcript.course import Course
+    from ..transcript.search_state import SearchState
 
 _MOST_RANKED, _MOST_ERRORS, _MOST_NAMED, _MOST_RUNNING = 8, 8, 8, 16
 _WHOLE_TABLE, _LEADERBOARD, _FIRST_ROWS, _COLUMNS, _BEST_TRIALS = 20, 40, 5, 16, 5
@@ -46,7 +46,7 @@ def leaderboard(call: Call, budget: int) -> str:
     return table.joined(sections, begun[-_LEADERBOARD:].tolist(), "The latest rows:", budget)
 
 
-def standing(call: Call, budget: int) -> str:
+def interim_report(call: Call, budget: int) -> str:
     """What the model is told when it has asked to be woken in the middle of a search."""
     table = _Table(call)
     return table.joined([table.counts(), *table.ranks(), *table.failures()], [], "", budget)
@@ -65,16 +65,16 @@ class _Table:
         counts = self.frame["status"].value_counts()
         listed = ", ".join(f"{counts[status]:,} {status}" for status in STATUSES if status in counts)
         more = "" if self._items.inputs.total == len(self.frame) else " have been read"
-        if course := self._items.course:
-            more = more and (f" of {course.total:,}" if course.total else " so far")
-        text = f"{len(self.frame):,} {'trials' if course else 'items'}{more}: {listed or 'none'}."
+        if search := self._items.search_state:
+            more = more and (f" of {search.total:,}" if search.total else " so far")
+        text = f"{len(self.frame):,} {'trials' if search else 'items'}{more}: {listed or 'none'}."
         if reused := self._items.reused:
             text += f"\nResults that are from an earlier run, and were not made again: {reused:,}."
         return text
 
     def ranks(self) -> Iterator[str]:
-        if course := self._items.course:
-            yield from self._standing(course)
+        if search := self._items.search_state:
+            yield from self._best_trials(search)
             return
         for name, values in [pair for pair in self._measures() if pair[1].dtype.kind in "iuf"][:_MOST_RANKED]:
             high, low = values.index[int(values.argmax())], values.index[int(values.argmin())]
@@ -125,17 +125,17 @@ class _Table:
             positions = positions[:half] if self._call.settled else positions[len(positions) - half :]
         return f"{text}\n{ending}"
 
-    def _standing(self, course: Course) -> Iterator[str]:
+    def _best_trials(self, search: SearchState) -> Iterator[str]:
         """For a search: its best trials, which parameters mattered, and how it was steered."""
-        scores = course.goal.done_scores(self._items.states[: len(self.frame)])
-        yield f"The best trials, by the {course.goal}:" if scores else f"No trial has a {course.goal} yet."
-        for rank, at in enumerate(course.goal.ranked(scores)[:_BEST_TRIALS]):
+        scores = search.goal.done_scores(self._items.states[: len(self.frame)])
+        yield f"The best trials, by the {search.goal}:" if scores else f"No trial has a {search.goal} yet."
+        for rank, at in enumerate(search.goal.ranked(scores)[:_BEST_TRIALS]):
             yield f"{number_text(scores[at])}, {self._item(at, result=rank == 0)}"
         with suppress(ImportError):  # A session may be opened where there is no Optuna.
             if shares := [f"{name} {share:.0%}" for name, share in self._items.importances().items()]:
                 yield f"How much each parameter mattered: {', '.join(shares[:_COLUMNS])}."
-        yield clip(f"The space is now {space_text(course.space)}.", 600)
-        yield from (clip(str(change), 200) for change in course.changes[-_MOST_NAMED:])
+        yield clip(f"The space is now {space_text(search.space)}.", 600)
+        yield from (clip(str(change), 200) for change in search.changes[-_MOST_NAMED:])
 
     def _rows(self, positions: list[int]) -> pd.DataFrame:
         import numpy as np

@@ -34,7 +34,7 @@ def summary_envelope(summary: str) -> str:
     return f"<earlier_conversation>\n{escape(summary)}\n</earlier_conversation>"
 
 
-def go_on(request: str) -> str:
+def continue_prompt(request: str) -> str:
     return f"Go on with this request from where you left off, without repeating finished calls: {request}"
 
 

@@ -24,7 +24,7 @@ from .summary import clip, clip_middle, summarise
 from .tracebacks import own_frames
 
 NOTHING_PRINTED = "The code ran, and printed nothing."
-MAY_GO_ON = "Python cannot stop its thread, so the work may go on until its next update."
+MAY_STILL_RUN = "Python cannot stop its thread, so the work may go on until its next update."
 _TRACEBACK = "\n\nTraceback, in the user's own code:\n"
 _PRINTED = "\n\nIt had printed:\n"
 _METRICS = "\n\nIts metrics:\n"
@@ -33,7 +33,7 @@ _REMARKS = re.compile("|".join(map(re.escape, (_TRACEBACK, _PRINTED, _METRICS, _
 
 
 @dataclass(frozen=True)
-class Told:
+class OutcomeText:
     """Text, and the image and document blocks that go with it."""
 
     text: str
@@ -46,11 +46,11 @@ def split_remarks(text: str) -> tuple[str, str]:
     return text[:cut], text[cut:]
 
 
-def tell_outcome(call: Call, budget: int, task_id: str | None, *, see_figures: bool) -> Told:
+def tell_outcome(call: Call, budget: int, task_id: str | None, *, see_figures: bool) -> OutcomeText:
     """The text is empty for a result of None. With `task_id`, it says what else there is to look at."""
     again = f"{_NOTE}{RAN_AGAIN}]" if RAN_AGAIN in call.notes else ""
     if call.items:
-        return Told(batch_report(call, budget - len(again)) + again)
+        return OutcomeText(batch_report(call, budget - len(again)) + again)
     value = _own_value(call)
     is_code = call.code is not None
     blocks = value["content"] if is_result(value) else []
@@ -75,7 +75,7 @@ def tell_outcome(call: Call, budget: int, task_id: str | None, *, see_figures: b
     text = "\n".join(filter(None, [text, described]))
     if not text and (is_code or note):
         text = NOTHING_PRINTED if is_code else "It returned no value."
-    return Told(text + note, [*map(image_block, images), *map(scaled_block, own)])
+    return OutcomeText(text + note, [*map(image_block, images), *map(scaled_block, own)])
 
 
 def log_text(call: Call) -> str:
@@ -120,7 +120,7 @@ def _own_value(call: Call) -> Any:
 
 
 def _failure(call: Call, budget: int) -> str:
-    error = clip(f"{call.error} {MAY_GO_ON}" if call.may_go_on else call.error, budget)
+    error = clip(f"{call.error} {MAY_STILL_RUN}" if call.may_still_run else call.error, budget)
     printed = log_text(call) if call.code is not None else ""
     room = budget - len(error)
     frames = own_frames(call.traceback, room // (2 if printed else 1) - len(_TRACEBACK))

@@ -70,11 +70,11 @@ def item_counts(items: Items) -> list[str]:
 
 def best_trial(items: Items) -> tuple[str, str] | None:
     """For a search, as in `("Lowest loss 0.2", "trial 7: rate=0.1")`."""
-    if not (course := items.course) or not (scores := items.done_scores()):
+    if not (search := items.search_state) or not (scores := items.done_scores()):
         return None
-    best = course.goal.ranked(scores)[0]
-    score = f"{course.goal} {number_text(scores[best])}"
-    return score[0].upper() + score[1:], f"trial {best}: {params_text(course.trials[best].params)}"
+    best = search.goal.ranked(scores)[0]
+    score = f"{search.goal} {number_text(scores[best])}"
+    return score[0].upper() + score[1:], f"trial {best}: {params_text(search.trials[best].params)}"
 
 
 def call_spending(call: Call) -> list[str]:

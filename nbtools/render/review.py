@@ -9,7 +9,7 @@ from typing import Any
 from markupsafe import Markup
 
 from ..labels.comparison import Comparison
-from ..labels.sheet import Sheet
+from ..labels.review_state import ReviewState
 from ..labels.values import is_missing, key_of, label_text
 from ..tables.cell_text import first_text
 from ..tables.images import image_in
@@ -29,7 +29,7 @@ _MOST_CONFUSIONS = 8
 _MOST_DIFFERING, _DIFFERING_CHARACTERS = 20, 500
 
 
-def _draw(renderer: Renderer, sheet: Sheet) -> Fragment:
+def _draw(renderer: Renderer, sheet: ReviewState) -> Fragment:
     entries, total = sheet.entries, len(sheet.queue)
     done = sum(row in entries for row in sheet.queue)
     facts = [f"{done:,} of {total:,} seen", f"a random sample of {len(sheet.labels.frame):,} rows"]
@@ -42,7 +42,7 @@ def _draw(renderer: Renderer, sheet: Sheet) -> Fragment:
     return box("view", "nbt", [box("review", "nbt-review", parts)])
 
 
-def _work(renderer: Renderer, sheet: Sheet) -> Fragment:
+def _work(renderer: Renderer, sheet: ReviewState) -> Fragment:
     (at, by), total, choices = sheet.cursor, len(sheet.queue), sheet.labels.choices
     rows = [
         _row(renderer, sheet, place) for place in range(max(at - _BEHIND, 0), min(at + _AHEAD + 1, total))
@@ -64,7 +64,7 @@ def _work(renderer: Renderer, sheet: Sheet) -> Fragment:
     return box("work", "nbt-review-work", parts)
 
 
-def _row(renderer: Renderer, sheet: Sheet, place: int) -> Fragment:
+def _row(renderer: Renderer, sheet: ReviewState, place: int) -> Fragment:
     labels, row = sheet.labels, sheet.queue[place]
     # Only the rows in the page are cached, each in the slot that it takes over from one that has left.
     cells = renderer.cached(
@@ -84,7 +84,7 @@ def _row(renderer: Renderer, sheet: Sheet, place: int) -> Fragment:
     return Fragment(str(place), macro("review.row")(place), [cells, Fragment("verdict", verdict)])
 
 
-def _cells(sheet: Sheet, place: int) -> Fragment:
+def _cells(sheet: ReviewState, place: int) -> Fragment:
     cells = sheet.labels.cells(sheet.queue[place])
     shown = [(str(name), *_cell(value, OPENED, MOST_CHARACTERS)) for name, value in cells[:MOST_COLUMNS]]
     return Fragment(
@@ -116,11 +116,11 @@ def comparison_html(comparison: Comparison) -> Markup:
     return with_style(Fragment("comparison", html).to_html())
 
 
-def _name(sheet: Sheet, place: int) -> str:
+def _name(sheet: ReviewState, place: int) -> str:
     return label_text(sheet.labels.frame.index[sheet.queue[place]])
 
 
-def _confusions(sheet: Sheet) -> tuple[list[tuple[str, str, int]], int]:
+def _confusions(sheet: ReviewState) -> tuple[list[tuple[str, str, int]], int]:
     """The commonest, and how many mistakes are of other kinds."""
     found = sheet.marks().confusions
     texts = [
@@ -129,11 +129,11 @@ def _confusions(sheet: Sheet) -> tuple[list[tuple[str, str, int]], int]:
     return texts, sum(count for _, count in found[_MOST_CONFUSIONS:])
 
 
-def _apart(sheet: Sheet) -> str:
+def _apart(sheet: ReviewState) -> str:
     return f"Not scored: {', '.join(apart)}." if (apart := sheet.apart()) else ""
 
 
-def review_text(sheet: Sheet) -> str:
+def review_text(sheet: ReviewState) -> str:
     confusions = (
         f"{count:,} labelled {label}, should be {answer}" for label, answer, count in _confusions(sheet)[0]
     )
@@ -147,4 +147,4 @@ def review_text(sheet: Sheet) -> str:
     return "\n".join(filter(None, lines))
 
 
-REVIEW: ViewKind[Sheet] = ViewKind(_draw, review_text, lambda sheet: True, ongoing=True)
+REVIEW: ViewKind[ReviewState] = ViewKind(_draw, review_text, lambda sheet: True, ongoing=True)

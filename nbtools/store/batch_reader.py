@@ -10,9 +10,9 @@ from ..tasks.batches.batch_run import BatchRun
 from ..tasks.batches.inputs import Inputs
 from ..tasks.searches.search_run import SearchRun
 from ..tasks.searches.trials import Trials
-from ..transcript.course import Course
 from ..transcript.items import Items
 from ..transcript.outcome import NOT_RUN, Outcome, Unavailable
+from ..transcript.search_state import SearchState
 from .call_reader import CallReader
 from .errors import StoreError
 from .item_store import outcome_from
@@ -74,7 +74,7 @@ class BatchReader(CallReader):
             ]
             inputs = Inputs(call.name, _absent, self.plan["items"], self.plan["fixed"], parameters)
             if search := self.plan.get("search"):
-                inputs = Trials(inputs, Course.from_data(search))
+                inputs = Trials(inputs, SearchState.from_data(search))
         except Unavailable as error:
             call.note(str(error))
             inputs = Inputs(call.name, _absent, range(self.card["items"]), None)

@@ -54,8 +54,8 @@ class BatchWriter:
             self._run.call.note(f"Item {position}: {refusals[0]}")
 
     def _stamp(self, count: int) -> tuple[int, object]:
-        course = self._run.items.course
-        return count, course and (len(course.changes), course.total)
+        search = self._run.items.search_state
+        return count, search and (len(search.changes), search.total)
 
     def _plan(self) -> dict[str, object]:
         run = self._run
@@ -66,7 +66,7 @@ class BatchWriter:
             "fixed": mask_all(run.given_fixed)
             if run.call.called_as in BATCH_CALLS
             else dict.fromkeys(inputs.fixed),
-            "search": run.items.course and mask_all(run.items.course.data()),
+            "search": run.items.search_state and mask_all(run.items.search_state.data()),
             "parameters": [
                 [one.name, int(one.kind), one.default is not Parameter.empty] for one in inputs.parameters
             ],

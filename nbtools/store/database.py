@@ -17,7 +17,7 @@ from filelock import FileLock, Timeout
 from ..patches.interrupts import interrupts_deferred
 from .blobs import Blobs
 from .errors import StoreError
-from .holder import name_of, this_process
+from .lock_holder import name_of, this_process
 
 VERSION = 2
 _APPLICATION_ID = int.from_bytes(b"nbtl")

@@ -127,7 +127,7 @@ class Session:
         if run.call.status == "queued":  # It may have ended before.
             writer.forget_ending()
         if run.call.task_id and _is_unsent(run):
-            run.lasting_name = f"nbtools-{writer.key}-{run.id}"
+            run.published_name = f"nbtools-{writer.key}-{run.id}"
             if imported("distributed", "Client"):
                 _close_before_dask()
         if run.call.items:
@@ -169,7 +169,7 @@ class Session:
             with suppress(StoreError):  # The card's next save tries again, and tells of it.
                 batch.put(position, outcome)
             # A search's trial is found again only by its plan, which grows with each.
-            self.saver.save([writer] if run.items.course else ())
+            self.saver.save([writer] if run.items.search_state else ())
 
         if run.call.called_as in BATCH_CALLS:
             run.on_item_done = keep
@@ -177,10 +177,10 @@ class Session:
                 self._give_checkpoint(writer, self._cut_off_before(run) if _is_run_many(run) else None)
 
     def _give_checkpoint(self, writer: CallWriter, earlier: Any) -> None:
-        from .reuse.cut_off import CutOffResults
+        from .reuse.interrupted_batches import InterruptedResults
 
         run: Any = writer.run
-        run.checkpoint = CutOffResults(self.database, earlier, partial(self.saver.save, [writer]))
+        run.checkpoint = InterruptedResults(self.database, earlier, partial(self.saver.save, [writer]))
 
     def _cut_off_before(self, run: Run) -> Run | None:
         """The tool's latest `run_many` batch that the model knows of, if that did not get to its end."""

@@ -11,7 +11,7 @@ import pandas as pd
 
 from .arrow_values import cells_of, workable
 from .dtypes import COPY_ON_WRITE, LARGEST_EXACT_INTEGER, OBJECT, common_dtype, missing_in, nullable, typed
-from .places import Numbers
+from .row_entries import Numbers
 from .snapshots import copy_cells
 
 _SMALL_PIECE = 2048

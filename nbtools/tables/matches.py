@@ -8,7 +8,7 @@ import numpy as np
 
 from .filters import Filter
 from .masks import Mask, mask
-from .places import Numbers, as_numbers
+from .row_entries import Numbers, as_numbers
 from .row_store import Mark, RowStore
 
 

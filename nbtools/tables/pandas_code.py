@@ -16,8 +16,8 @@ import pandas as pd
 from .cell_text import full_text
 from .fields import Field
 from .filters import Compared, Contains, Filter, Missing, OneOf, WholeText, bound_text
-from .places import Numbers
 from .query import Query
+from .row_entries import Numbers
 from .row_store import RowStore
 
 #: Where pandas has no way to say a query, the code lists up to this many rows by position.

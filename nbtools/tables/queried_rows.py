@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from .matches import Matches
-from .places import Numbers, as_numbers
 from .query import Query
 from .ranking import Ranking
+from .row_entries import Numbers, as_numbers
 from .row_store import RowStore
 
 

@@ -15,7 +15,7 @@ from .arrow_values import cells_of
 from .cell_text import first_text
 from .dtypes import OBJECT, missing_in, nanoseconds
 from .matches import Matches
-from .places import Numbers, as_numbers
+from .row_entries import Numbers, as_numbers
 from .row_store import Mark, RowStore
 
 _LEAST_DEPTH = 1000

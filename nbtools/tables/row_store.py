@@ -18,7 +18,7 @@ import pandas as pd
 from .column import Column, joined
 from .dtypes import OBJECT, index_of, typed
 from .fields import Field, field_of
-from .places import Numbers, Places, as_numbers
+from .row_entries import Numbers, RowEntries, as_numbers
 from .snapshots import FrameParts, RowBatch, arrays_of, copy_cells, is_key, key_values
 
 # A waiting batch takes far more room than its rows do in the columns.
@@ -108,7 +108,7 @@ class RowStore:
         self._key: Hashable = None
         self._keyed_rows: dict[Hashable, int] = {}
         self._waiting_rows: list[int] = []
-        self._places: Places | None = None
+        self._row_entries: RowEntries | None = None
         self._numbering = object()
 
     def __len__(self) -> int:
@@ -125,10 +125,10 @@ class RowStore:
 
     def put(self, batch: RowBatch | FrameParts, rows: Sequence[int]) -> None:
         """Add rows in the place of those with these numbers. New numbers go on from the last, in order."""
-        if self._places is None:
+        if self._row_entries is None:
             with self._lock:
                 self._store_waiting()
-                self._places = Places(np.arange(self._stored))
+                self._row_entries = RowEntries(np.arange(self._stored))
         self._add(batch, None, rows)
 
     def _add(self, batch: RowBatch | FrameParts, key: Hashable, places: Sequence[int] | None) -> None:
@@ -205,8 +205,8 @@ class RowStore:
         """The cells where these columns meet these rows, both as `shape` counts them."""
         with self._lock:
             columns = self._all()
-            if self._places is not None:
-                rows = self._places.entries(np.array(rows, np.intp)).tolist()
+            if self._row_entries is not None:
+                rows = self._row_entries.entries(np.array(rows, np.intp)).tolist()
             return [self._excerpt(position, columns[position], rows) for position in positions]
 
     def since(self, mark: Mark | None) -> Change:
@@ -214,10 +214,10 @@ class RowStore:
         now, none = Mark((self._numbering, len(self._levels)), self._stored), np.empty(0, np.intp)
         if mark is None or mark.numbering != now.numbering:
             return Change(now, range(self._rows), none, True)
-        if self._places is None:
+        if self._row_entries is None:
             return Change(now, range(mark.entries, self._stored), none, False)
-        former = self._places.replaced_since(mark.entries)
-        return Change(now, self._places.rows_since(mark.entries), former[former < mark.entries], False)
+        former = self._row_entries.replaced_since(mark.entries)
+        return Change(now, self._row_entries.rows_since(mark.entries), former[former < mark.entries], False)
 
     def changes_since(self, mark: Mark | None) -> int:
         """At most how many rows `since` would give."""
@@ -234,20 +234,20 @@ class RowStore:
 
     @property
     def _rows(self) -> int:
-        return self._stored if self._places is None else len(self._places)
+        return self._stored if self._row_entries is None else len(self._row_entries)
 
     def _all(self) -> list[Column]:
         return [*self._levels.values(), *self._columns.values()]
 
     def _values(self, column: Column, rows: Numbers | range) -> pd.Series[Any]:
-        if self._places is not None:
-            return column.take(self._places.entries(rows), self._stored)
+        if self._row_entries is not None:
+            return column.take(self._row_entries.entries(rows), self._stored)
         if isinstance(rows, range) and rows.stop == self._stored:
             return column.between(rows.start, rows.stop)
         return column.take(as_numbers(rows), self._stored)
 
     def _copy(self, column: Column, rows: Numbers | None) -> pd.Series[Any]:
-        if rows is None and self._places is None:
+        if rows is None and self._row_entries is None:
             return column.whole(self._stored)
         values = self._values(column, range(self._rows) if rows is None else rows)
         return pd.Series(copy_cells(values.to_numpy()), dtype=object) if values.dtype == OBJECT else values
@@ -263,8 +263,8 @@ class RowStore:
         if column.count == self._stored:
             return 0
         replaced, counted = column.replaced
-        if self._places is not None and counted < self._stored:
-            replaced += int(column.take(self._places.replaced_since(counted), self._stored).count())
+        if self._row_entries is not None and counted < self._stored:
+            replaced += int(column.take(self._row_entries.replaced_since(counted), self._stored).count())
             column.replaced = (replaced, self._stored)
         return self._rows - (column.count - replaced)
 
@@ -274,8 +274,8 @@ class RowStore:
             column = self._columns.get(next(_keys([key])))
             values = [] if column is None else self._values(column, range(self._rows)).tolist()
             self._keyed_rows = {value: row for row, value in enumerate(values) if is_key(value)}
-            if self._places is None:
-                self._places = Places(np.arange(self._stored))
+            if self._row_entries is None:
+                self._row_entries = RowEntries(np.arange(self._stored))
             self._key = key
 
     def _place(self, keys: list[Any], *, replacing: bool) -> None:
@@ -329,13 +329,13 @@ class RowStore:
 
     def _compact(self) -> None:
         """Free the entries that have been replaced."""
-        if self._places is None or self._stored == self._rows:
+        if self._row_entries is None or self._stored == self._rows:
             return
-        kept, places = self._places.compacted()
+        kept, places = self._row_entries.compacted()
         levels = {key: level.only(kept) for key, level in self._levels.items()}
         columns = {key: column.only(kept) for key, column in self._columns.items()}
         restarts, numbering, stored = array("q", [0]), object(), len(kept)
-        self._levels, self._columns, self._places, self._numbering = levels, columns, places, numbering
+        self._levels, self._columns, self._row_entries, self._numbering = levels, columns, places, numbering
         self._stored, self._restarts, self._labelled = stored, restarts, stored if levels else 0
 
     def _store(self, batches: deque[_Waiting], rows: list[int], row: int, restarts: int) -> None:
@@ -347,8 +347,8 @@ class RowStore:
             else:
                 self._store_frames(group)  # type: ignore[arg-type]
         self._label_counted_rows()
-        if self._places is not None:
-            self._places.add(row, rows)
+        if self._row_entries is not None:
+            self._row_entries.add(row, rows)
         self._unfinished = None
 
     def _store_records(self, records: list[dict[Any, Any]]) -> None:

@@ -33,8 +33,8 @@ def waiting_for(run: Run) -> Iterator[None]:
         run.is_awaited = True
         # The waiter's own pool has a place to lend now, which `run` may need through a third task.
         for runner in filter(None, {run.runner, getattr(waiter, "runner", None)}):
-            runner.hurry(run, waiter)
-        run.hurry(waiter)
+            runner.prioritize(run, waiter)
+        run.prioritize(waiter)
         yield
     finally:
         # A cancelled coroutine may get here before the callback above is called.

@@ -110,7 +110,7 @@ class Run:
     #: A pause that its code has waited for since its clock was started.
     last_pause: Pause | None = None
     #: Set by a session before it starts. A cluster keeps the work under this name if the kernel goes.
-    lasting_name = ""
+    published_name = ""
 
     def __init__(
         self,
@@ -157,7 +157,7 @@ class Run:
         """For a batch: the run of that item, if there is one."""
         return None
 
-    def hurry(self, waiter: object) -> None:
+    def prioritize(self, waiter: object) -> None:
         """A tool has begun to wait for it. A batch passes that on to its items."""
 
     def reopen(self) -> None:

@@ -22,7 +22,7 @@ from .run import Run
 from .script_exit import ScriptExit
 
 if TYPE_CHECKING:
-    from .executors.remote.dask_lasting import LastingWork
+    from .executors.remote.dask_published import PublishedWork
 
 MAX_PENDING = 10_000
 _UNLIMITED = (
@@ -59,9 +59,9 @@ class Scheduler:
         _schedulers.append(weakref.ref(self, _schedulers.remove))
 
     @property
-    def lasting(self) -> LastingWork | None:
+    def published_work(self) -> PublishedWork | None:
         """None unless it has a Dask cluster."""
-        return getattr(self._runner, "lasting", None)
+        return getattr(self._runner, "published_work", None)
 
     def attach(self, adopter: Adopter) -> None:
         with self._lock:
@@ -73,7 +73,7 @@ class Scheduler:
 
     def start(self, job: Job, run: Run, adopter: Adopter | None, *, background: bool = True) -> None:
         """Take on a run, or raise."""
-        self.take_on(run, adopter, partial(self._begin, job, run), background=background)
+        self.register(run, adopter, partial(self._begin, job, run), background=background)
 
     def runner_for_batch(self, common: Job, concurrency: int | None) -> tuple[Runner, int | None]:
         """As `Pool.for_batch`. The number binds coroutines too, which never go to the runner."""
@@ -81,7 +81,7 @@ class Scheduler:
         return runner, (concurrency or self._max_workers) if common.is_async else limit
 
     @interrupts_deferred()
-    def take_on(
+    def register(
         self, run: Run, adopter: Adopter | None, begin: Callable[[], None], *, background: bool = True
     ) -> None:
         """List a run, and then `begin` its work."""

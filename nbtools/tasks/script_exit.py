@@ -95,8 +95,8 @@ def _users_threads() -> list[threading.Thread]:
 
 
 def _is_kept(run: Run) -> bool:
-    lasting = getattr(run.pool, "lasting", None)
-    return bool(lasting and lasting.keeps(run))
+    published_work = getattr(run.pool, "published_work", None)
+    return bool(published_work and published_work.keeps(run))
 
 
 def _waits_for_user(run: Run) -> bool:

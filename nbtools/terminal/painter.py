@@ -38,7 +38,7 @@ class Painter:
         self._thread: threading.Thread | None = None
         self._new: deque[TurnRecord | Call] = deque()
         self._flushes: set[futures.Future[None]] = set()
-        self._changed, self._hurry = threading.Event(), threading.Event()
+        self._changed, self._urgent = threading.Event(), threading.Event()
         self._pauses: deque[tuple[futures.Future[None], futures.Future[None]]] = deque()
         self._exiting: futures.Future[None] = futures.Future()
         #: Whether the last entry was a call's one line; None before the first entry.
@@ -60,7 +60,7 @@ class Painter:
         done: futures.Future[None] = futures.Future()
         self._flushes.add(done)
         if self._is_drawing() and self._thread is not threading.current_thread():
-            self._wake(hurry=True)
+            self._wake(urgent=True)
         else:
             self._resolve([done])
         return done
@@ -75,15 +75,15 @@ class Painter:
             free.set_result(None)
         else:
             self._pauses.append((free, until))
-            self._wake(hurry=True)
+            self._wake(urgent=True)
         return free
 
     def _is_drawing(self) -> bool:
         return self._thread is not None and self._thread.is_alive() and not self._exiting.done()
 
-    def _wake(self, *, hurry: bool = False) -> None:
-        if hurry:
-            self._hurry.set()
+    def _wake(self, *, urgent: bool = False) -> None:
+        if urgent:
+            self._urgent.set()
         if not self._changed.is_set():
             self._changed.set()
 
@@ -100,7 +100,7 @@ class Painter:
         while True:
             self._changed.wait(rest)
             self._changed.clear()
-            self._hurry.clear()
+            self._urgent.clear()
             flushes, exiting = list(self._flushes), self._exiting.done()
             pause = self._pauses.popleft() if self._pauses else None
             try:
@@ -115,7 +115,7 @@ class Painter:
                 pause[0].set_result(None)
                 futures.wait([pause[1], self._exiting], return_when=futures.FIRST_COMPLETED)
                 self._wake()
-            self._hurry.wait(_FRAME)
+            self._urgent.wait(_FRAME)
 
     def _frame(self, feed: Feed, *, at_once: bool, no_footer: bool) -> float | None:
         """Draw once. Returns the seconds after which to draw again, even if nothing is touched."""
@@ -167,7 +167,7 @@ class Painter:
     def _stop(self) -> None:
         with suppress(futures.InvalidStateError):
             self._exiting.set_result(None)
-        self._wake(hurry=True)
+        self._wake(urgent=True)
 
     def _exit(self) -> None:
         if self._thread:

@@ -54,7 +54,9 @@ def read_request(kind: type[Request], given: Any) -> Request:
         raise ValueError(f"Wrong arguments. {'; '.join(problems)}.") from None
 
 
-async def hook_steps_in(tool: Tool, ref: str, arguments: dict[str, Any], state: dict[str, Any]) -> str | None:
+async def hook_objection(
+    tool: Tool, ref: str, arguments: dict[str, Any], state: dict[str, Any]
+) -> str | None:
     """A batch must not bypass a hook. None, unless one would cancel, interrupt or change this call.
 
     The text is then the hook's reason in brackets, if it gave one.

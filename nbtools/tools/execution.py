@@ -19,7 +19,7 @@ from typing import Any
 from ..context import current_sink
 from ..host import current_host
 from ..patches.call_prints import prints_to_card
-from ..patches.cell_habits import cell_habits
+from ..patches.cell_io import confined_cell_io
 from ..patches.pyplot import separate_figures, take_open_figures
 from ..prompts.figures import NOTES, figure_notes, matplotlib_figure
 from ..tasks.run import Run
@@ -53,7 +53,7 @@ class Source:
     def run(self, namespace: dict[str, Any], loop: asyncio.AbstractEventLoop, run: Run | None) -> Any:
         """On this thread, except that statements which await run on `loop`. Cancelling `run` stops it."""
         value = None
-        with cell_habits():
+        with confined_cell_io():
             for step in self._steps:
                 if _awaits(step):
                     value = _await(eval(step, namespace), loop, run)

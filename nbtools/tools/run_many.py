@@ -16,7 +16,7 @@ from ..prompts.variables import TABLE_REFERENCE, near_miss, users_variables
 from ..prompts.wording import BACKGROUND_NOTE, acknowledgement
 from ..tables.lazy.sources import lazy_types
 from ..tasks.manager import scheduler_of
-from .batch_tool import BatchTool, hook_steps_in, read_request
+from .batch_tool import BatchTool, hook_objection, read_request
 from .caller import Caller
 from .decorators import tool_async
 from .held_variables import wait_for_names
@@ -113,7 +113,7 @@ async def _start(tool_use: ToolUse, state: dict[str, Any], caller: Caller, conte
     fixed = copy.deepcopy(request.fixed or {})
     for position, one in enumerate(_given(request, inputs)):
         if (
-            why := await hook_steps_in(tool, f"{tool_use['toolUseId']}_{position}", fixed | one, state)
+            why := await hook_objection(tool, f"{tool_use['toolUseId']}_{position}", fixed | one, state)
         ) is not None:
             raise PermissionError(
                 f"Nothing was run: one of the user's hooks steps in for item {position}{why}. "

@@ -11,13 +11,13 @@ from typing import TYPE_CHECKING, Any, cast
 import pydantic
 from strands.types.tools import ToolSpec, ToolUse
 
-from ..prompts.batch_summary import standing
+from ..prompts.batch_summary import interim_report
 from ..prompts.summary import clip
 from ..prompts.wording import BACKGROUND_NOTE, acknowledgement
 from ..tasks.manager import scheduler_of
-from ..transcript.course import new_id
+from ..transcript.search_state import new_id
 from ..transcript.space import space_text
-from .batch_tool import BatchTool, hook_steps_in, read_request
+from .batch_tool import BatchTool, hook_objection, read_request
 from .caller import Caller
 from .run_many import background_tools, tool_when_free
 from .tool import Tool, adapter_of, connect, options_of
@@ -120,11 +120,11 @@ class SteerSearch(BatchTool):
         if not (request.narrow or request.add or request.extend or request.wake_after):
             raise ValueError("There is nothing to change. Give narrow, add, extend or wake_after.")
         # A search that the user started may be of a tool that the agent does not have.
-        course, tool = run.course, background_tools(state["agent"]).get(run.call.name)
+        search, tool = run.search_state, background_tools(state["agent"]).get(run.call.name)
         read = _reader(tool if run.call.called_as == "run_search" else None, caller)
-        space = narrower(course, _space(request.narrow, read)) if request.narrow else None
+        space = narrower(search, _space(request.narrow, read)) if request.narrow else None
         guesses = [
-            guess_for(course, {name: read(name, one[name]) for name in one}) for one in request.add or ()
+            guess_for(search, {name: read(name, one[name]) for name in one}) for one in request.add or ()
         ]
         trials = count_of(request.extend) if request.extend else 0
         if (space or guesses or trials) and (run.needs_approval or (tool and options_of(tool).approve)):
@@ -134,7 +134,7 @@ class SteerSearch(BatchTool):
             run.check = partial(check_hooks, tool, run.given_fixed, state)
         _wake_after(run, request.wake_after, caller.result_budget)
         await asyncio.to_thread(lambda: run.steer("agent", space=space, guesses=guesses, trials=trials))
-        text = f"The space is now {space_text(course.space)}."
+        text = f"The space is now {space_text(search.space)}."
         if run.call.settled and not (guesses or trials):
             return f"{text} The search has ended. To run more trials, give extend."
         return f"{text} The search goes on, and you will be told of its end. Do not wait or poll."
@@ -145,7 +145,7 @@ run_search, steer_search = RunSearch(), SteerSearch()
 
 def check_hooks(tool: Tool, fixed: dict[str, Any], state: dict[str, Any], arguments: dict[str, Any]) -> None:
     """Show a trial to the agent's hooks, on the search's thread: the agent's loop may be blocked."""
-    if (why := asyncio.run(hook_steps_in(tool, f"trial_{new_id()}", fixed | arguments, state))) is not None:
+    if (why := asyncio.run(hook_objection(tool, f"trial_{new_id()}", fixed | arguments, state))) is not None:
         raise PermissionError(
             f"The search has stopped: one of the user's hooks steps in for its next trial{why}. "
             f"Call {tool.tool_name} itself, for one trial at a time."
@@ -164,17 +164,17 @@ def _prepare(
     from ..tasks.batches.plan import Plan
     from ..tasks.searches import study  # noqa: F401
     from ..tasks.searches.search_run import SearchRun
-    from ..tasks.searches.spaces import course_for
+    from ..tasks.searches.spaces import search_state_for
 
     adapter, options, fixed = adapter_of(tool), options_of(tool), request.fixed or {}
     given = adapter.values(fixed, caller, request.space.keys() - fixed.keys())
     shared = {name: value for name, value in given.items() if name in fixed or name not in request.space}
     inputs, space = adapter.inputs([], shared | filled), _space(request.space, _reader(tool, caller))
-    course = course_for(
+    search = search_state_for(
         inputs, space, request.minimize, request.maximize, request.trials, request.seconds, True
     )
     plan = Plan(inputs, scheduler_of(options.manager or caller.manager), options.timeout)
-    return lambda call: SearchRun.for_course(plan, course, None, call)
+    return lambda call: SearchRun.for_search_state(plan, search, None, call)
 
 
 def _reader(tool: Tool | None, caller: Caller) -> Callable[[str, Any], Any]:
@@ -212,7 +212,7 @@ async def _approve(call: Call, caller: Caller, reason: str) -> None:
 def _wake_after(run: SearchRun, trials: int | None, budget: int) -> None:
     def wake() -> None:
         if notify := run.on_notify:
-            notify(standing(run.call, budget // 2))
+            notify(interim_report(run.call, budget // 2))
 
     if trials:
         run.call_after(trials, wake)

@@ -165,14 +165,14 @@ class Tool(AgentTool, HasWork):
         """
         from ..tasks.batches.plan import Plan
         from ..tasks.searches.search_run import SearchRun
-        from ..tasks.searches.spaces import course_for
+        from ..tasks.searches.spaces import search_state_for
 
         _check_reuse(reuse)
         inputs = self._adapter.inputs([], fixed)
-        course = course_for(inputs, space, minimize, maximize, trials, seconds, prune)
+        search = search_state_for(inputs, space, minimize, maximize, trials, seconds, prune)
         current_host()
         plan = Plan(inputs, scheduler_of(self._options.manager), self._timeout, concurrency)
-        run = SearchRun.for_course(plan, course, study)
+        run = SearchRun.for_search_state(plan, search, study)
         run.needs_approval = self._options.approve
         if checkpoint is not None:
             from ..store.reuse.searches import SearchFolder

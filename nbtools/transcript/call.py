@@ -77,7 +77,7 @@ class Call(Watched, Outcome):
         return "log" in vars(self) and self.log.version > 0
 
     @property
-    def may_go_on(self) -> bool:
+    def may_still_run(self) -> bool:
         """Whether it has been cancelled while its thread, which nothing can stop, is still at work."""
         return self._on_thread and self.status == "cancelled"
 

@@ -16,9 +16,9 @@ if TYPE_CHECKING:
 
     from ..tables.row_store import RowStore
     from .call import Call
-    from .course import Course
     from .metrics import MetricLog
     from .outcome import Outcome
+    from .search_state import SearchState
 
 #: The tools by which a model starts a batch.
 BATCH_CALLS = ("run_many", "run_search")
@@ -60,7 +60,7 @@ class Items:
         #: The curves of the items that have any, by position.
         self.curves: dict[int, MetricLog] = {}
         #: Set for a search, with the scores of its trials that are done or pruned. They are replaced whole.
-        self.course: Course | None = None
+        self.search_state: SearchState | None = None
         self.scores: dict[int, float] = {}
         #: For a search: gives each parameter's share in what sets the best trials apart.
         self.importances: Callable[[], dict[str, float]] = dict
@@ -83,7 +83,7 @@ class Items:
     @property
     def has_work_left(self) -> bool:
         """Once the batch has ended: whether another pass would run anything."""
-        planned = (self.course and self.course.total) or len(self.states)
+        planned = (self.search_state and self.search_state.total) or len(self.states)
         return self.counts["done"] + self.counts["pruned"] < planned
 
     def done_scores(self) -> dict[int, float]:
@@ -147,16 +147,16 @@ class Items:
             frame = self._frame(positions, self.states[: len(positions)], sparse=True)
         self._names.update(frame.columns)
         rows.put(frame if self.inputs.has_index else frame.reset_index(drop=True), positions)
-        if self.course:
+        if self.search_state:
             scores = self.scores | dict(
                 zip(
                     positions,
-                    map(self.course.goal.score, map(self.states.__getitem__, positions)),
+                    map(self.search_state.goal.score, map(self.states.__getitem__, positions)),
                     strict=True,
                 )
             )
             self.scores = {at: score for at, score in scores.items() if score is not None}
-            rows.best_rows = self.course.goal.ranked(self.done_scores())
+            rows.best_rows = self.search_state.goal.ranked(self.done_scores())
         rows.given_columns = self.columns.given
         rows.frontier, self.rows = self.ended + _RUNNING_IN_SIGHT, rows
         return True

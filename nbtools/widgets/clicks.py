@@ -28,7 +28,7 @@ from .download import send_csv
 from .front_ends import front_end
 
 if TYPE_CHECKING:
-    from ..labels.sheet import Sheet
+    from ..labels.review_state import ReviewState
 
 #: Seconds that the kernel waits for a button's work, which may itself be waiting for the kernel's loop.
 _PRESS_PATIENCE = 1.0
@@ -139,7 +139,7 @@ class Clicks:
             self._redraw()
 
     def _review(self, *key: Any) -> None:
-        cast("Sheet", self._subject()).press(*key)
+        cast("ReviewState", self._subject()).press(*key)
         self._redraw()
 
     def _send_prompt(self, prompt: str, receipt: str, now: bool) -> None:

@@ -83,7 +83,7 @@ class LiveView(Generic[Subject]):
         URGENT_MESSAGES.spend(3)
         subject.watch(self.wake)
         settled = kind.settled(subject)
-        self._renderer.hurried = True
+        self._renderer.defers_slow_work = True
         picture = kind.draw(self._renderer, subject)
         self._sender = PictureSender(picture, self, make_widget if own_layout else PlainViewWidget)
         self.id, self.widget = self._sender.view_id, self._sender.widget
@@ -255,7 +255,7 @@ class LiveView(Generic[Subject]):
 
         started = time.monotonic()
         settled = self._kind.settled(subject)
-        self._renderer.hurried = not flushing
+        self._renderer.defers_slow_work = not flushing
         picture = self._kind.draw(self._renderer, subject)
         size = self._sender.send(picture, whole=whole)
         if size:

@@ -11,9 +11,9 @@ import pandas as pd
 
 from ..host import current_host
 from ..imported import running_shell
+from ..labels.answer_file import AnswerFile
 from ..labels.comparison import Comparison
-from ..labels.keep_file import KeepFile
-from ..labels.sheet import Sheet
+from ..labels.review_state import ReviewState
 from ..labels.version import Version
 from ..render.review import REVIEW, review_text
 from ..transcript.item_columns import series_of
@@ -45,8 +45,8 @@ class Review(ViewWidget):
     ) -> None:
         if not 1 <= operator.index(sample) <= MOST_SAMPLED:
             raise ValueError(f"sample is a number of rows from 1 to {MOST_SAMPLED:,}, not {sample!r}.")
-        file = None if keep is None else KeepFile(keep)
-        self._sheet = Sheet(Version(data, column), sample, operator.index(seed), file)
+        file = None if keep is None else AnswerFile(keep)
+        self._sheet = ReviewState(Version(data, column), sample, operator.index(seed), file)
         if hasattr(running_shell(), "kernel"):
             current_host()  # It draws what is pending at the end of each cell.
         LiveView(self._sheet, REVIEW, own_layout=True, make_widget=self._open)

@@ -83,7 +83,7 @@ class SavedOutput(Generic[Subject]):
         ):
             # The frame thread may be using the view's own renderer.
             renderer = Renderer(live=False, prompts=kind.prompts)
-            renderer.hurried = kind.ongoing
+            renderer.defers_slow_work = kind.ongoing
             saved, is_final = self._saved_form(subject, renderer), settled and not kind.ongoing
             bundle = saved if is_final or front.starts_saved else bundle | saved
         self._send(bundle, update=False)

@@ -13,7 +13,7 @@ from ..patches.marimo_runtime import marimo_session
 from ..render.tables.exploration import LoneTable, exploration_of, tables_in
 from ..render.tables.table import as_table
 from ..render.view_kinds import TABLE
-from ..tables.advice import frame_code
+from ..tables.conversion_hints import frame_code
 from ..tables.lazy.connections import CONNECTIONS
 from ..tables.lazy.opening import open_source
 from ..tables.lazy.sources import is_lazy_table

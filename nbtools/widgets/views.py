@@ -16,12 +16,12 @@ from .channel import ViewWidget
 from .clicks import commit_clicks
 from .displayed import DISPLAYED
 from .document import send_next_inputs
+from .earlier_work import UNSEEN
 from .frames import FRAMES
 from .front_ends import choose_front_end
 from .live import LiveView, live_views
 from .pages import PAGES
 from .table_rows import RowsWidget
-from .unseen_work import UNSEEN
 
 
 def show(record: TurnRecord | Call) -> None:

@@ -9,7 +9,7 @@ from conversing import PATIENCE, Gates, Stall, assert_acceptable, outputs, promp
 from nbtools import AsyncAgent, AsyncToolManager, ToolRunContext, tool_async
 from nbtools.agent import inbox
 from nbtools.invocation import retries
-from nbtools.prompts.outcomes import MAY_GO_ON
+from nbtools.prompts.outcomes import MAY_STILL_RUN
 from nbtools.testing import ScriptedModel, call
 
 
@@ -44,7 +44,7 @@ def test_failures_and_timeouts_are_each_told_once(make_agent):
     agent.wait(PATIENCE)
     assert sorted((report.outcome, report.output) for report in reports(agent.agent.messages)) == [
         ("failed", "KeyError: 'year'"),
-        ("timed out", f"slow timed out after 0.01 s. {MAY_GO_ON}"),
+        ("timed out", f"slow timed out after 0.01 s. {MAY_STILL_RUN}"),
     ]
 
 

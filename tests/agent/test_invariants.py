@@ -11,7 +11,7 @@ from conversing import prompts, reports
 from nbtools import AsyncAgent
 from nbtools.agent import inbox
 from nbtools.invocation import retries
-from nbtools.models.local import LocalModel
+from nbtools.models.keyless import KeylessModel
 
 
 @pytest.fixture(autouse=True)
@@ -27,7 +27,7 @@ def test_no_order_of_events_loses_or_repeats_anything():
 @pytest.mark.timeout(600)
 @pytest.mark.parametrize("tasks", [2000, pytest.param(10_000, marks=pytest.mark.full)])
 def test_thousands_of_tasks_with_prompts_and_a_failing_model_lose_and_repeat_nothing(tasks):
-    class Flaky(LocalModel):
+    class Flaky(KeylessModel):
         """Fails one call in ten and one prompt for sure, and notes what the other calls were newly told."""
 
         chance, heard, asked = random.Random(1), Counter(), []

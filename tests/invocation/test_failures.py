@@ -14,7 +14,7 @@ from strands.types.exceptions import ModelThrottledException
 from nbtools import tool, tool_async
 from nbtools.events import ReasoningDelta
 from nbtools.invocation import gate, retries
-from nbtools.models import silence
+from nbtools.models import stream_timeout
 from nbtools.models.errors import BrokenReplyError
 from nbtools.models.names import resolve_model
 from nbtools.render.html.renderer import Renderer
@@ -146,7 +146,7 @@ def test_the_sdks_traceback_is_folded_in_a_turn_and_in_a_sub_agents_card(provide
 @pytest.mark.parametrize("text", ["", "So far"])
 @on("anthropic", "openai", "bedrock", "gemini", "ollama")
 def test_a_stalled_stream_shows_its_silence_and_times_out(provider, make_agent, monkeypatch, text):
-    monkeypatch.setattr(silence, "NOTICEABLE", 0)
+    monkeypatch.setattr(stream_timeout, "NOTICEABLE", 0)
     provider.script += [stall := Stall(text), Stall(text)]
     agent = make_agent(provider.model)
     turn = agent.submit("Hi")

@@ -8,7 +8,7 @@ import pytest
 
 from nbtools import AsyncAgent, tool
 from nbtools.models.demo.model import DemoModel
-from nbtools.models.local import ModelCall
+from nbtools.models.keyless import ModelCall
 from nbtools.notebook.last_error import LastError
 
 

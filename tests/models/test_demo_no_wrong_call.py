@@ -12,7 +12,7 @@ import pytest
 
 from nbtools import tool
 from nbtools.models.demo.model import DemoModel
-from nbtools.models.local import ModelCall
+from nbtools.models.keyless import ModelCall
 
 
 def count_flights(destination: str):

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from nbtools import tool
 from nbtools.models.demo.model import LABEL, DemoModel
-from nbtools.models.local import ModelCall
+from nbtools.models.keyless import ModelCall
 from nbtools.prompts.envelopes import variable_envelope
 from nbtools.prompts.summary import summarise
 

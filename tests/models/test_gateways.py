@@ -8,7 +8,7 @@ from strands.models.openai import OpenAIModel
 
 from nbtools import tool
 from nbtools.invocation import gate
-from nbtools.models import silence
+from nbtools.models import stream_timeout
 from nbtools.models.names import resolve_model
 from nbtools.models.prices import listed_price
 from nbtools.models.usage import Tokens
@@ -145,7 +145,7 @@ def test_pings_keep_a_thinking_models_stream_open(provider, monkeypatch, make_ag
     agent = make_agent(provider.model)
     agent.send("Warm up")
     monkeypatch.setattr(gate, "silence_limit", lambda model: 0.8)
-    monkeypatch.setattr(silence, "NOTICEABLE", 1.2)
+    monkeypatch.setattr(stream_timeout, "NOTICEABLE", 1.2)
     turn = agent.submit("Think")
     until(lambda: "has been thinking" in turn._record.waiting or turn.error)
     stall.resume.set()
@@ -155,7 +155,7 @@ def test_pings_keep_a_thinking_models_stream_open(provider, monkeypatch, make_ag
 
 def test_pings_alone_do_not_keep_it_open_for_ever(serve, monkeypatch, make_agent):
     serve("anthropic").script.append(Stall("Well", pings=True))
-    monkeypatch.setattr(silence, "LONGEST_THOUGHT", 0.5)
+    monkeypatch.setattr(stream_timeout, "LONGEST_THOUGHT", 0.5)
     with pytest.raises(Exception, match="only pings"):
         make_agent("anthropic:claude-sonnet-5-5").send("Think")
 

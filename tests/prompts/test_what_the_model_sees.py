@@ -18,7 +18,7 @@ from nbtools.host import current_host
 from nbtools.invocation import images
 from nbtools.models.history import TASK_ID
 from nbtools.prompts.figures import LONGEST_SIDE, MAX_FIGURES
-from nbtools.prompts.outcomes import MAY_GO_ON
+from nbtools.prompts.outcomes import MAY_STILL_RUN
 from nbtools.render.html.renderer import Renderer
 from nbtools.testing import ScriptedModel, call
 
@@ -171,7 +171,7 @@ def test_a_thread_that_cannot_be_stopped_is_said_to_go_on_for_as_long_as_it_does
     stuck = tool(name="stuck", timeout=0.2)(lambda: release.wait(PATIENCE))
     agent = make_agent(ScriptedModel(call("stuck"), "ok"), [stuck])
     record, renderer = agent.send("go")._record, Renderer(live=True)
-    assert MAY_GO_ON in words(agent.agent.messages)
+    assert MAY_STILL_RUN in words(agent.agent.messages)
     assert "Its thread cannot be stopped" in renderer.view(record).to_html()
     release.set()
     until(lambda: "Its thread cannot be stopped" not in renderer.view(record).to_html())

@@ -52,7 +52,7 @@ def test_the_best_so_far_only_improves_and_a_diverged_trial_leaves_the_axis_read
         study.enqueue_trial({"x": x})
     score = tool_async(name="score")(lambda x: scores[x])
     (runs := score.search({"x": range(11)}, minimize="result", trials=11, study=study)).result(60)
-    plots = ScorePlots(run_of(runs).items, run_of(runs).course)
+    plots = ScorePlots(run_of(runs).items, run_of(runs).search_state)
     steps = [tuple(map(int, pair)) for pair in re.findall(r"[MH](\d+)[ V](\d+)", plots.over_trials().line)]
     assert [x * 10 / WIDTH for x, _ in steps] == [0, 1, 4]
     assert 0 <= steps[0][1] < HEIGHT * 0.7 < steps[1][1] < steps[2][1] == HEIGHT
@@ -63,7 +63,7 @@ def test_a_drag_and_clicks_pick_and_search_here_goes_on_there(runs):
 
     def press(action):
         renderer.view(run.call)
-        renderer.press(run.course.number, action)
+        renderer.press(run.search_state.number, action)
         return str(renderer.view(run.call).to_html())
 
     assert "rate 0.00012 to 0.35<" in press("drag:0:0.34567:0.00012345")

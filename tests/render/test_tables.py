@@ -14,7 +14,7 @@ from nbtools import Rows
 from nbtools.events import ToolPartial
 from nbtools.render.html.renderer import Renderer
 from nbtools.render.tables import drawing, stored_explorer
-from nbtools.render.tables.stored_explorer import StoredExplorer
+from nbtools.render.tables.memory_explorer import MemoryExplorer
 from nbtools.render.tables.table import table_of, table_text
 from nbtools.render.tables.window import TableWindow
 from nbtools.tables.row_store import RowStore
@@ -39,7 +39,7 @@ def grid(html):
 
 
 def after(rows, *commands, window=None):
-    exploring = StoredExplorer()
+    exploring = MemoryExplorer()
     exploring.window = window or exploring.window
     for command in commands:
         exploring.command(rows, command, growing=not rows.whole)
@@ -47,13 +47,13 @@ def after(rows, *commands, window=None):
 
 
 def drawn(rows, *commands, window=None):
-    exploring = StoredExplorer()
+    exploring = MemoryExplorer()
     exploring.window = after(rows, *commands, window=window)
     return drawing.draw_live(rows, exploring, growing=not rows.whole).to_html()
 
 
 def render_saved_table(rows):
-    return drawing.draw_saved(rows, StoredExplorer()).to_html()
+    return drawing.draw_saved(rows, MemoryExplorer()).to_html()
 
 
 def column(html, at=1):

@@ -38,7 +38,7 @@ def search(tmp_path):
 
 
 def changes(runs):
-    return [change.kind for change in run_of(runs).course.changes]
+    return [change.kind for change in run_of(runs).search_state.changes]
 
 
 def test_trials_and_changes_come_back_and_trials_is_the_total(search):

@@ -9,8 +9,8 @@ import polars as pl
 
 from nbtools.render.tables.drawing import draw_live
 from nbtools.render.tables.lazy_explorer import LazyExplorer
+from nbtools.render.tables.memory_explorer import MemoryExplorer
 from nbtools.render.tables.origin import Origin
-from nbtools.render.tables.stored_explorer import StoredExplorer
 from nbtools.render.tables.table import as_table
 from nbtools.tables.lazy.opening import open_source
 from nbtools.tables.lazy.sources import is_lazy_table
@@ -30,7 +30,7 @@ class Explored:
             self.do("first")
         else:
             self.table = data if isinstance(data, RowStore) else as_table(data, whole=True)
-            self.explorer = StoredExplorer()
+            self.explorer = MemoryExplorer()
 
     def do(self, command, text=""):
         self.explorer.command(self.table, command, text)

@@ -174,7 +174,7 @@ def test_steering_changes_the_very_next_trial():
     later = table[14:]
     assert later["rate"].between(1e-3, 1e-2).all() and later["depth"].between(3, 4).all()
     assert set(later["loss"]) == {"l2", "huber"}
-    assert list(map(str, run_of(runs).course.changes)) == [
+    assert list(map(str, run_of(runs).search_state.changes)) == [
         "At trial 13 the user set rate 0.001 to 0.01, depth 3 to 4, loss l2 or huber.",
         "At trial 13 the user added the guess rate=5, loss=l1.",
         "At trial 13 the user asked for 6 more.",
@@ -198,7 +198,7 @@ def test_after_its_end_it_runs_just_what_is_asked_for():
 def test_seconds_stops_new_trials_and_lets_the_others_end():
     steps = Stepper()
     runs = steps.search(0, seconds=0.2)
-    until(lambda: run_of(runs).course.total == 1)
+    until(lambda: run_of(runs).search_state.total == 1)
     steps.permits.release(100)
     assert runs.result(PATIENCE)["status"].tolist() == ["done"]
     runs.extend(3)
@@ -262,7 +262,7 @@ def test_wrong_steering_is_refused_and_changes_nothing():
     ]:
         with pytest.raises(ValueError, match=message):
             change(given)
-    assert run_of(runs).course.changes == () and runs.status == "done"
+    assert run_of(runs).search_state.changes == () and runs.status == "done"
     with pytest.raises(ValueError, match='direction="minimize"'):
         search(study=seeded(direction="maximize"))
     with pytest.raises(TypeError, match="loss"):

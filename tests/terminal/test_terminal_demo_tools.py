@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 import pytest
 
 from nbtools.models.demo.model import DemoModel
-from nbtools.models.local import ModelCall
+from nbtools.models.keyless import ModelCall
 from nbtools.terminal import demo_tools
 from nbtools.terminal.demo_tools import calculate, count_primes, current_time, estimate_pi
 from nbtools.terminal.tool_files import in_foreground, load_tools

@@ -13,7 +13,7 @@ from ...prompts.code_blocks import fenced
 from ...prompts.summary import call_text
 from ...transcript.turn import DEMO_MODEL
 from ..history import TASK_ID, CallAnswer, Incoming, answers_calls, read_history
-from ..local import LocalModel, ModelCall, Reply, new_ref
+from ..keyless import KeylessModel, ModelCall, Reply, new_ref
 from .arguments import EARLIER, PROSE
 from .plan import MAX_CALLS, NoTool, PlannedCall, PromptPlan, Unclear, make_plan
 from .quoting import LABEL, TOOL_FORMS, code, listed, prose, quote
@@ -57,7 +57,7 @@ class _Step:
     outputs: dict[str, _Output | None] = field(default_factory=dict)
 
 
-class DemoModel(LocalModel):
+class DemoModel(KeylessModel):
     """A rule-based model that makes the calls which a prompt plainly asks for, and quotes the results."""
 
     def __init__(self) -> None:

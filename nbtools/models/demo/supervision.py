@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from ..history import TASK_ID, Incoming
-from ..local import ModelCall
+from ..keyless import ModelCall
 from .plan import POLITE, Unclear
 from .quoting import code
 from .tokens import Token, sentence

@@ -12,7 +12,7 @@ from ...prompts.envelopes import Report
 from ...prompts.wording import BACKGROUND_NOTE
 from ..demo.model import DemoModel, labelled
 from ..history import CallAnswer, Incoming, map_text, read_history
-from ..local import LocalModel, ModelCall, Reasoning, Reply, new_ref
+from ..keyless import KeylessModel, ModelCall, Reasoning, Reply, new_ref
 from .inputs import InputKey, InputReader, ModelInput, Source, asked
 from .recording_file import RecordedCall, RecordedReply, RecordedText, Thought, read_entries
 from .task_ids import TaskIds
@@ -23,7 +23,7 @@ _EARLY = "*Replay: the recorded reply to this waits for another task. Meanwhile 
 _DIFFERS = "*Replay: this reply was recorded for other data or results, so check it against the ones here.*"
 
 
-class ReplayModel(LocalModel):
+class ReplayModel(KeylessModel):
     """Plays a recording while the tools really run. The demo model takes whatever the recording lacks."""
 
     def __init__(self, path: str) -> None:
@@ -46,7 +46,7 @@ class ReplayModel(LocalModel):
         self._last_prompt = -1
 
     def answer_to(self, prompt: str, system_prompt: str | None) -> str:
-        """The recorded reply to an `agent.ask`. A stand-in's words would be taken for data."""
+        """The recorded reply to an `agent.ask`. A fallback's words would be taken for data."""
         if not (answers := self._answers.get(asked(prompt, system_prompt).key)):
             raise LookupError(
                 f"The recording {self.file.name} has no answer to {prompt[:200]!r}. "
@@ -63,7 +63,7 @@ class ReplayModel(LocalModel):
         left = [(given, source) for given, source in heard if given.key not in answered]
         parts = [part for index in ready for part in self._play(self._entries[index])]
         if left or not ready:
-            parts += self._stand_in(left, messages, history, tools)
+            parts += self._fallback(left, messages, history, tools)
         text = "\n\n".join(part for part in parts if isinstance(part, str))
         thoughts = [part for part in parts if isinstance(part, Reasoning)]
         calls = [part for part in parts if isinstance(part, ModelCall)]
@@ -124,7 +124,7 @@ class ReplayModel(LocalModel):
                     reply.append(ModelCall(part.tool, map_text(part.arguments, self._tasks.as_live), ref))
         return reply
 
-    def _stand_in(
+    def _fallback(
         self,
         left: list[tuple[ModelInput, Source]],
         messages: Messages,

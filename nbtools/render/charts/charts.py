@@ -92,5 +92,7 @@ def _chart(chart: Chart, live: bool) -> Fragment:
     if not live:
         # An untrusted notebook loses its styles and its SVG elements, but keeps an image.
         image = macro("chart.image")(plot.step_ticks, linear, size)
-        parts.append(Fragment("image", macro("chart.stand_in")(base64.b64encode(image.encode()).decode())))
+        parts.append(
+            Fragment("image", macro("chart.fallback_image")(base64.b64encode(image.encode()).decode()))
+        )
     return Fragment(f"chart {chart.name}", Markup('<div class="nbt-chart"></div>'), parts)

@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from itertools import accumulate
 
-from ...transcript.course import Course
 from ...transcript.items import Items
+from ...transcript.search_state import SearchState
 from ...transcript.space import Choices, Domain, Range
 from .axes import Axis
 from .charts import MAX_CHARTS
@@ -44,17 +44,17 @@ class ScorePlot:
 class ScorePlots:
     """The plots at one moment, which share an axis of scores."""
 
-    def __init__(self, items: Items, course: Course) -> None:
-        self._course, self._trials = course, list(course.trials)
+    def __init__(self, items: Items, search: SearchState) -> None:
+        self._search_state, self._trials = search, list(search.trials)
         self._scores = {at: score for at, score in items.scores.items() if math.isfinite(score)}
         self._done = {at: score for at, score in items.done_scores().items() if at in self._scores}
-        self._best = course.goal.ranked(self._done)[:1]
-        self._axis = _score_axis(self._done or self._scores, maximizes=course.goal.maximizes)
+        self._best = search.goal.ranked(self._done)[:1]
+        self._axis = _score_axis(self._done or self._scores, maximizes=search.goal.maximizes)
         self.ticks = self._axis.ticks() if self._scores else []
 
     def over_trials(self) -> ScorePlot:
-        axis = Axis(0, max(self._course.total or 0, len(self._trials), 2) - 1)
-        order, better = sorted(self._done), max if self._course.goal.maximizes else min
+        axis = Axis(0, max(self._search_state.total or 0, len(self._trials), 2) - 1)
+        order, better = sorted(self._done), max if self._search_state.goal.maximizes else min
         best = accumulate((self._done[at] for at in order), better)
         # Going backwards, each level ends up with the first trial that reached it.
         levels = {self._y(score): at for at, score in reversed(list(zip(order, best, strict=True)))}
@@ -65,8 +65,8 @@ class ScorePlots:
 
     def by_parameter(self) -> list[ScorePlot]:
         plots = []
-        for name in list(self._course.space)[:MAX_CHARTS]:
-            match extent := self._course.extent(name, self._trials):
+        for name in list(self._search_state.space)[:MAX_CHARTS]:
+            match extent := self._search_state.extent(name, self._trials):
                 case Range():
                     plots.append(self._over_range(name, extent))
                 case Choices():
@@ -81,17 +81,17 @@ class ScorePlots:
             is_range = isinstance(domain, Range)
             return [(axis.share(domain.low - margin), axis.share(domain.high + margin))] if is_range else []  # type: ignore[union-attr]
 
-        ((left, right),) = band(now := self._course.space[name])
+        ((left, right),) = band(now := self._search_state.space[name])
         closed = [
             (start, end) for start, end in ((0, left), (right, 1)) if end > start and axis.low < axis.high
         ]
         dots = self._dots(lambda at: axis.share(self._trials[at].params[name]))
-        ticks, picked = axis.ticks(whole=extent.is_integer), band(self._course.picked.get(name))
+        ticks, picked = axis.ticks(whole=extent.is_integer), band(self._search_state.picked.get(name))
         ticks = ticks[:: 1 + (sum(len(label) for _, label in ticks) > _TICKS_ROOM)]
         return ScorePlot(name, str(now), ticks, dots, closed=closed, picked=picked, axis=axis)
 
     def _over_choices(self, name: str, extent: Choices) -> ScorePlot:
-        now, picked = self._course.space[name], self._course.picked.get(name) or Choices(())
+        now, picked = self._search_state.space[name], self._search_state.picked.get(name) or Choices(())
         count, places = len(extent.labels), {label: at for at, label in enumerate(extent.labels)}
 
         def bands(labels: Iterable[object]) -> list[_Band]:

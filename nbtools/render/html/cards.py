@@ -12,9 +12,9 @@ from markupsafe import Markup
 from ...prompts.code_blocks import fenced
 from ...transcript.approval import Approval
 from ...transcript.call import Call
-from ...transcript.course import Course
 from ...transcript.failures import Explanation, describe
 from ...transcript.items import Items
+from ...transcript.search_state import SearchState
 from ...transcript.turn import TurnRecord
 from ...transcript.watched import Watched
 from ..charts.charts import PacedCharts, charts_of
@@ -106,7 +106,7 @@ class Card:
         if self._signature[0] is not (arguments := call.arguments):
             self._signature = arguments, signature({k: v for k, v in arguments.items() if not _is_code(k, v)})
         total = call.items and call.items.inputs.total
-        noun = "trial" if call.items and call.items.course else "item"
+        noun = "trial" if call.items and call.items.search_state else "item"
         words = ", ".join(filter(None, [counted(total, noun) if total else "", self._signature[1]]))
         return Fragment("head", macro("card.summary")(call.name, words, mark_of(call), call_state(call)))
 
@@ -153,7 +153,7 @@ class Card:
             traceback = "" if on_board else call.traceback
             failed, folded = call.status == "failed", isinstance(call.error, Explanation)
             yield Fragment("error", macro("card.failure")(call.error, traceback, failed, folded))
-        if call.may_go_on:
+        if call.may_still_run:
             yield note_fragment(
                 "going", "Its thread cannot be stopped: the work may go on until its next update."
             )
@@ -167,8 +167,8 @@ class Card:
                 "charts", stamp, lambda: self._charts.draw(lambda: charts_of(metrics), live=renderer.live)
             )
         items, row = call.items, renderer.opened_row(call) if call.items else None
-        if items and items.course:
-            yield from self._search(call, items, items.course, renderer)
+        if items and items.search_state:
+            yield from self._search(call, items, items.search_state, renderer)
         if items and items.curves:
             stamp = (self._charts.stamp(items.rows.version, settled=call.settled), row)
             read = functools.partial(overlaid_charts, items, row)
@@ -183,14 +183,14 @@ class Card:
             yield self._part("result", call.status, lambda: _result(call))
 
     def _search(
-        self, call: Call, items: Items, course: Course, renderer: CardRenderer
+        self, call: Call, items: Items, search: SearchState, renderer: CardRenderer
     ) -> Iterator[Fragment | None]:
-        stamp = (self._scores.stamp(items.rows.version, settled=call.settled), course.version)
-        draw = functools.partial(searches.score_plots, items, course, live=renderer.live)
+        stamp = (self._scores.stamp(items.rows.version, settled=call.settled), search.version)
+        draw = functools.partial(searches.score_plots, items, search, live=renderer.live)
         yield self._part("scores", stamp, lambda: self._scores.timed(draw))
         if renderer.live:
-            yield searches.offer(course, functools.partial(renderer.buttons, course), has_ended=call.settled)
-        yield self._part("changes", len(course.changes), lambda: searches.changes(course))
+            yield searches.offer(search, functools.partial(renderer.buttons, search), has_ended=call.settled)
+        yield self._part("changes", len(search.changes), lambda: searches.changes(search))
 
 
 def _is_code(name: str, value: object) -> bool:

@@ -51,7 +51,7 @@ class Renderer:
         self._records: WeakValueDictionary[int, Watched] = WeakValueDictionary()
         self._tables: WeakKeyDictionary[Watched, dict[str, PacedTable]] = WeakKeyDictionary()
         #: Whether another frame will follow, so that slow work can be left to it.
-        self.hurried = False
+        self.defers_slow_work = False
 
     def for_saving(self) -> Renderer:
         """A renderer without controls, which shares the Markdown that this one has parsed."""
@@ -77,7 +77,11 @@ class Renderer:
 
                 paced[shown.slot] = PacedTable()
             table = paced[shown.slot]
-            drawn.append(table.draw(record, shown, running=running, live=self.live, hurried=self.hurried))
+            drawn.append(
+                table.draw(
+                    record, shown, running=running, live=self.live, defers_slow_work=self.defers_slow_work
+                )
+            )
         return box("tables", "nbt-tables", drawn) if drawn else None
 
     def opened_row(self, call: Call) -> int | None:

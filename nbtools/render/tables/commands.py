@@ -17,7 +17,7 @@ _COMMAND = re.compile(r"([a-z]+)(?::([0-9]{1,18}))?(?::([0-9]{1,18}))?")
 
 
 @dataclass(frozen=True)
-class Situation:
+class TableState:
     """What a command needs to know of the table as it is now."""
 
     #: The numbers of index levels and of columns.
@@ -34,7 +34,7 @@ class Situation:
     values_called: Callable[[int, object], list[Any]]
 
 
-def after(window: TableWindow, command: str, text: str, now: Situation) -> TableWindow:
+def after(window: TableWindow, command: str, text: str, now: TableState) -> TableWindow:
     """`text` is what was typed. A command that makes no sense changes nothing."""
     if not (parsed := _COMMAND.fullmatch(command)):
         return window
@@ -49,7 +49,7 @@ def after(window: TableWindow, command: str, text: str, now: Situation) -> Table
         return replace(window, problem=str(error))
 
 
-def _moved(window: TableWindow, words: list[object], now: Situation) -> TableWindow | None:
+def _moved(window: TableWindow, words: list[object], now: TableState) -> TableWindow | None:
     top, closed = now.top, replace(window, opened=None)
     last = None if now.count is None else max(now.count - window.size, 0)
     moved = replace(closed, at_end=False)
@@ -77,7 +77,7 @@ def _moved(window: TableWindow, words: list[object], now: Situation) -> TableWin
     return None
 
 
-def _narrowed(window: TableWindow, words: list[object], text: str, now: Situation) -> TableWindow | None:
+def _narrowed(window: TableWindow, words: list[object], text: str, now: TableState) -> TableWindow | None:
     fresh = replace(window, start=window.start and 0, at_end=False, opened=None)
     if len(text) > MAX_TYPED and words[0] != "hold":
         raise ValueError(f"Type at most {MAX_TYPED} characters.")
@@ -113,7 +113,7 @@ def _narrowed(window: TableWindow, words: list[object], text: str, now: Situatio
     return None
 
 
-def _held(window: TableWindow, words: list[object], text: str, now: Situation) -> TableWindow | None:
+def _held(window: TableWindow, words: list[object], text: str, now: TableState) -> TableWindow | None:
     """The page says which rows it shows, since newer ones may be on their way to it."""
     match words:
         case ["hold", int(top), window.turn] if re.fullmatch("[0-9 ]{1,1000}", text):
@@ -123,7 +123,7 @@ def _held(window: TableWindow, words: list[object], text: str, now: Situation) -
     return None
 
 
-def _marked(window: TableWindow, words: list[object], now: Situation) -> TableWindow | None:
+def _marked(window: TableWindow, words: list[object], now: TableState) -> TableWindow | None:
     # The page stays where it is, however many more rows arrive.
     stays, columns = replace(window, start=now.top, at_end=False), now.levels + now.width
     match words:

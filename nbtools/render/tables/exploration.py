@@ -46,10 +46,10 @@ class Exploration:
     def explorer(self, shown: CallTable) -> Explorer[Any]:
         if shown.slot not in self._explorers:
             from .lazy_explorer import LazyExplorer
-            from .stored_explorer import StoredExplorer
+            from .memory_explorer import MemoryExplorer
 
             is_stored = is_instance(shown.table, "nbtools.tables.row_store", "RowStore")
-            self._explorers.setdefault(shown.slot, StoredExplorer() if is_stored else LazyExplorer())
+            self._explorers.setdefault(shown.slot, MemoryExplorer() if is_stored else LazyExplorer())
         return self._explorers[shown.slot]
 
     def opened_row(self) -> int | None:

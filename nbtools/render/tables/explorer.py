@@ -14,7 +14,7 @@ from markupsafe import Markup
 
 from ...tables.query import Query
 from .cells import MAX_COLUMNS, ShownColumn
-from .commands import Situation, after
+from .commands import TableState, after
 from .origin import Origin
 from .thumbnails import Thumbnails
 from .window import TableWindow
@@ -64,7 +64,7 @@ class Explorer(ABC, Generic[Rows]):
         return before.choice != self.committed.choice
 
     def command(self, table: Rows, command: str, text: str = "", *, growing: bool = False) -> None:
-        with self.lock, self._situation(table, growing=growing) as now:
+        with self.lock, self._table_state(table, growing=growing) as now:
             self.window = after(self.window, command, text, now)
 
     def offer_code(self, table: Rows, origin: Callable[[], Origin]) -> None:
@@ -103,7 +103,7 @@ class Explorer(ABC, Generic[Rows]):
         """Raises a ValueError that says why there is none."""
 
     @abstractmethod
-    def _situation(self, table: Rows, *, growing: bool) -> AbstractContextManager[Situation]: ...
+    def _table_state(self, table: Rows, *, growing: bool) -> AbstractContextManager[TableState]: ...
 
     @abstractmethod
     def _all_filtered(self, table: Rows) -> pd.DataFrame:

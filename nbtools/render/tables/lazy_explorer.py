@@ -18,7 +18,7 @@ from ...tables.lazy.summaries import SAMPLE_SIZE
 from ...tables.lazy.table import MAX_SETTLED_ROWS, LazyTable, Row, WantedPage, frame_of
 from ...tables.query import Query, narrowing
 from .cells import MAX_COLUMNS, lazy_columns
-from .commands import Situation
+from .commands import TableState
 from .explorer import Explorer, Page
 from .origin import Origin
 from .summaries import draw_summary, values_called
@@ -120,7 +120,7 @@ class LazyExplorer(Explorer[LazyTable]):
             return table.source.code(_query(table, self.window), origin.code)
 
     @contextmanager
-    def _situation(self, table: LazyTable, *, growing: bool) -> Iterator[Situation]:
+    def _table_state(self, table: LazyTable, *, growing: bool) -> Iterator[TableState]:
         query, window = self.ask(table), self.window
         # A click may be on the page before, and several may come before a page does.
         top, rows = table.page() or (self._top if window.at_end else window.start or 0, [])
@@ -142,7 +142,7 @@ class LazyExplorer(Explorer[LazyTable]):
             return values_called(contents, token)
 
         fields, count = table.source.fields, table.counts.get(query.unsorted)
-        yield Situation(0, len(fields), top, count, fields.__getitem__, seen.__contains__, between, called)
+        yield TableState(0, len(fields), top, count, fields.__getitem__, seen.__contains__, between, called)
         self._ticked |= {key: seen[key] for key in self.window.selected - window.selected}
 
     def _file(self, table: LazyTable, rows: pd.DataFrame) -> list[bytes]:

@@ -34,7 +34,7 @@ class PacedTable:
         self._sent = 0
 
     def draw(
-        self, record: Call | LoneTable, shown: CallTable, *, running: bool, live: bool, hurried: bool
+        self, record: Call | LoneTable, shown: CallTable, *, running: bool, live: bool, defers_slow_work: bool
     ) -> Fragment:
         """If it is out of date, its `refresh` says how soon to ask again. See `Renderer` for the flags."""
         explorer = exploration_of(record).explorer(shown)
@@ -46,7 +46,7 @@ class PacedTable:
             if running and table.sent - self._sent > window.size and self._bytes.ready > time.monotonic():
                 return Fragment(slot, Markup(drawn.html), drawn.children, refresh=2 * CATCH_UP)
         budget = math.inf
-        if hurried:
+        if defers_slow_work:
             length, levels, width = table.shape()
             is_large = (length or 0) * min(levels + width, 20) > CLICK_VALUES
             budget = 0 if is_moved and is_large else FRAME_VALUES

@@ -169,7 +169,7 @@ class Dependencies:
                     self._read_in(vars(module), f"{module.__name__}.{used}", Use(used, True))
 
 
-class Current:
+class CurrentDependencies:
     """The dependencies as they are now. Any thread may use it."""
 
     def __init__(self, roots: Mapping[str, object], fixed: Mapping[str, object], known: Known) -> None:

@@ -156,7 +156,7 @@ class Digest:
             return kind.__name__, self._part(value._nbtools_contents_())
         if libraries.counts_by_type(value):
             raise TypeError(f"a {kind.__name__} changes by itself")
-        if (contents := libraries.stand_in(value)) is not None:
+        if (contents := libraries.digest_substitute(value)) is not None:
             return kind.__name__, self._all(contents)
         if is_lazy_table(value):
             return self._lazy_table(value)
@@ -261,7 +261,7 @@ class Digest:
             build, arguments, *rest = reduced
             state, items = rest[0] if rest else None, [list(more or ()) for more in rest[1:3]]
             if type(state) is dict:  # A `__getstate__` may leave out what the user's code reads.
-                state = libraries.lasting(value, state | own if is_open else state)
+                state = libraries.stable_attributes(value, state | own if is_open else state)
             return getattr(build, "__qualname__", ""), self._all([kind, arguments, state, *items])
         finally:
             self._in_library -= not is_open

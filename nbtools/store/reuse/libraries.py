@@ -38,7 +38,7 @@ def counts_by_type(value: object) -> bool:
     return isinstance(value, _BY_TYPE) or any(is_instance(value, *kind) for kind in _IMPORTED_BY_TYPE)
 
 
-def stand_in(value: Any) -> tuple[object, ...] | None:
+def digest_substitute(value: Any) -> tuple[object, ...] | None:
     """What counts in place of its pickle, if anything does."""
     # So that `from random import uniform` counts as `random.uniform` does.
     if value is random.random.__self__ or value is np.random.rand.__self__:  # type: ignore[attr-defined]
@@ -48,7 +48,7 @@ def stand_in(value: Any) -> tuple[object, ...] | None:
     return None
 
 
-def lasting(value: object, state: dict[Any, object]) -> dict[Any, object]:
+def stable_attributes(value: object, state: dict[Any, object]) -> dict[Any, object]:
     """An object's attributes, without those that it has only worked out or picked up."""
     left_out = {name for kind, names in _INCIDENTAL.items() if is_instance(value, *kind) for name in names}
     return {name: one for name, one in state.items() if not (name in left_out or _is_cached(value, name))}

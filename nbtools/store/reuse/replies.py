@@ -95,6 +95,6 @@ class _KeptReply:
         self._replies.has_missed = True
 
     def reject(self) -> None:
-        """One that served other code may have met a bug, and is still there once that has been mended."""
+        """One that served other code may have met a bug, and is still there once that has been fixed."""
         now = self._replies.dependencies
         self._replies.write(self._key, None if self._data["asked"] == now else self._data | {"failed": now})

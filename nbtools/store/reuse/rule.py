@@ -19,7 +19,7 @@ from ...tasks.batches.item_run import ItemRun
 from ...tasks.run import Run
 from ...transcript.outcome import Outcome
 from ..database import Database, Record
-from .dependencies import Current, Dependencies, Known
+from .dependencies import CurrentDependencies, Dependencies, Known
 from .digests import Digest, digest_of
 from .files import Files, ItemFiles
 from .format_1 import code_digest, is_format_1, made_by_code
@@ -109,7 +109,7 @@ class Rule:
         #: The items that have yet to start, with the results that they were refused.
         self._items: dict[int, tuple[Item, Sequence[Earlier]]] = {}
         self._known: Known = {}
-        self._own: dict[tuple[int, ...], Current] = {}
+        self._own: dict[tuple[int, ...], CurrentDependencies] = {}
         self._lock = threading.RLock()
         self._ids: WeakKeyDictionary[Dependencies, str] = WeakKeyDictionary()
         self._described: dict[str, dict[str, str]] = {}
@@ -118,13 +118,13 @@ class Rule:
         self._changes_told = 0
 
     @cached_property
-    def shared(self) -> Current:
+    def shared(self) -> CurrentDependencies:
         """What every item depends on. It is read when it is first wanted, which may take seconds."""
         inputs = self.run.inputs
-        return Current({inputs.name: inputs.function}, self.run.given_fixed, self._known)
+        return CurrentDependencies({inputs.name: inputs.function}, self.run.given_fixed, self._known)
 
     def find(self, position: int, own: Outcome) -> Outcome | None:
-        trial_id = course.trials[position].id if (course := self.run.items.course) else ""
+        trial_id = search.trials[position].id if (search := self.run.items.search_state) else ""
         item = self._names.next(self.run.inputs.arguments(position), trial_id)
         earlier = self._results.earlier(item, self)
         kept = [Earlier(own.made_by, lambda: own)] if own.is_kept else []
@@ -275,13 +275,13 @@ class Rule:
             self._described[id_] = json.loads(self._results.database.get("dependencies", id_) or "{}")
         return self._described[id_]
 
-    def _own_dependencies(self, item: Item) -> Current | None:
+    def _own_dependencies(self, item: Item) -> CurrentDependencies | None:
         if not (definitions := item.digest.definitions):
             return None
         with self._lock:
             if (key := tuple(map(id, definitions))) not in self._own:
                 roots = {f"argument {at + 1}": one for at, one in enumerate(definitions)}
-                self._own[key] = Current(roots, {}, self._known)
+                self._own[key] = CurrentDependencies(roots, {}, self._known)
             return self._own[key]
 
     def _paths(self, item: Item, dependencies: Dependencies) -> list[Path]:

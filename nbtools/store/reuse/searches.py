@@ -10,9 +10,9 @@ from pathlib import Path
 
 from ...tasks.batches.batch_run import BatchRun
 from ...tasks.searches.search_run import SearchRun
-from ...transcript.course import CourseChange, Trial
 from ...transcript.failures import describe
 from ...transcript.outcome import Outcome
+from ...transcript.search_state import SearchChange, Trial
 from ...transcript.space import space_data
 from ..database import Database, Record, open_database
 from ..errors import StoreError
@@ -29,7 +29,7 @@ class SearchFolder(Folder):
         return rule
 
 
-class _Team:
+class _ConcurrentPasses:
     """The passes of one search that are under way together, as when its cell is run again."""
 
     def __init__(self) -> None:
@@ -41,7 +41,7 @@ class _Team:
 
 _lock = threading.Lock()
 #: By the folder, the search, and its code and globals.
-_teams: dict[tuple[Database, str, str], _Team] = {}
+_concurrent_passes: dict[tuple[Database, str, str], _ConcurrentPasses] = {}
 
 
 class _FolderHistory:
@@ -52,28 +52,30 @@ class _FolderHistory:
 
     def __init__(self, folder: Path, run: SearchRun, rule: Rule) -> None:
         self._folder, self._database, self._run, self._rule = folder, rule.database, run, rule
-        course = run.course
-        asked = [space_data(course.first_space), str(course.goal), course.prunes]
-        self._search = digest_of(json.dumps(asked, sort_keys=True))[:16]
-        self._trials = f"trials/{digest_of([run.inputs.name, *sorted(course.space)])[:16]}"
-        self._changes = f"changes/{digest_of(run.inputs.name)[:12]}/{self._search}"
+        search = run.search_state
+        asked = [space_data(search.first_space), str(search.goal), search.prunes]
+        self._search_digest = digest_of(json.dumps(asked, sort_keys=True))[:16]
+        self._trials = f"trials/{digest_of([run.inputs.name, *sorted(search.space)])[:16]}"
+        self._changes = f"changes/{digest_of(run.inputs.name)[:12]}/{self._search_digest}"
         self._made_by = rule.shared_made_by()
         with _lock:
-            self._team = _teams.setdefault(self._team_key(self._database), _Team())
-            self._team.runs.append(run)
+            self._passes = _concurrent_passes.setdefault(
+                self._concurrent_key(self._database), _ConcurrentPasses()
+            )
+            self._passes.runs.append(run)
         run.when_ended(lambda _: self._leave())
         self._heard = 0
 
     def trials(self) -> list[tuple[Trial, Outcome]]:
         """Of a search with another space or goal, only those that are done and lie in this one's space."""
-        course, found = self._run.course, []
-        known, stale = {trial.id for trial in course.trials}, None
+        search, found = self._run.search_state, []
+        known, stale = {trial.id for trial in search.trials}, None
         for id_, data in self._database.all(self._trials).items():
-            search, params = json.loads(data)
-            is_own = search == self._search
-            fits = is_own or all(one.holds(params[name]) for name, one in course.first_space.items())
+            drawn_by, params = json.loads(data)
+            is_own = drawn_by == self._search_digest
+            fits = is_own or all(one.holds(params[name]) for name, one in search.first_space.items())
             if id_ not in known and fits:
-                arguments = course.arguments(params)
+                arguments = search.arguments(params)
                 outcome, is_stale = self._rule.stored(arguments, id_)
                 stale = (arguments, id_) if is_stale else stale
                 if outcome and (is_own or outcome.status == "done"):
@@ -82,30 +84,34 @@ class _FolderHistory:
             self._rule.explain(*stale)
         return found
 
-    def changes(self) -> list[CourseChange]:
+    def changes(self) -> list[SearchChange]:
         """Those that were made under this code and these globals: others answered other results."""
         stored = map(json.loads, self._database.all(self._changes).values())
-        return [CourseChange(*change) for made_by, change in stored if self._rule.allows(made_by)]
+        return [SearchChange(*change) for made_by, change in stored if self._rule.allows(made_by)]
 
     def next_trial(self, draw: Callable[[], Trial]) -> Trial:
-        """A new one is written with the next result. The rule lets only one of a team run it."""
-        with self._team.drawing:
-            drawn = self._team.trials
+        """A new one is written with the next result. The rule lets only one concurrent pass run it."""
+        with self._passes.drawing:
+            drawn = self._passes.trials
             while self._heard < len(drawn) and drawn[self._heard].id in self._had:
                 self._heard += 1
             if self._heard == len(drawn):
                 drawn.append(trial := draw())
-                self._database.put(self._trials, trial.id, Record(json.dumps([self._search, trial.params])))
+                self._database.put(
+                    self._trials, trial.id, Record(json.dumps([self._search_digest, trial.params]))
+                )
             self._heard += 1
             return drawn[self._heard - 1]
 
-    def keep_change(self, change: CourseChange) -> None:
+    def keep_change(self, change: SearchChange) -> None:
         try:
             with open_database(self._folder, "checkpoint") as database:  # The search may have ended.
                 with _lock:
-                    runs = list(_teams.get(self._team_key(database), _Team()).runs)
+                    runs = list(
+                        _concurrent_passes.get(self._concurrent_key(database), _ConcurrentPasses()).runs
+                    )
                 for run in runs:
-                    run.course.replay([change])
+                    run.search_state.replay([change])
                 database.put(self._changes, change.id, Record(json.dumps([self._made_by, change])))
                 database.commit()
         except StoreError as error:
@@ -114,13 +120,13 @@ class _FolderHistory:
     @cached_property
     def _had(self) -> set[str]:
         """The search's trials from before its first draw."""
-        return {trial.id for trial in self._run.course.trials}
+        return {trial.id for trial in self._run.search_state.trials}
 
-    def _team_key(self, database: Database) -> tuple[Database, str, str]:
+    def _concurrent_key(self, database: Database) -> tuple[Database, str, str]:
         return database, self._changes, self._made_by
 
     def _leave(self) -> None:
         with _lock:
-            self._team.runs.remove(self._run)
-            if not self._team.runs:
-                del _teams[self._team_key(self._database)]
+            self._passes.runs.remove(self._run)
+            if not self._passes.runs:
+                del _concurrent_passes[self._concurrent_key(self._database)]

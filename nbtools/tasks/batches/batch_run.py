@@ -25,12 +25,12 @@ from ..loop_thread import in_daemon_thread
 from ..run import Run
 from ..scheduler import Adopter
 from .batch import Batch
-from .checkpoint import Reuse
 from .feed import ItemFeed
 from .inputs import Inputs
 from .item_run import ItemRun
 from .notices import Notices
 from .plan import Plan
+from .reuse import Reuse
 
 
 class Checkpoint(Protocol):
@@ -112,7 +112,7 @@ class BatchRun(Run):
         """Have the plan's manager take it on, or raise."""
         try:
             self._open_checkpoint()
-            self.plan.scheduler.take_on(self, adopter, self._begin)
+            self.plan.scheduler.register(self, adopter, self._begin)
         except BaseException as error:
             self.fail(error, "")
             raise
@@ -188,9 +188,9 @@ class BatchRun(Run):
         pause.over.add_done_callback(lambda _: self._continue(time.monotonic() - began if is_new else 0))
         return pause
 
-    def hurry(self, waiter: object) -> None:
+    def prioritize(self, waiter: object) -> None:
         if feed := self.feed:
-            feed.hurry(waiter)
+            feed.prioritize(waiter)
 
     def _rerun_label(self) -> str:
         return "Resume" if self.call.source and self.cancelled else "Retry"

@@ -18,11 +18,11 @@ from ..executors.coroutines import start_coroutine
 from ..job import Job
 from ..loop_thread import in_daemon_thread, shared_loop
 from ..run import Run
-from .checkpoint import Reuse
 from .first_failures import FIRST, FirstFailures
 from .item_run import ItemRun
 from .notices import Notices
 from .plan import Plan
+from .reuse import Reuse
 
 #: How many ended items keep their log, bars and partial. Every item keeps its `Outcome`.
 KEPT_CARDS = 5_000
@@ -133,10 +133,10 @@ class ItemFeed:
             self._window = self._window_for(sum(call.status == "running" for call in calls.values()))
         return changed, calls
 
-    def hurry(self, waiter: object) -> None:
+    def prioritize(self, waiter: object) -> None:
         for item in list(self._started.values()):
             item.is_awaited = True
-            self.runner.hurry(item, waiter)
+            self.runner.prioritize(item, waiter)
 
     def close(self) -> None:
         """Start nothing more, and cancel every item that has not ended."""

@@ -23,7 +23,7 @@ class ItemRun(Run):
         self.own_arguments = own = inputs.arguments(position)
         super().__init__(inputs.name, own | inputs.fixed, timeout=timeout, task_id=f"{batch.id}_{position}")
         self.batch, self.position, self.ask = batch, position, batch.ask
-        self.lasting_name, self._notices = batch.lasting_name, notices
+        self.published_name, self._notices = batch.published_name, notices
         # The batch's card leaves out what Strands fills in.
         self.call.arguments = own | batch.call.arguments
         self.call.task_id = self.id

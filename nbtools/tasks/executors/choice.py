@@ -9,8 +9,8 @@ from typing import Any, Protocol
 from ...imported import is_instance
 from ..job import Job
 from ..run import Run
-from .foreign import Foreign
 from .threads import Threads
+from .user_executor import UserExecutor
 
 
 class _Default(int):
@@ -27,8 +27,8 @@ class Runner(Protocol):
     def start(self, job: Job, run: Run) -> None:
         """Return at once; call `run.begin` when the work starts, and end the run whatever happens."""
 
-    def hurry(self, run: Run, waiter: object) -> None:
-        """A tool has begun to wait for `run`. Either of them may be here."""
+    def prioritize(self, run: Run, waiter: object) -> None:
+        """The tool `waiter` has begun to wait for `run`. Either of the two may be on this runner."""
 
     def release(self, wait: bool) -> None:
         """Free what no pending run needs; a later `start` gets it anew. `wait` until it has gone."""
@@ -64,7 +64,7 @@ def runner_for(executor: Any, max_workers: int) -> Pool:
 
         return Dask(executor, limit)
     if isinstance(executor, Executor):
-        return Foreign(executor, limit)
+        return UserExecutor(executor, limit)
     raise (ValueError if isinstance(executor, str) else TypeError)(
         f'No executor {executor!r}. Give "thread", "process", a concurrent.futures.Executor, or a '
         "dask.distributed.Client (pip install 'nbtools-agent[dask]')."

@@ -53,7 +53,7 @@ class Threads:
         run.on_cancel(partial(self._fill, run))
         self._fill()
 
-    def hurry(self, run: Run, waiter: object) -> None:
+    def prioritize(self, run: Run, waiter: object) -> None:
         with self._lock:
             if run in self._queued:
                 self._queued.move_to_end(run, last=False)

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from ...transcript.course import Trial
 from ...transcript.item_columns import ItemColumns
 from ...transcript.outcome import QUEUED, Outcome
+from ...transcript.search_state import Trial
 from ..batches.feed import ItemFeed
 from ..batches.item_run import ItemRun
 from ..run import Run
@@ -33,7 +33,7 @@ class TrialFeed(ItemFeed):
         """`study` is told whether results have gone out of date. If `before_trial` raises, drawing ends."""
         super().__init__(*batch)
         assert isinstance(self._plan.inputs, Trials)
-        self._trials, self._course = self._plan.inputs, self._plan.inputs.course
+        self._trials, self._search_state = self._plan.inputs, self._plan.inputs.search_state
         self._study_for, self._next_trial, self._before_trial = study, next_trial, before_trial
         self._study: Study | None = None
         self._window, self._most_running = self._limit or 2, 1
@@ -50,7 +50,7 @@ class TrialFeed(ItemFeed):
         self._failures.is_watching = False
 
     def wake(self) -> bool:
-        """The course has changed. False if it is too late for this pass."""
+        """The search has been changed. False if it is too late for this pass."""
         with self._lock:
             self._wants_more.set()
             return not (self._is_read or self._is_closed)
@@ -58,7 +58,7 @@ class TrialFeed(ItemFeed):
     def read(self) -> None:
         try:
             study = self._catch_up()
-            self._course.start_clock()
+            self._search_state.start_clock()
             while self._waits_for_room():
                 self._draw(study)
         except BaseException as error:
@@ -92,7 +92,7 @@ class TrialFeed(ItemFeed):
             self._wants_more.clear()
             self.fill()
             with self._lock:
-                wants_more, is_level = self._course.wants_more(), self._next == self._ready
+                wants_more, is_level = self._search_state.wants_more(), self._next == self._ready
                 if self._is_closed or self.error or (is_level and not self._started and not wants_more):
                     self._is_read = True
                     if self._without_goal and not self.error:
@@ -125,7 +125,7 @@ class TrialFeed(ItemFeed):
 
     def _item_run(self, position: int) -> ItemRun:
         run = TrialRun(self._batch, self._trials, self._notices, position, self._plan.timeout)
-        goal, trial = self._course.goal, self._course.trials[position]
+        goal, trial = self._search_state.goal, self._search_state.trials[position]
 
         def is_hopeless(run: TrialRun) -> bool:
             curve = goal.curve(run.call)
@@ -146,12 +146,12 @@ class TrialFeed(ItemFeed):
 
     def _tell(self, position: int, state: Outcome) -> None:
         if self._study:
-            self._study.tell(self._course.trials[position], state)
+            self._study.tell(self._search_state.trials[position], state)
         with self._lock:
             if self._without_goal is None or not state.is_kept:
                 return
             self._batch.call.unnote(self._goal_note)
-            if self._course.goal.reported(state) is not None:
+            if self._search_state.goal.reported(state) is not None:
                 self._without_goal = None
                 return
             self._without_goal += 1
@@ -165,4 +165,6 @@ class TrialFeed(ItemFeed):
         row = ItemColumns().frame(own, [state], sparse=True).iloc[:, own.shape[1] :]
         numbers = ", ".join(map(repr, row.select_dtypes(["number", "bool"]).columns[:30]))
         advice = f"There are numbers under {numbers}." if numbers else "Yield it in Metrics, or return it."
-        return f"No trial has reported a number as {self._course.goal.name!r}, which is the goal. {advice}"
+        return (
+            f"No trial has reported a number as {self._search_state.goal.name!r}, which is the goal. {advice}"
+        )

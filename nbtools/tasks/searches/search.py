@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, Protocol, cast
 
-from ...transcript.course import Course, Who
+from ...transcript.search_state import SearchState, Who
 from ...transcript.space import Params, Space
 from ..batches.batch import Batch
 from ..run import Run
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 class Steerable(Protocol):
     @property
-    def course(self) -> Course: ...
+    def search_state(self) -> SearchState: ...
 
     @property
     def study(self) -> Any: ...
@@ -45,7 +45,7 @@ class Search(Batch):
 
     def best(self, column: Hashable = None, *, mode: Literal["max", "min"] | None = None) -> Task:
         """Of the trials that are done, the best by the goal; or by another column, as for any batch."""
-        goal = self._search.course.goal
+        goal = self._search.search_state.goal
         own: Literal["max", "min"] = "max" if goal.maximizes else "min"
         if column not in (None, goal.name) or mode not in (None, own):
             return super().best(goal.name if column is None else column, mode=mode or "max")
@@ -58,11 +58,11 @@ class Search(Batch):
 
     def add(self, arguments: Mapping[str, Any]) -> None:
         """Try these arguments next, also after the end. Those that are left out are drawn."""
-        self._search.steer("user", guesses=[guess_for(self._search.course, arguments)])
+        self._search.steer("user", guesses=[guess_for(self._search.search_state, arguments)])
 
     def narrow(self, space: Mapping[str, Any]) -> None:
         """Draw later trials from these ranges and choices. The other parameters keep theirs."""
-        self._search.steer("user", space=narrower(self._search.course, space))
+        self._search.steer("user", space=narrower(self._search.search_state, space))
 
     def extend(self, trials: int) -> None:
         """Run that many more trials, also after the end."""

@@ -1,4 +1,4 @@
-"""The state behind a search: a batch that takes changes of course, also after its end."""
+"""The state behind a search: a batch that can be narrowed, added to and extended, also after its end."""
 
 from __future__ import annotations
 
@@ -9,9 +9,9 @@ from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Protocol, Self, cast
 
 from ...transcript.call import Call
-from ...transcript.course import Course, CourseChange, Trial, Who
 from ...transcript.items import Items
 from ...transcript.outcome import Outcome, Unavailable
+from ...transcript.search_state import SearchChange, SearchState, Trial, Who
 from ...transcript.space import Params, Space
 from ...waiting import block_until_any
 from ..batches.batch_run import BatchRun
@@ -33,13 +33,13 @@ class History(Protocol):
     def trials(self) -> list[tuple[Trial, Outcome]]:
         """Those that the rule of reuse allows, and that the search does not have yet."""
 
-    def changes(self) -> list[CourseChange]: ...
+    def changes(self) -> list[SearchChange]: ...
 
     def next_trial(self, draw: Callable[[], Trial]) -> Trial:
         """One that the same search, running beside this one, has drawn; or else a new one, which it lists."""
 
-    def keep_change(self, change: CourseChange) -> None:
-        """The same search, running beside this one, changes course too."""
+    def keep_change(self, change: SearchChange) -> None:
+        """Store it. Another run of the same search that is under way gets the change too."""
 
 
 class SearchRun(BatchRun):
@@ -67,14 +67,19 @@ class SearchRun(BatchRun):
         self._steering = threading.RLock()
 
     @classmethod
-    def for_course(
-        cls, plan: Plan, course: Course, study: Any, call: Call | None = None, earlier: BatchRun | None = None
+    def for_search_state(
+        cls,
+        plan: Plan,
+        search: SearchState,
+        study: Any,
+        call: Call | None = None,
+        earlier: BatchRun | None = None,
     ) -> Self:
         """A search that is ready to start. It raises if the study does not fit, or Optuna is missing."""
         from .study import Study
 
-        made = Study(course, study)
-        run = cls.for_plan(replace(plan, inputs=Trials(plan.inputs, course)), call, earlier)
+        made = Study(search, study)
+        run = cls.for_plan(replace(plan, inputs=Trials(plan.inputs, search)), call, earlier)
         run.given_study, run._study = study, made
         return run
 
@@ -83,31 +88,34 @@ class SearchRun(BatchRun):
         return Search(self, lambda: self.retried().task, self)
 
     @property
-    def course(self) -> Course:
-        if (course := self.items.course) is None:
+    def search_state(self) -> SearchState:
+        if (search := self.items.search_state) is None:
             raise Unavailable(" ".join(self.call.notes))
-        return course
+        return search
 
     @property
     def study(self) -> Any:
         if self._study is None:  # It is of an earlier process.
             study = self._study_for(is_stale=False)
-            for trial, state in zip(self.course.trials, self.items.states, strict=False):
+            for trial, state in zip(self.search_state.trials, self.items.states, strict=False):
                 study.tell(trial, state)
         return self._study_for(is_stale=False).optuna
 
     def new_items(self, inputs: Inputs, states: Sequence[Outcome]) -> Items:
         items = super().new_items(inputs, states)
         if isinstance(inputs, Trials):
-            items.course, items.importances = inputs.course, self._importances
-            inputs.course.watch(self.call.touch)
-            offer_picks(inputs.course, self.call, partial(self.steer, "user"))
+            items.search_state, items.importances = inputs.search_state, self._importances
+            inputs.search_state.watch(self.call.touch)
+            offer_picks(inputs.search_state, self.call, partial(self.steer, "user"))
         return items
 
     def retried(self) -> Self:
         self.call.whole("items")
-        course, call = Course.from_data(self.course.data()), Call("", self.call.name, self.call.arguments)
-        again = self.for_course(self.planner(), course, self.given_study, call, self)
+        search, call = (
+            SearchState.from_data(self.search_state.data()),
+            Call("", self.call.name, self.call.arguments),
+        )
+        again = self.for_search_state(self.planner(), search, self.given_study, call, self)
         again.checkpoint, again.check, again.needs_approval = self.checkpoint, self.check, self.needs_approval
         again.start(None)
         return again
@@ -115,16 +123,16 @@ class SearchRun(BatchRun):
     def steer(
         self, by: Who, *, space: Space | None = None, guesses: Sequence[Params] = (), trials: int = 0
     ) -> None:
-        """Change the course. A search that has ended runs again for the guesses and the trials."""
+        """Apply changes. A search that has ended runs again for the guesses and the trials."""
         with self._steering:
-            course, needs_pass = self.course, bool(guesses or trials)
+            search, needs_pass = self.search_state, bool(guesses or trials)
             if self.call.settled and needs_pass:
                 self.planner()  # It raises if the search cannot be run here.
-                course.stop()
+                search.stop()
             # A cell that is run again, with its `add`, must not try a stored guess twice.
             new = [guess for guess in guesses if guess not in self._restored_guesses]
-            changes = [course.narrow(space or {}, by), *(course.add(guess, by) for guess in new)]
-            for change in filter(None, [*changes, course.extend(trials, by) if trials else None]):
+            changes = [search.narrow(space or {}, by), *(search.add(guess, by) for guess in new)]
+            for change in filter(None, [*changes, search.extend(trials, by) if trials else None]):
                 if self.history:
                     self.history.keep_change(change)
             if not (new or trials) or (self.feed and cast("TrialFeed", self.feed).wake()):
@@ -142,19 +150,19 @@ class SearchRun(BatchRun):
     def _importances(self) -> dict[str, float]:
         from .study import importances
 
-        return importances(self.course, list(self.items.states))
+        return importances(self.search_state, list(self.items.states))
 
     def _run_more(self) -> None:
-        if self.course.wants_more():
+        if self.search_state.wants_more():
             self._is_extended = True
             self._rerun(lambda state: True, None)
 
     def _rerun_label(self) -> str:
-        is_cut_short = self.cancelled if self.call.settled else self.course.wants_more()
+        is_cut_short = self.cancelled if self.call.settled else self.search_state.wants_more()
         return "Resume" if is_cut_short else "Retry"
 
     def _prepare(self, plan: Plan, is_kept: Callable[[Outcome], bool]) -> None:
-        super()._prepare(replace(plan, inputs=Trials(plan.inputs, self.course)), is_kept)
+        super()._prepare(replace(plan, inputs=Trials(plan.inputs, self.search_state)), is_kept)
 
     def _new_feed(self, changed: list[int]) -> ItemFeed:
         from .feed import TrialFeed
@@ -171,13 +179,13 @@ class SearchRun(BatchRun):
         if self.history and not is_open:
             stored = self.history.trials()
             if self._is_extended:
-                self.course.make_room(len(stored))
+                self.search_state.make_room(len(stored))
             self._is_extended = False
             for trial, outcome in stored:
                 feed.take(trial, outcome)
-            known = len(self.course.changes)
-            self.course.replay(self.history.changes())
-            guesses = [change.detail for change in self.course.changes[known:] if change.kind == "add"]
+            known = len(self.search_state.changes)
+            self.search_state.replay(self.history.changes())
+            guesses = [change.detail for change in self.search_state.changes[known:] if change.kind == "add"]
             self._restored_guesses = [*self._restored_guesses, *guesses]
 
     def _study_for(self, is_stale: bool) -> Study:
@@ -185,7 +193,7 @@ class SearchRun(BatchRun):
         from .study import Study
 
         if self._study is None or (is_stale and self.given_study is None):
-            self._study = Study(self.course, self.given_study)
+            self._study = Study(self.search_state, self.given_study)
         return self._study
 
     def _next_trial(self, study: Study) -> Trial:
@@ -195,11 +203,11 @@ class SearchRun(BatchRun):
 
     def _before_trial(self, trial: Trial) -> None:
         if self.check:
-            self.check(self.course.arguments(trial.params))
+            self.check(self.search_state.arguments(trial.params))
 
     def _publish(self, feed: ItemFeed, *, last: bool) -> None:
         super()._publish(feed, last=last)
         if (alarm := self._alarm) and (last or self.items.ended >= alarm[0]):
             self._alarm = None
-            if not (last or self.items.ended == self.course.total):
+            if not (last or self.items.ended == self.search_state.total):
                 alarm[1]()

@@ -12,8 +12,8 @@ from typing import Any
 
 from ...bounded_repr import BoundedRepr
 from ...imported import is_instance
-from ...transcript.course import Course
 from ...transcript.goal import Goal
+from ...transcript.search_state import SearchState
 from ...transcript.space import Choices, Label, Params, Range, Space
 from ..batches.inputs import Inputs
 
@@ -22,7 +22,7 @@ _FORMS = 'a list of choices, a range of integers, (low, high), (low, high, "log"
 _REPR = BoundedRepr(60, items=8, levels=2)
 
 
-def course_for(
+def search_state_for(
     inputs: Inputs,
     space: object,
     minimize: object,
@@ -30,7 +30,7 @@ def course_for(
     trials: object,
     seconds: Any,
     prune: bool,
-) -> Course:
+) -> SearchState:
     """`inputs` has the tool and its fixed arguments."""
     if (minimize is None) == (maximize is None):
         raise ValueError('A search has one goal. Give either minimize or maximize, as in minimize="loss".')
@@ -52,7 +52,7 @@ def course_for(
     values = {name: one for name, one in read.items() if isinstance(one, list)}
     domains: Space = {name: one if isinstance(one, Range) else _choices(one) for name, one in read.items()}
     total = None if trials is None else count_of(trials)
-    return Course(
+    return SearchState(
         Goal(name, minimize is None), domains, values, total, seconds and float(seconds), bool(prune)
     )
 
@@ -63,15 +63,15 @@ def count_of(trials: object) -> int:
     return int(trials)
 
 
-def narrower(course: Course, space: object) -> Space:
+def narrower(search: SearchState, space: object) -> Space:
     """Each parameter keeps its kind, its scale and its step."""
     narrowed: Space = {}
-    for name, given in _known(course, space, "space").items():
-        first, wanted = course.first_space[name], _domain(name, given)
+    for name, given in _known(search, space, "space").items():
+        first, wanted = search.first_space[name], _domain(name, given)
         if isinstance(first, Choices):
             if isinstance(wanted, Range):
                 raise TypeError(f"{name} has choices, so give a list of some of them: {first}.")
-            labels = [_label_of(course, name, first, value) for value in wanted]
+            labels = [_label_of(search, name, first, value) for value in wanted]
             narrowed[name] = Choices(tuple(label for label in first.labels if label in labels))
             continue
         if isinstance(wanted, list):
@@ -82,13 +82,13 @@ def narrower(course: Course, space: object) -> Space:
     return narrowed
 
 
-def guess_for(course: Course, arguments: object) -> Params:
+def guess_for(search: SearchState, arguments: object) -> Params:
     """A number may lie outside its range."""
     guess: Params = {}
-    for name, value in _known(course, arguments, "A guess").items():
-        domain = course.first_space[name]
+    for name, value in _known(search, arguments, "A guess").items():
+        domain = search.first_space[name]
         if isinstance(domain, Choices):
-            guess[name] = _label_of(course, name, domain, value)
+            guess[name] = _label_of(search, name, domain, value)
         elif not _is_number(value) or (domain.is_integer and value % 1) or (domain.log and value <= 0):
             kind = "a whole number" if domain.is_integer else "a number"
             raise ValueError(f"{name} takes {kind}{' above 0' * domain.log}, not {_REPR(value)}.")
@@ -105,10 +105,10 @@ def _by_name(given: object, what: str) -> Mapping[str, Any]:
     return given
 
 
-def _known(course: Course, given: object, what: str) -> Mapping[str, Any]:
+def _known(search: SearchState, given: object, what: str) -> Mapping[str, Any]:
     by_name = _by_name(given, what)
-    if unknown := [name for name in by_name if name not in course.space]:
-        raise ValueError(f"The search has no parameter {_listed(unknown)}. It has {_listed(course.space)}.")
+    if unknown := [name for name in by_name if name not in search.space]:
+        raise ValueError(f"The search has no parameter {_listed(unknown)}. It has {_listed(search.space)}.")
     return by_name
 
 
@@ -174,9 +174,9 @@ def _name(value: object) -> str:
     return name if isinstance(name, str) else re.sub(r" at 0x\w*", "", _REPR(value))
 
 
-def _label_of(course: Course, name: str, choices: Choices, value: object) -> Label:
+def _label_of(search: SearchState, name: str, choices: Choices, value: object) -> Label:
     """The value may be a choice, a copy of one, or its label."""
-    pairs = list(zip(choices.labels, course.values[name], strict=True))
+    pairs = list(zip(choices.labels, search.values[name], strict=True))
     for label, choice in sorted(
         pairs, key=lambda pair: (pair[1] is not value, type(pair[1]) is not type(value))
     ):

@@ -6,9 +6,9 @@ import threading
 from collections.abc import Sequence
 from typing import Any
 
-from ...transcript.course import Course, Trial
 from ...transcript.metrics import Series
 from ...transcript.outcome import Outcome
+from ...transcript.search_state import SearchState, Trial
 from ...transcript.space import Choices, Domain, Params, Range
 
 try:
@@ -29,11 +29,11 @@ _FEWEST_WEIGHED = 20
 class Study:
     """One thread may `ask`. Any may call the rest."""
 
-    def __init__(self, course: Course, given: Any = None) -> None:
+    def __init__(self, search: SearchState, given: Any = None) -> None:
         """`given` is the user's own study."""
-        self._course = course
-        self.optuna: optuna.Study = _new_study(course.goal.maximizes) if given is None else given
-        _check(self.optuna, course)
+        self._search_state = search
+        self.optuna: optuna.Study = _new_study(search.goal.maximizes) if given is None else given
+        _check(self.optuna, search)
         ended = self.optuna.get_trials(deepcopy=False, states=(TrialState.COMPLETE, TrialState.PRUNED))
         self._known = {trial.user_attrs.get(_ID) for trial in ended}
         self._open: dict[str, _OpenTrial] = {}
@@ -43,19 +43,19 @@ class Study:
         self._has_no_curves = False
 
     def ask(self) -> Trial:
-        course = self._course
-        space, given = course.space, course.guess or {}
+        search = self._search_state
+        space, given = search.space, search.guess or {}
         # A study's choices cannot change, so a trial is given one of those that are left.
         for name, domain in space.items():
-            if isinstance(domain, Choices) and domain != course.first_space[name] and name not in given:
+            if isinstance(domain, Choices) and domain != search.first_space[name] and name not in given:
                 sampler: Any = optuna.samplers.RandomSampler(
-                    len(course.trials) * len(space) + [*space].index(name)
+                    len(search.trials) * len(space) + [*space].index(name)
                 )
                 given = given | {name: sampler.sample_independent(None, None, name, _distribution(domain))}
         if given and not self.optuna.get_trials(deepcopy=False, states=(TrialState.WAITING,)):
             self.optuna.enqueue_trial(given)
         asked = self.optuna.ask(self._distributions(space, given))
-        trial = course.new_trial(asked.params)
+        trial = search.new_trial(asked.params)
         asked.set_user_attr(_ID, trial.id)
         self._open[trial.id] = _OpenTrial(asked)
         return trial
@@ -73,13 +73,13 @@ class Study:
         with open_trial.lock:
             if trial.id not in self._open or not open_trial.report(*series.point(count - 1)):
                 return False
-            if not self._course.prunes or (count == 1 and self._has_no_curves):
+            if not self._search_state.prunes or (count == 1 and self._has_no_curves):
                 return False
             return open_trial.asked.should_prune()
 
     def tell(self, trial: Trial, state: Outcome) -> None:
         """A trial has ended: one that it was asked for, one from a checkpoint, or one that was run again."""
-        goal = self._course.goal
+        goal = self._search_state.goal
         score = goal.score(state) if state.status == "done" else None
         ending = TrialState.PRUNED if state.status == "pruned" else TrialState.FAIL
         ending = ending if score is None else TrialState.COMPLETE
@@ -98,15 +98,15 @@ class Study:
                     state=ending,
                     value=goal.score(state),
                     params=trial.params,
-                    distributions=self._distributions(self._course.first_space, trial.params),
+                    distributions=self._distributions(self._search_state.first_space, trial.params),
                     user_attrs={_ID: trial.id},
                     intermediate_values=_reports(series) if series else {},
                 )
             )
 
     def _has(self, trial: Trial) -> bool:
-        standing = (TrialState.RUNNING, TrialState.COMPLETE, TrialState.PRUNED)
-        return any(one.user_attrs.get(_ID) == trial.id for one in self.optuna.get_trials(False, standing))
+        states = (TrialState.RUNNING, TrialState.COMPLETE, TrialState.PRUNED)
+        return any(one.user_attrs.get(_ID) == trial.id for one in self.optuna.get_trials(False, states))
 
     def _tell(self, asked: optuna.Trial, score: float | None, ending: TrialState) -> None:
         try:
@@ -115,16 +115,16 @@ class Study:
             # A grid's sampler calls this once it has nothing left, and it raises outside `optimize`.
             if "Study.stop" not in str(error):
                 raise
-            self._course.stop()
+            self._search_state.stop()
 
     def _distributions(self, space: dict[str, Domain], given: Params) -> dict[str, Any]:
         """Each is wide enough for its given value."""
         domains = {}
         for name, domain in space.items():
             if isinstance(domain, Choices):
-                domain = self._course.first_space[name]
+                domain = self._search_state.first_space[name]
             elif name in given and not domain.holds(given[name]):
-                domain = self._course.extent(name, [Trial("", given)])
+                domain = self._search_state.extent(name, [Trial("", given)])
             domains[name] = _distribution(domain)
         return domains
 
@@ -152,16 +152,16 @@ class _OpenTrial:
         return whole is not None
 
 
-def importances(course: Course, states: Sequence[Outcome]) -> dict[str, float]:
+def importances(search: SearchState, states: Sequence[Outcome]) -> dict[str, float]:
     """Each parameter's share in what sets the best trials apart. A pruned trial ranks below those done."""
-    goal = course.goal
+    goal = search.goal
     best_first = goal.ranked(goal.done_scores(states))
     pruned = [at for at, state in enumerate(states) if state.status == "pruned"]
     best_first += sorted(pruned, key=lambda at: -len(goal.curve(states[at]) or ()))
-    trials = [course.trials[at] for at in best_first]
-    if len(trials) < _FEWEST_WEIGHED or len(course.space) < 2:
+    trials = [search.trials[at] for at in best_first]
+    if len(trials) < _FEWEST_WEIGHED or len(search.space) < 2:
         return {}
-    shared = {name: _distribution(course.extent(name, trials)) for name in course.space}
+    shared = {name: _distribution(search.extent(name, trials)) for name in search.space}
     study = _new_study(maximizes=False)
     for rank, trial in enumerate(trials):
         study.add_trial(optuna.trial.create_trial(value=rank, params=trial.params, distributions=shared))
@@ -196,12 +196,12 @@ def _new_study(maximizes: bool) -> optuna.Study:
         optuna.logging.set_verbosity(verbosity)
 
 
-def _check(study: object, course: Course) -> None:
+def _check(study: object, search: SearchState) -> None:
     if not isinstance(study, optuna.Study):
         raise TypeError(f"study is what optuna.create_study() gives, not a {type(study).__name__}.")
-    wanted = "maximize" if course.goal.maximizes else "minimize"
+    wanted = "maximize" if search.goal.maximizes else "minimize"
     if (directions := [one.name.lower() for one in study.directions]) != [wanted]:
         raise ValueError(
-            f"The search is to {wanted} {course.goal.name}, but the study is to {' and '.join(directions)}. "
+            f"The search is to {wanted} {search.goal.name}, but the study is to {' and '.join(directions)}. "
             f'Make it with direction="{wanted}".'
         )

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ...events import ToolChunk, ToolPartial
-from ...transcript.course import Course, Trial
+from ...transcript.search_state import SearchState, Trial
 from ...updates import Metrics
 from ..batches.inputs import Inputs
 from ..batches.item_run import ItemRun
@@ -15,11 +15,11 @@ from ..batches.item_run import ItemRun
 class Trials(Inputs):
     """Any thread may read it. One at a time may `append`."""
 
-    def __init__(self, tool: Inputs, course: Course) -> None:
-        """It takes the function and the fixed arguments from `tool`, and the items from `course`."""
-        items = [course.arguments(trial.params) for trial in course.trials]
+    def __init__(self, tool: Inputs, search: SearchState) -> None:
+        """It takes the function and the fixed arguments from `tool`, and the items from `search`."""
+        items = [search.arguments(trial.params) for trial in search.trials]
         super().__init__(tool.name, tool.function, items, tool.fixed, tool.parameters)
-        self.course = course
+        self.search_state = search
 
     @property
     def is_read(self) -> bool:
@@ -27,11 +27,11 @@ class Trials(Inputs):
 
     @property
     def total(self) -> int | None:
-        return self.course.total
+        return self.search_state.total
 
     def append(self, trial: Trial) -> None:
-        self.course.add_trial(trial)
-        self._items.append(self.course.arguments(trial.params))
+        self.search_state.add_trial(trial)
+        self._items.append(self.search_state.arguments(trial.params))
 
 
 class TrialRun(ItemRun):

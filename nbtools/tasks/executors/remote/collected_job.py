@@ -7,9 +7,9 @@ from .messages import encode
 from .outbox import Outbox
 
 
-def record(parcel: bytes) -> bytes:
+def record(pickled_job: bytes) -> bytes:
     """Run a pickled job, and give all of its messages at once."""
     capture_output()
     messages: list[bytes] = []
-    messages.append(encode(Outbox(messages.append).perform(parcel)))
+    messages.append(encode(Outbox(messages.append).perform(pickled_job)))
     return b"".join(messages)

@@ -12,7 +12,7 @@ from ...loop_thread import in_daemon_thread
 from ...run import Run
 from ..threads import Threads
 from .dask_items import DaskItems
-from .dask_lasting import LastingWork
+from .dask_published import PublishedWork
 from .dask_updates import TaskPackets, UpdateQueue, check_running
 from .dask_worker import perform
 from .pickling import pack_job
@@ -27,7 +27,7 @@ class Dask:
                 "An asynchronous Dask Client cannot run tasks. Make one with asynchronous=False."
             )
         self._client = client
-        self.lasting = LastingWork(client)
+        self.published_work = PublishedWork(client)
         self._limit = limit
         self._submitters = Threads(limit or 1, self._submit)
         self._lock = threading.Lock()
@@ -36,8 +36,8 @@ class Dask:
     def start(self, job: Job, run: Run) -> None:
         self._submitters.start(job, run)
 
-    def hurry(self, run: Run, waiter: object) -> None:
-        self._submitters.hurry(run, waiter)
+    def prioritize(self, run: Run, waiter: object) -> None:
+        self._submitters.prioritize(run, waiter)
 
     def release(self, wait: bool) -> None:
         with self._lock:
@@ -51,7 +51,7 @@ class Dask:
                 closing.exception(5)
 
     def for_batch(self, common: Job, concurrency: int | None) -> tuple[DaskItems, int | None]:
-        return DaskItems(self._client, common, self._route, self.lasting), concurrency or self._limit
+        return DaskItems(self._client, common, self._route, self.published_work), concurrency or self._limit
 
     def _route(self, key: str, stream: TaskPackets) -> UpdateQueue:
         with self._lock:
@@ -64,14 +64,16 @@ class Dask:
         try:
             check_running(self._client)
             stream = TaskPackets(run)
-            if (future := self.lasting.take(run)) is not None:
-                self.lasting.resume({run: future}, self._route(future.key, stream).name)
+            if (future := self.published_work.take(run)) is not None:
+                self.published_work.resume({run: future}, self._route(future.key, stream).name)
             else:
-                key, parcel = f"{run.call.name}-{uuid.uuid4().hex}", pack_job(job, run.arguments)
+                key, pickled_job = f"{run.call.name}-{uuid.uuid4().hex}", pack_job(job, run.arguments)
                 queue = self._route(key, stream)
-                future = self._client.submit(perform, key, queue.name, parcel, b"", run.lasting_name, key=key)
-                if run.lasting_name:
-                    self.lasting.hold({run: future})
+                future = self._client.submit(
+                    perform, key, queue.name, pickled_job, b"", run.published_name, key=key
+                )
+                if run.published_name:
+                    self.published_work.hold({run: future})
             # Not on Dask's one thread for callbacks, since the end of a run calls the user's code.
             future.add_done_callback(lambda _: in_daemon_thread(lambda: stream.end(future), "nbtools-dask"))
             run.when_ended(lambda _: future.release())

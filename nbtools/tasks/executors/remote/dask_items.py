@@ -12,7 +12,7 @@ from typing import Any
 
 from ...job import Job
 from ...run import Run
-from .dask_lasting import LastingWork
+from .dask_published import PublishedWork
 from .dask_updates import TaskPackets, UpdateQueue, check_running, lost
 from .dask_worker import Packet, perform
 from .pickling import pack_job, pack_own
@@ -27,9 +27,13 @@ class DaskItems:
     """Any thread may start an item. One thread, which lives while there are any, talks to Dask."""
 
     def __init__(
-        self, client: Any, common: Job, route: Callable[[str, TaskPackets], UpdateQueue], lasting: LastingWork
+        self,
+        client: Any,
+        common: Job,
+        route: Callable[[str, TaskPackets], UpdateQueue],
+        published_work: PublishedWork,
     ) -> None:
-        self._lasting = lasting
+        self._published_work = published_work
         self._client, self._common, self._route = client, common, route
         self._token, self._numbers = uuid.uuid4().hex, count()
         self._lock = threading.Lock()
@@ -45,7 +49,7 @@ class DaskItems:
                 self._is_working = True
                 threading.Thread(target=self._work, name="nbtools-dask-items", daemon=True).start()
 
-    def hurry(self, run: Run, waiter: object) -> None:
+    def prioritize(self, run: Run, waiter: object) -> None:
         pass
 
     def release(self, wait: bool) -> None:
@@ -72,14 +76,16 @@ class DaskItems:
         try:
             check_running(self._client)
             if self._parcel is None:
-                parcel = pack_job(
+                pickled_job = pack_job(
                     replace(self._common, retries=waiting[0][0].retries), self._common.arguments
                 )
                 self._parcel = (
-                    parcel if len(parcel) <= _SMALL else self._client.submit(bytes, parcel, pure=False)
+                    pickled_job
+                    if len(pickled_job) <= _SMALL
+                    else self._client.submit(bytes, pickled_job, pure=False)
                 )
             for job, run in waiting:
-                if (future := self._lasting.take(run)) is not None:
+                if (future := self._published_work.take(run)) is not None:
                     found[run], self._submitted[future.key] = future, (future, stream := TaskPackets(run))
                     queue = self._route(future.key, stream)
                 elif not run.call.settled and (own := self._pack(job, run)):
@@ -88,16 +94,16 @@ class DaskItems:
                     queue = self._route(key, streams[key])
                     parcels.append(own)
             if found:
-                self._lasting.resume(found, queue.name)
+                self._published_work.resume(found, queue.name)
             if keys := list(streams):
-                name = waiting[0][1].lasting_name
+                name = waiting[0][1].published_name
                 common = [queue.name] * len(keys), [self._parcel] * len(keys)
                 futures = self._client.map(
                     perform, keys, *common, parcels, [name] * len(keys), key=keys, pure=False
                 )
                 self._submitted.update(zip(keys, zip(futures, streams.values(), strict=True), strict=True))
                 if name:
-                    self._lasting.hold(
+                    self._published_work.hold(
                         {stream.run: future for future, stream in map(self._submitted.__getitem__, keys)}
                     )
         except BaseException as error:

@@ -19,7 +19,7 @@ from .outbox import Outbox
 
 #: How many packets may wait in the scheduler.
 QUEUE_SIZE = 32
-#: The scheduler's metadata that names the queue of a kernel which has picked up lasting work.
+#: The scheduler's metadata that names the queue of a kernel which has picked up published work.
 READERS = "nbtools-readers"
 _INTERVAL, _READER_INTERVAL = 0.04, 1.0
 _BUFFER_BYTES = 4_000_000
@@ -37,7 +37,7 @@ class Packet(NamedTuple):
     #: Seconds since the attempt's first message.
     age: float
     messages: bytes
-    #: In the last packet of lasting work, all the others, since nobody may have read them.
+    #: In the last packet of published work, all the others, since nobody may have read them.
     earlier: tuple[Packet, ...] = ()
 
 
@@ -112,7 +112,7 @@ class _Sender:
         return True
 
 
-class _LastingSender(_Sender):
+class _PublishedSender(_Sender):
     """Never holds the tool up, since there may be no kernel. It keeps every packet, for the next one."""
 
     def __init__(self, queue_name: str, buffer: _Buffer, wanted: Callable[[], bool], name: str) -> None:
@@ -142,7 +142,9 @@ class _LastingSender(_Sender):
         return self._buffer.take(ending)._replace(earlier=tuple(self._packets))
 
 
-def perform(key: str, queue_name: str, parcel: bytes, own: bytes = b"", lasting: str = "") -> Packet | None:
+def perform(
+    key: str, queue_name: str, pickled_job: bytes, own: bytes = b"", published_name: str = ""
+) -> Packet | None:
     """Run the job on a thread of its own, so that a cancel frees Dask's thread whatever the job does."""
     worker = distributed.get_worker()
 
@@ -154,14 +156,14 @@ def perform(key: str, queue_name: str, parcel: bytes, own: bytes = b"", lasting:
     capture_output()
     buffer, context = _Buffer(key), copy_context()
     sender = (
-        _LastingSender(queue_name, buffer, wanted, lasting)
-        if lasting
+        _PublishedSender(queue_name, buffer, wanted, published_name)
+        if published_name
         else _Sender(queue_name, buffer, wanted)
     )
     if (name := key.partition("-")[0]) not in _quick:
         sender.send(even_nothing=True)  # So that the attempt is known even if it kills its worker at once.
     outbox = Outbox(buffer.add)
-    work = in_daemon_thread(lambda: context.run(outbox.perform, parcel, own), "nbtools-task")
+    work = in_daemon_thread(lambda: context.run(outbox.perform, pickled_job, own), "nbtools-task")
     try:
         while not futures.wait([work], _INTERVAL).done:
             if not wanted():

@@ -57,13 +57,13 @@ class Outbox:
         self._serials = itertools.count()
         self._bars: dict[tuple[str, int], tuple[int, Bar, BarState | None]] = {}
 
-    def perform(self, parcel: bytes, own: bytes = b"") -> Ending:
+    def perform(self, pickled_job: bytes, own: bytes = b"") -> Ending:
         """Run a pickled job on this thread. Every update has been sent when this returns.
 
         An item of a batch comes in two parts, the second from `pack_own`.
         """
         try:
-            job = unpack_job(parcel)
+            job = unpack_job(pickled_job)
             job = with_own(job, own) if own else job
             if self.cancelled:
                 raise TaskCancelled

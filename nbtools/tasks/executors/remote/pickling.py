@@ -178,10 +178,10 @@ def pack_job(job: Job, named_arguments: dict[str, Any], batch: object | None = N
     raise whole
 
 
-def unpack_job(parcel: bytes) -> Job:
+def unpack_job(pickled_job: bytes) -> Job:
     """In a worker, whose modules first become what the kernel's are."""
-    sender, modules = pickle.loads(parcel[int.from_bytes(parcel[-8:]) :])
+    sender, modules = pickle.loads(pickled_job[int.from_bytes(pickled_job[-8:]) :])
     if sender != (_KERNEL, os.getpid()):
         WORKERS_MODULES.follow(unpack_snapshots(modules))
-    job: Job = unpack(parcel, "The function, with its arguments,")
+    job: Job = unpack(pickled_job, "The function, with its arguments,")
     return job

@@ -68,20 +68,20 @@ class Process:
     def alive(self) -> bool:
         return self._process.poll() is None
 
-    def perform(self, parcel: bytes, receiver: Receiver) -> Ending:
+    def perform(self, pickled_job: bytes, receiver: Receiver) -> Ending:
         """Block until the job ends, playing its updates meanwhile. It raises if the process dies."""
         for fenced in self._fenced.values():
             fenced.clear()
         self._receiver = receiver
         try:
-            self._order(Order(parcel))
+            self._order(Order(pickled_job))
             receiver.run.when_ended(lambda _: self._stop(receiver))
             while not isinstance(message := pickle.load(self._process.stdout), Returned | Raised):
                 receiver.receive(message)
             return message
         except (EOFError, BrokenPipeError, pickle.UnpicklingError):
             self.kill()
-            raise ChildProcessError(f"The worker process {_fate(self._process.returncode)}.") from None
+            raise ChildProcessError(f"The worker process {_exit_reason(self._process.returncode)}.") from None
         finally:
             for name in _PIPED:
                 self._fenced[name].wait(GRACE)
@@ -142,7 +142,7 @@ class Process:
         self._fenced[name].set()
 
 
-def _fate(code: int) -> str:
+def _exit_reason(code: int) -> str:
     if code >= 0:
         return f"died with exit code {code}"
     name = next((one.name for one in signal.Signals if one == -code), f"signal {-code}")

@@ -28,7 +28,7 @@ FENCE = b"\0"
 class Order:
     """A pickled job, with what a notebook may have changed since the worker started. None cancels it."""
 
-    parcel: bytes
+    pickled_job: bytes
     directory: str = field(default_factory=os.getcwd)
     path: list[str] = field(default_factory=lambda: list(sys.path))
     environment: dict[str, str] = field(default_factory=lambda: dict(os.environ))
@@ -72,7 +72,7 @@ class _Worker:
 
     def _perform(self, order: Order, outbox: Outbox) -> None:
         self._follow(order)
-        ending = outbox.perform(order.parcel)
+        ending = outbox.perform(order.pickled_job)
         if close_figures := imported("matplotlib.pyplot", "close"):
             close_figures("all")  # Or the next job would draw on this one's figure.
         for stream in (sys.stdout, sys.stderr):

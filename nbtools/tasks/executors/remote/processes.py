@@ -37,8 +37,8 @@ class Processes:
     def start(self, job: Job, run: Run) -> None:
         self._slots.start(job, run)
 
-    def hurry(self, run: Run, waiter: object) -> None:
-        self._slots.hurry(run, waiter)
+    def prioritize(self, run: Run, waiter: object) -> None:
+        self._slots.prioritize(run, waiter)
 
     def for_batch(self, common: Job, concurrency: int | None) -> tuple[Threads, int]:
         return self._slots.for_batch(common, concurrency)
@@ -71,10 +71,10 @@ class Processes:
             receiver.receive(ending)
 
     def _attempt(self, job: Job, receiver: Receiver) -> Ending:
-        parcel = pack_job(job, receiver.run.arguments, getattr(receiver.run, "batch", None))
+        pickled_job = pack_job(job, receiver.run.arguments, getattr(receiver.run, "batch", None))
         process, ending = self._take(receiver.run), None
         try:
-            return (ending := process.perform(parcel, receiver))
+            return (ending := process.perform(pickled_job, receiver))
         finally:
             # Before the run ends, so that whatever its end starts finds this process free.
             self._give_back(process, finished=ending is not None)

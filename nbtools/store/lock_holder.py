@@ -23,7 +23,7 @@ def name_of(holder: Any) -> str:
     return "another process"
 
 
-def is_live_neighbour(holder: Any) -> bool:
+def is_live_local_process(holder: Any) -> bool:
     """Whether it is another process on this machine, and still there."""
     match holder:
         # On Windows, signal 0 is a Ctrl-C.

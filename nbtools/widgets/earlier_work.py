@@ -22,7 +22,7 @@ DELAY = 0.5
 MAX_LINES = 5
 
 
-class UnseenWork:
+class EarlierWorkNotices:
     """The kernel's thread calls it. In a cell that takes long, a timer's thread shows the lines."""
 
     def __init__(self) -> None:
@@ -79,4 +79,4 @@ def _records(subjects: Iterable[object]) -> Iterator[TurnRecord | Call]:
             yield subject
 
 
-UNSEEN = UnseenWork()
+UNSEEN = EarlierWorkNotices()

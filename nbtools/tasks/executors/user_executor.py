@@ -13,7 +13,7 @@ from ..run import Run
 from .threads import Threads, execute
 
 
-class Foreign:
+class UserExecutor:
     """Hands tasks to an executor, which stays the user's to shut down. Any thread may use it."""
 
     def __init__(self, executor: Executor, limit: int | None) -> None:
@@ -24,17 +24,17 @@ class Foreign:
     def start(self, job: Job, run: Run) -> None:
         (self._slots.start if self._slots else self._submit)(job, run)
 
-    def hurry(self, run: Run, waiter: object) -> None:
+    def prioritize(self, run: Run, waiter: object) -> None:
         """The executor cannot lend a waiting task's thread, so its queued child runs beside the executor."""
         if self._slots:
-            self._slots.hurry(run, waiter)
+            self._slots.prioritize(run, waiter)
         if getattr(waiter, "runner", None) is self and (submitted := self._submitted.pop(run, None)):
             future, work = submitted
             if future.cancel():
                 in_daemon_thread(work, "nbtools-task")
 
-    def for_batch(self, common: Job, concurrency: int | None) -> tuple[Foreign, int | None]:
-        return (Foreign(self._executor, None), concurrency) if concurrency else (self, self._limit)
+    def for_batch(self, common: Job, concurrency: int | None) -> tuple[UserExecutor, int | None]:
+        return (UserExecutor(self._executor, None), concurrency) if concurrency else (self, self._limit)
 
     def release(self, wait: bool) -> None:
         pass
@@ -55,7 +55,7 @@ class Foreign:
             future.add_done_callback(done)
             run.on_cancel(future.cancel)
             if run.is_awaited and run.parent:
-                self.hurry(run, run.parent())
+                self.prioritize(run, run.parent())
 
     def _submit_and_wait(self, job: Job, run: Run) -> None:
         self._submit(job, run)
@@ -78,14 +78,14 @@ class _SubmittedJob:
         from .remote.pickling import pack_job
 
         try:
-            parcel = pack_job(self._job, self._run.arguments, getattr(self._run, "batch", None))
+            pickled_job = pack_job(self._job, self._run.arguments, getattr(self._run, "batch", None))
         except Exception as error:
             # Some executors put a vaguer error of their own in this one's place.
             self._run.fail(error, "")
             raise
         # The last that is seen of the job until it ends.
         self._run.begin()
-        return partial, (record, parcel)
+        return partial, (record, pickled_job)
 
 
 def _call(work: Any, task_id: str) -> Any:

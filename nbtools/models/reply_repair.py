@@ -1,4 +1,4 @@
-"""Odd replies from any model: mended where that is safe, and otherwise raised as errors."""
+"""Odd replies from any model: repaired where that is safe, and otherwise raised as errors."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from strands.types.content import Messages
 from .checked import REFUSALS
 from .errors import BrokenReplyError
 from .history import answers_calls
-from .local import new_ref
+from .keyless import new_ref
 from .thinking import without_thinking
 
 #: Arguments that are not a JSON object reach the tool's call as text under this key, and it is not run.
@@ -23,14 +23,14 @@ UNREADABLE = "unreadable_arguments"
 _MADE_UP = re.compile(r"call_[0-9a-f-]{36}")
 
 
-async def mended(
+async def repaired(
     chunks: AsyncGenerator[Any, None], messages: Messages, cancel_signal: threading.Event | None
 ) -> AsyncGenerator[Any, None]:
     """The reply to `messages`, with an id of its own for each call. A refusal or an empty reply raises."""
     reply = _Reply(messages)
     async with contextlib.aclosing(chunks):
         async for chunk in chunks:
-            for piece in reply.mend(chunk):
+            for piece in reply.repair(chunk):
                 yield piece
     if not (cancel_signal and cancel_signal.is_set()):
         reply.check()
@@ -44,7 +44,7 @@ class _Reply:
         self._text: list[str] = []
         self._stop_reason = ""
 
-    def mend(self, chunk: Any) -> Iterator[Any]:
+    def repair(self, chunk: Any) -> Iterator[Any]:
         match chunk:
             case {"contentBlockStart": {"start": {"toolUse": dict(use)}}} if use:
                 self._arguments = []

@@ -17,7 +17,7 @@ NOTICEABLE = 10
 LONGEST_THOUGHT = 3600
 
 
-async def timed(
+async def with_timeout(
     chunks: Any, response: Response, limit: float, on_wait: Callable[[str], object]
 ) -> AsyncGenerator[Any, None]:
     """The chunks, until the server has sent nothing for `limit` seconds. `on_wait` gets text for the view."""

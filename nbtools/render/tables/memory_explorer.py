@@ -19,7 +19,7 @@ from ...tables.query import Query, narrowing
 from ...tables.row_store import RowStore
 from ...transcript.failures import describe
 from .cells import ShownColumn, outer_columns, shown_columns
-from .commands import Situation
+from .commands import TableState
 from .explorer import Explorer, Page
 from .origin import PLACEHOLDER, Origin
 from .summaries import ColumnSummaries
@@ -31,7 +31,7 @@ MAX_SORTED_ROWS = 10_000_000
 _SAVED_ROWS = 20
 
 
-class StoredExplorer(Explorer[RowStore]):
+class MemoryExplorer(Explorer[RowStore]):
     def __init__(self) -> None:
         super().__init__()
         self._summaries = ColumnSummaries()
@@ -134,11 +134,11 @@ class StoredExplorer(Explorer[RowStore]):
             yield found
 
     @contextmanager
-    def _situation(self, table: RowStore, *, growing: bool) -> Iterator[Situation]:
+    def _table_state(self, table: RowStore, *, growing: bool) -> Iterator[TableState]:
         with self._reading(table) as found:
             length, levels, width = table.shape()
             top = self.window.top(found.count, growing=growing, frontier=table.frontier)
-            yield Situation(
+            yield TableState(
                 levels,
                 width,
                 top,

@@ -1,4 +1,4 @@
-"""A stream that stands in `sys.stdout` for a while, and that another thread may take out at any moment."""
+"""A stream that replaces `sys.stdout` for a while, and that another thread may swap out at any moment."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from typing import Any
 _printing = threading.local()
 
 
-class StandInStream:
+class StreamProxy:
     """`print` only borrows `sys.stdout`, and crashes Python if the stream is freed between two of its writes.
 
     So each thread keeps the one that it last wrote to.

@@ -27,11 +27,11 @@ from .registry import patch, replace
 _LAG = 0.5
 _READERS = "_nbtools_readers"
 
-_inside: ContextVar[bool] = ContextVar("nbtools_cell_habits", default=False)
+_inside: ContextVar[bool] = ContextVar("nbtools_cell_io", default=False)
 
 
 @contextmanager
-def cell_habits() -> Iterator[None]:
+def confined_cell_io() -> Iterator[None]:
     shell = running_shell()
     _confine_exit(shell)
     _refuse_input(getattr(shell, "kernel", None))

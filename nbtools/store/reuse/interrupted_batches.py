@@ -13,7 +13,7 @@ from .format_1 import is_format_1
 from .rule import Earlier, Item, ItemNames, MadeBy, Rule
 
 
-class CutOffResults:
+class InterruptedResults:
     """The `Checkpoint` of such a batch, and its `Results`. Any thread may use it."""
 
     advice = ""

@@ -7,8 +7,8 @@ import threading
 from typing import Any, NamedTuple
 
 from ..transcript.watched import Watched
-from .keep_file import GivenAnswer, KeepFile
-from .marks import Marks
+from .answer_file import AnswerFile, GivenAnswer
+from .grading import Grading
 from .matching import match_answers
 from .values import key_of, label_text, plain
 from .version import Version
@@ -21,10 +21,10 @@ class Entry(NamedTuple):
     key: str
 
 
-class Sheet(Watched):
+class ReviewState(Watched):
     """Any thread may use it. A row is its position in `version`, and a place is one in `queue`."""
 
-    def __init__(self, labels: Version, size: int, seed: int, file: KeepFile | None) -> None:
+    def __init__(self, labels: Version, size: int, seed: int, file: AnswerFile | None) -> None:
         super().__init__()
         self.labels, self.file = labels, file
         self.sample = labels.sample(size, seed)
@@ -56,8 +56,8 @@ class Sheet(Watched):
         seen = itertools.takewhile(entries.__contains__, self.sample)
         return {row: entries[row] for row in seen if not entries[row].given.skipped}
 
-    def marks(self) -> Marks:
-        return Marks({row: entry.key for row, entry in self.scored().items()}, self._label_keys)
+    def marks(self) -> Grading:
+        return Grading({row: entry.key for row, entry in self.scored().items()}, self._label_keys)
 
     def mistakes(self) -> list[int]:
         """In the sample or not."""
@@ -125,7 +125,7 @@ class Sheet(Watched):
                     "The answers are in memory, and are written with the next one."
                 )
 
-    def _restore(self, file: KeepFile) -> list[str]:
+    def _restore(self, file: AnswerFile) -> list[str]:
         stored, column = file.open(), str(self.labels.column)
         own = [one for one in stored if one.column == column]
         found, refused, columns, absent = match_answers(own, self.labels)

@@ -1,4 +1,4 @@
-"""The course of a search: its goal, its space, the trials so far, and each change that was made to it."""
+"""The state of a search: its goal, its space, the trials so far, and each change that was made to it."""
 
 from __future__ import annotations
 
@@ -22,8 +22,8 @@ class Trial(NamedTuple):
     params: Params
 
 
-class CourseChange(NamedTuple):
-    """A change of course. It is plain data."""
+class SearchChange(NamedTuple):
+    """One `narrow`, `add` or `extend`, as plain data."""
 
     id: str
     kind: Literal["narrow", "add", "extend"]
@@ -48,7 +48,7 @@ def new_id() -> str:
     return uuid.uuid4().hex[:16]
 
 
-class Course(Watched):
+class SearchState(Watched):
     """Any thread may use it, but only one at a time may add trials."""
 
     def __init__(
@@ -66,7 +66,7 @@ class Course(Watched):
         #: Where the next trial is drawn from. Replaced, never changed.
         self.space = space
         self.trials: list[Trial] = []
-        self.changes: tuple[CourseChange, ...] = ()
+        self.changes: tuple[SearchChange, ...] = ()
         #: What the user has marked in the card, for Search here. Replaced, never changed.
         self.picked: Space = {}
         self._total, self._seconds = total, seconds
@@ -119,21 +119,21 @@ class Course(Watched):
             self.trials.append(trial)
             self._guesses.pop(trial.id, None)
 
-    def narrow(self, space: Space, by: Who) -> CourseChange | None:
+    def narrow(self, space: Space, by: Who) -> SearchChange | None:
         """None if that changes nothing."""
         with self._lock:
             changed = {name: domain for name, domain in space.items() if domain != self.space[name]}
             return self._make("narrow", space_data(changed), by) if changed else None
 
-    def add(self, guess: Params, by: Who) -> CourseChange:
+    def add(self, guess: Params, by: Who) -> SearchChange:
         return self._make("add", guess, by)
 
-    def extend(self, trials: int, by: Who) -> CourseChange:
+    def extend(self, trials: int, by: Who) -> SearchChange:
         with self._lock:
             self._overtime += trials
             return self._make("extend", [trials, None if self.total is None else self.total + trials], by)
 
-    def replay(self, changes: Iterable[CourseChange]) -> None:
+    def replay(self, changes: Iterable[SearchChange]) -> None:
         """Make again the changes of an earlier run, once its trials are here."""
         with self._lock:
             known = {change.id for change in self.changes}
@@ -173,20 +173,20 @@ class Course(Watched):
             }
 
     @classmethod
-    def from_data(cls, data: dict[str, Any]) -> Course:
+    def from_data(cls, data: dict[str, Any]) -> SearchState:
         total, seconds, prunes = data["limits"]
-        course = cls(Goal(*data["goal"]), space_from(data["space"]), data["values"], total, seconds, prunes)
-        course.trials += [Trial(*trial) for trial in data["trials"]]
-        course.replay(CourseChange(*change) for change in data["changes"])
-        course._total = total
-        return course
+        search = cls(Goal(*data["goal"]), space_from(data["space"]), data["values"], total, seconds, prunes)
+        search.trials += [Trial(*trial) for trial in data["trials"]]
+        search.replay(SearchChange(*change) for change in data["changes"])
+        search._total = total
+        return search
 
-    def _make(self, kind: Literal["narrow", "add", "extend"], detail: object, by: Who) -> CourseChange:
+    def _make(self, kind: Literal["narrow", "add", "extend"], detail: object, by: Who) -> SearchChange:
         with self._lock:
-            self._apply(change := CourseChange(new_id(), kind, detail, by, len(self.trials)))
+            self._apply(change := SearchChange(new_id(), kind, detail, by, len(self.trials)))
         return change
 
-    def _apply(self, change: CourseChange) -> None:
+    def _apply(self, change: SearchChange) -> None:
         self.changes += (change,)
         match change.kind:
             case "narrow":

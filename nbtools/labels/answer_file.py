@@ -24,7 +24,7 @@ class GivenAnswer(NamedTuple):
     skipped: bool = False
 
 
-class KeepFile:
+class AnswerFile:
     """One thread at a time may use it. Other kernels may append to the same file."""
 
     def __init__(self, path: str | os.PathLike[str]) -> None:

@@ -1,4 +1,4 @@
-"""Where rows stand in a table in which a row can replace an earlier one."""
+"""Which entry of the columns holds each row, in a table where a row can replace an earlier one."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 Numbers: TypeAlias = NDArray[np.intp]
 
 
-class Places:
+class RowEntries:
     """Columns only ever grow, by one entry for each row that is sent. This says which entries count.
 
     Its table's lock guards it.
@@ -53,10 +53,10 @@ class Places:
         replaced = np.array(self._replaced[entry:])
         return replaced[replaced >= 0]
 
-    def compacted(self) -> tuple[Numbers, Places]:
+    def compacted(self) -> tuple[Numbers, RowEntries]:
         """The entries that count, in order, and the places that they have once the others are gone."""
         kept = np.sort(np.array(self._entries))
-        return kept, Places(np.array(self._rows)[kept])
+        return kept, RowEntries(np.array(self._rows)[kept])
 
 
 def as_numbers(rows: Numbers | range) -> Numbers:

@@ -1,6 +1,6 @@
 """Work that stays on a Dask cluster when its kernel goes, and is picked up by the next.
 
-Its futures are published datasets, named "LASTING_NAME/…", each a dict by task id.
+Its futures are published datasets, named "PUBLISHED_NAME/…", each a dict by task id.
 """
 
 from __future__ import annotations
@@ -17,7 +17,7 @@ from ...run import Run
 from .dask_worker import READERS
 
 
-class LastingWork:
+class PublishedWork:
     """Any thread may use it."""
 
     def __init__(self, client: Any) -> None:
@@ -30,7 +30,7 @@ class LastingWork:
         self._is_clearing = False
 
     def datasets(self) -> dict[str, list[str]]:
-        """What the cluster holds, by lasting name."""
+        """What the cluster holds, by published name."""
         found = defaultdict(list)
         for dataset in self._client.list_datasets() if self._client.status == "running" else ():
             found[str(dataset).partition("/")[0]].append(dataset)
@@ -38,13 +38,13 @@ class LastingWork:
 
     def keeps(self, run: Run) -> bool:
         """Whether the cluster has this task or batch, and goes on with it if Python exits."""
-        return run.lasting_name in self._kept
+        return run.published_name in self._kept
 
     def hold(self, futures: dict[Run, Any]) -> None:
         """Have the cluster keep these, which belong to one task or batch, until all have ended."""
-        name, left = f"{next(iter(futures)).lasting_name}/{uuid.uuid4().hex}", set(futures)
+        name, left = f"{next(iter(futures)).published_name}/{uuid.uuid4().hex}", set(futures)
         self._client.publish_dataset({run.id: future for run, future in futures.items()}, name=name)
-        self._kept.add(next(iter(futures)).lasting_name)
+        self._kept.add(next(iter(futures)).published_name)
 
         def ended(future: Any, run: Run) -> None:
             with self._lock:
@@ -71,11 +71,13 @@ class LastingWork:
 
     def resume(self, futures: dict[Run, Any], queue_name: str) -> None:
         """Have the workers send all of these runs' updates again, to that queue."""
-        name = next(iter(futures)).lasting_name
+        name = next(iter(futures)).published_name
         self._kept.add(name)
         self._client.set_metadata([READERS, name], [queue_name, uuid.uuid4().hex])
         with suppress(Exception):  # The scheduler may refuse to run code, or lack nbtools.
-            hit = self._client.run_on_scheduler(_hit_by_deaths, [future.key for future in futures.values()])
+            hit = self._client.run_on_scheduler(
+                _keys_with_dead_workers, [future.key for future in futures.values()]
+            )
             for run, future in futures.items():
                 if future.key in hit:
                     run.ran_again()
@@ -102,5 +104,5 @@ class LastingWork:
                     self._client.unpublish_dataset(name)
 
 
-def _hit_by_deaths(keys: list[str], dask_scheduler: Any) -> list[str]:
+def _keys_with_dead_workers(keys: list[str], dask_scheduler: Any) -> list[str]:
     return [key for key in keys if key in dask_scheduler.tasks and dask_scheduler.tasks[key].suspicious]

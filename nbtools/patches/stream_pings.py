@@ -17,7 +17,7 @@ from .registry import patch, replace
 on_bytes: ContextVar[Callable[[], object] | None] = ContextVar("nbtools_on_bytes", default=None)
 
 
-def notice_keep_alives() -> None:
+def notice_pings() -> None:
     for response_class in filter(None, (imported(module, "Response") for module in ("httpx", "httpx2"))):
         _notice_bytes(response_class)
 

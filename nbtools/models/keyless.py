@@ -44,7 +44,7 @@ def new_ref() -> str:
     return f"call_{uuid.uuid4().hex[:16]}"
 
 
-class LocalModel(Model):
+class KeylessModel(Model):
     """A model that runs in this process. It spends no tokens, so it reports none."""
 
     def __init__(self, label: str) -> None:

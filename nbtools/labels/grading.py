@@ -13,7 +13,7 @@ from .statistics import interval
 Keys = Mapping[int, str]
 
 
-class Marks:
+class Grading:
     """A row that has no label in `labels` has failed, and is counted apart."""
 
     def __init__(self, answers: Keys, labels: Keys) -> None:

@@ -15,7 +15,7 @@ from .statistics import chance_of
 from .values import key_of, label_text
 from .version import Version
 
-#: A difference that chance gives more often than this proves nothing.
+#: The significance level: a difference with a higher p-value may be chance.
 _LEVEL = 0.05
 
 

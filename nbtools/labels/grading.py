@@ -1,4 +1,4 @@
-"""How one version fares against the answers."""
+"""One version's labels, graded against the user's answers."""
 
 from __future__ import annotations
 

@@ -38,7 +38,7 @@ class ReviewState(Watched):
         self.refusals: dict[int, str] = {}
         self.trouble = ""
         self.notes = self._restore(file) if file else []
-        #: The sample in the order shown. Rows that were answered earlier lie behind the first place.
+        #: The sample in the order shown. Rows that were answered earlier come first, before the cursor.
         self.queue = sorted(self.sample, key=lambda row: row not in self.entries)
         #: The place in sight, and the copy of the view that went there.
         self.cursor = sum(row in self.entries for row in self.sample), ""

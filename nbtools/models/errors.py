@@ -142,7 +142,7 @@ def _classify(chain: list[BaseException], model: Model) -> ModelFailure:
     kind, happened, advice = _diagnose(chain, answer, model)
     wait = answer.wait if kind == "transient" else None
     if kind == "transient" and isinstance(model, KeylessModel):
-        kind = "unknown"  # No provider is behind it, so a prompt fails at once.
+        kind = "unknown"  # There is no provider to recover, so it is not retried.
     is_crash = (answer.status == 500 or kind == "unknown") and not isinstance(model, KeylessModel)
     said = f"{name} {happened}: {_sentence(answer.words)}"
     return ModelFailure(kind, said, advice, wait, answer.status == 429, is_crash, happened == _KEY_REFUSED)

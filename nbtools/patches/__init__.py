@@ -1,1 +1,1 @@
-"""Every change that nbtools makes to another library. `registry` applies them and undoes them."""
+"""Changes to other libraries' classes and modules. `registry` applies them and undoes them."""

@@ -57,7 +57,7 @@ def failed_items(call: Call) -> int:
 
 
 def mark_of(call: Call) -> str:
-    """Which sign stands before its name: its status, or "partly" for a batch that is done with failures."""
+    """The icon before its name: its status, or "partly" for a batch that is done with failures."""
     return "partly" if failed_items(call) else call.status
 
 

@@ -251,7 +251,7 @@ def _reader_for(card: dict[str, Any]) -> type[CallReader]:
 
 @cache
 def _close_before_dask() -> None:
-    """At exit Dask closes its clients, which fails their tasks here, though they go on there."""
+    """Close sessions before Dask's exit hook, which would fail tasks that still run on the cluster."""
     atexit.register(_close_all)
 
 

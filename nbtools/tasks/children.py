@@ -18,7 +18,7 @@ _awaited: WeakKeyDictionary[Sink, list[Run]] = WeakKeyDictionary()
 
 @contextmanager
 def waiting_for(run: Run) -> Iterator[None]:
-    """Inside a tool: lend its place in the pool to `run`, and cancel a child along with its parent."""
+    """Inside a tool: free its slot in the pool while it waits, and cancel a child along with its parent."""
     waiter = acting_sink()
     if waiter is None:
         yield
@@ -31,7 +31,7 @@ def waiting_for(run: Run) -> Iterator[None]:
         if waiter.cancelled:
             _cancel_children(waiter, runs)
         run.is_awaited = True
-        # The waiter's own pool has a place to lend now, which `run` may need through a third task.
+        # The waiter's pool has a free slot now, and `run` may be waiting for a task queued there.
         for runner in filter(None, {run.runner, getattr(waiter, "runner", None)}):
             runner.prioritize(run, waiter)
         run.prioritize(waiter)

@@ -32,7 +32,7 @@ class Outlet(Protocol):
 
 
 class Sink(Outlet, OutputSink, Protocol):
-    """An outlet with a card behind it: a task, or the way back to one from another process."""
+    """An `Outlet` whose updates reach a card: a task's `Run`, or its proxy in a worker process."""
 
     def track(self, bar: Bar) -> None:
         """Start to sample a bar that moves by itself."""

@@ -64,7 +64,7 @@ def draw_figure(figure: Any) -> FigureImage:
 
 def show_open_figures(sink: OutputSink, but: object) -> None:
     """As at the end of a cell, close the running tool's pyplot figures, and log those that its card lacks."""
-    with suppress(Exception):  # A worker's pipe may have closed, and the tool's own ending must stand.
+    with suppress(Exception):  # A worker's pipe may have closed, and that must not replace the tool's result.
         for figure in take_open_figures():
             if sink.is_open and figure.axes and figure is not figure_of(but):
                 sink.write(as_display(figure))

@@ -1,4 +1,4 @@
-"""What a search is after, and the score that a trial has come to."""
+"""What a search minimises or maximises, and a trial's score."""
 
 from __future__ import annotations
 

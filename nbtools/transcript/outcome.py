@@ -1,4 +1,4 @@
-"""What a call has come to: the one record behind live calls, a batch's items, sessions and checkpoints."""
+"""A call's status and results: one record for live calls, a batch's items, sessions and checkpoints."""
 
 from __future__ import annotations
 

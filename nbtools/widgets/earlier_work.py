@@ -36,7 +36,7 @@ class EarlierWorkNotices:
 
     def cell_begins(self, cell: str | None, replaced: list[object]) -> None:
         """`replaced` is what the cell's output showed until now."""
-        # The first cell to use nbtools is heard of only while it runs, and may have made a task by then.
+        # For the first cell to use nbtools this is called late, when it may have made a task already.
         self._cell, self._first_number = cell, Watched().number if self._cell else 0
         started = [call for call, where in self._started_in.items() if where == cell]
         self._due = [record for record in _records([*replaced, *started]) if pending_in(record)]

@@ -59,7 +59,8 @@ class ItemFiles:
         marks = list(self._marks)
         for at, path in enumerate(self._paths):
             if marks[at] != WRITTEN and stamp_of(path) != self._stamps[at]:
-                # Another process, or code in C, opens a file unseen. A second time is no editor's chance.
+                # Opens by C code or another process are not seen. A file that also changed during an
+                # earlier run of the item is taken for its output, not for a user's edit.
                 is_again = any(one[at] in (WRITTEN, CHANGED) for one in earlier if len(one) == len(marks))
                 is_written = opens.get(os.path.realpath(path), self._stamps[at] is None or is_again)
                 marks[at] = WRITTEN if is_written else CHANGED

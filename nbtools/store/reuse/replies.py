@@ -95,6 +95,9 @@ class _KeptReply:
         self._replies.has_missed = True
 
     def reject(self) -> None:
-        """One that served other code may have met a bug, and is still there once that has been fixed."""
+        """Drop a reply that today's code asked for. One that other code asked for is only marked as failed.
+
+        The failure may be a bug in today's code, and the reply is then of use again once that is fixed.
+        """
         now = self._replies.dependencies
         self._replies.write(self._key, None if self._data["asked"] == now else self._data | {"failed": now})

@@ -1,4 +1,4 @@
-"""Deciding, for each item of one pass, whether an earlier result may stand."""
+"""Deciding, for each item of one pass, whether an earlier result may be reused."""
 
 from __future__ import annotations
 
@@ -134,13 +134,13 @@ class Rule:
         return found
 
     def stored(self, arguments: dict[str, object], trial_id: str) -> tuple[Outcome | None, bool]:
-        """The result of an earlier search's trial, if it may stand; and whether it has only others."""
+        """A reusable result of an earlier search's trial; and whether it has results, but none reusable."""
         earlier = self._results.earlier(item := self._names.next(arguments, trial_id), self)
         found = self._choose(item, earlier, self.shared.first, explains=False)
         return found, bool(earlier and not found)
 
     def explain(self, arguments: dict[str, object], trial_id: str) -> None:
-        """Say on the card why that trial's results may not stand."""
+        """Say on the card why that trial's results cannot be reused."""
         item = self._names.next(arguments, trial_id)
         self._choose(item, self._results.earlier(item, self), self.shared.first)
 

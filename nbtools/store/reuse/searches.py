@@ -45,7 +45,7 @@ _concurrent_passes: dict[tuple[Database, str, str], _ConcurrentPasses] = {}
 
 
 class _FolderHistory:
-    """A `History`. It says only what was tried: whether a result stands is for the rule to say.
+    """A `History`. It lists only what was tried. The `Rule` decides which results are reused.
 
     Searches over the same parameters of one tool share a list of trials. Each has its own changes.
     """

@@ -25,7 +25,7 @@ class UserExecutor:
         (self._slots.start if self._slots else self._submit)(job, run)
 
     def prioritize(self, run: Run, waiter: object) -> None:
-        """The executor cannot lend a waiting task's thread, so its queued child runs beside the executor."""
+        """A waiting task keeps the executor's thread, so its queued child runs on a thread of ours."""
         if self._slots:
             self._slots.prioritize(run, waiter)
         if getattr(waiter, "runner", None) is self and (submitted := self._submitted.pop(run, None)):

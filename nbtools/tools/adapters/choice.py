@@ -1,4 +1,4 @@
-"""The things that a tool can be made from."""
+"""Choosing the adapter for what a tool is made from."""
 
 from __future__ import annotations
 

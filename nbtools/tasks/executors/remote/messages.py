@@ -59,7 +59,7 @@ class Sampled:
 
 @dataclass(frozen=True)
 class BarState:
-    """A loop's bar, as it stands now. `serial` parts it from earlier bars with the same key."""
+    """The state of a loop's bar. `serial` tells it from earlier bars with the same key."""
 
     serial: int
     key: tuple[str, int]

@@ -102,7 +102,7 @@ class Process:
                 self.gone.set()
 
     def close(self) -> None:
-        """Kill it, and close its pipes. No job may be in hand."""
+        """Kill it, and close its pipes. It must not be running a job."""
         self.kill()
         for pipe in (self._process.stdin, self._process.stdout, self._lifeline):
             with suppress(OSError):

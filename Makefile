@@ -85,7 +85,7 @@ test-colab: .envs/colab/.ready
 watch: $(NODE_MODULES)
 	cd js && npm run watch
 
-notebooks: .venv/.dev
+notebooks: .venv/.dev browser
 	$(BIN)/python scripts/run_notebooks.py $(ARGS)
 
 record: .venv/.demo

@@ -14,7 +14,7 @@ from tempfile import TemporaryDirectory
 
 import nbformat
 from nbclient.exceptions import CellExecutionError, CellTimeoutError
-from run_notebooks import COURSE, execute, read, solution
+from run_notebooks import COURSE, execute, needs_page, read, solution
 
 from nbtools.models.names import resolve_model
 
@@ -48,6 +48,8 @@ def with_model(notebook: nbformat.NotebookNode, model: str, comment: str) -> nbf
 
 def record(lesson: Path, model: str) -> str:
     """The lesson and its recording change only once it has run on the model, and again on the recording."""
+    if needs_page(read(lesson)):
+        return "its agent needs the open notebook, so it is left as it was"
     name = f"recordings/{lesson.stem}.jsonl"
     with TemporaryDirectory() as folder:
         course = Path(shutil.copytree(lesson.parent, Path(folder, "course")))

@@ -35,15 +35,43 @@ def solution(notebook: nbformat.NotebookNode) -> list[nbformat.NotebookNode]:
     return [nbformat.v4.new_code_cell(code) for code in re.findall(r"```python\n(.*?)\n```", folded, re.S)]
 
 
+def needs_page(notebook: nbformat.NotebookNode) -> bool:
+    """Whether its agent can read and change its cells, which only a browser has."""
+    return any("tools=notebook_tools" in cell.source for cell in notebook.cells if cell.cell_type == "code")
+
+
+def copy_course(folder: Path | str, course: Path = COURSE) -> None:
+    """Without the labels and answers of whoever did the lessons there."""
+    shutil.copytree(
+        course, folder, dirs_exist_ok=True, ignore=shutil.ignore_patterns("labels", "answers.jsonl")
+    )
+
+
 def execute(
     notebook: nbformat.NotebookNode, kernel: str = "python3", course: Path = COURSE, timeout: int = 150
 ) -> None:
     """Run a lesson in a copy of the course, so that the files it writes stay out of the repository."""
     with TemporaryDirectory() as folder:
-        shutil.copytree(course, folder, dirs_exist_ok=True)
+        copy_course(folder, course)
         client = NotebookClient(notebook, kernel_name=kernel, timeout=timeout, store_widget_state=False)
         client.extra_arguments = ["--log-level=ERROR"]
         client.execute(cwd=folder)
+    tidy(notebook)
+
+
+def execute_in_lab(notebook: nbformat.NotebookNode) -> None:
+    """The same in JupyterLab, with every request approved."""
+    # `make record` and the oldest environment have no Playwright.
+    from run_in_lab import run_lesson
+
+    with TemporaryDirectory() as folder:
+        copy_course(Path(folder, "notebooks"))
+        notebook.cells = run_lesson(notebook, Path(folder)).cells
+    tidy(notebook)
+
+
+def tidy(notebook: nbformat.NotebookNode) -> None:
+    """Remove what only holds for the kernel that ran it."""
     notebook.metadata = nbformat.from_dict(METADATA)
     for cell in notebook.cells:
         cell.metadata.pop("execution", None)
@@ -79,7 +107,7 @@ def main(prefixes: list[str]) -> int:
     for lesson in chosen:
         started = time.monotonic()
         notebook = read(lesson)
-        execute(notebook)
+        (execute_in_lab if needs_page(notebook) else execute)(notebook)
         nbformat.write(notebook, lesson)
         found = flaws(notebook)
         failed |= bool(found)

@@ -1,13 +1,15 @@
-"""The quick start as a visitor to Binder meets it."""
+"""Lessons as a student meets them."""
 
 import os
 import shutil
 import subprocess
 import sys
 
-from jupyter_lab import Notebook
+import pytest
+from jupyter_lab import Cell, Notebook
 from playwright.sync_api import expect
-from run_notebooks import COURSE, LESSONS, ROOT
+from run_in_lab import opened, run_all
+from run_notebooks import COURSE, LESSONS, ROOT, copy_course, read, solution
 
 
 def test_binders_workspace_opens_the_quick_start_and_run_all_takes_it_to_its_end(lab):
@@ -37,3 +39,50 @@ def test_binders_workspace_opens_the_quick_start_and_run_all_takes_it_to_its_end
         expect(page.locator(".jp-OutputArea").filter(has_text="is the safest bet")).to_have_count(2)
         assert notebook.value("[len(task.table) for task in agent.tasks.values()]") == [16, 10]
         page.evaluate("jupyterapp.serviceManager.sessions.shutdownAll()")
+
+
+def sources(notebook):
+    return [(cell.id, cell.source) for cell in notebook.cells]
+
+
+def text_of(notebook, cell_id):
+    (cell,) = (cell for cell in notebook.cells if cell.id == cell_id)
+    return "".join(output.get("text") or output.data["text/plain"] for output in cell.outputs)
+
+
+def test_run_all_fixes_the_cell_and_undoes_it_each_time_and_the_solution_fixes_it_for_good(lab):
+    copy_course(lab.root)
+    lesson = read(LESSONS[9])
+    with opened(lab, lesson) as notebook:
+        notebook.command("notebook:clear-all-cell-outputs")
+        first = run_all(notebook)
+        assert sources(first) == sources(lesson)
+        assert text_of(first, "heavy").startswith("342 of 344")
+
+        notebook.add(solution(lesson)[0].source)
+        second = run_all(notebook)
+        assert [cell.id for cell in second.cells[:-1]] == [cell.id for cell in lesson.cells]
+        assert text_of(second, "heavy").startswith("61 of 342")
+
+    for run in (first, second):
+        assert "add_cell(" in text_of(run, "add") and "failed" not in text_of(run, "add")
+        assert "61 of 344" in text_of(run, "fix")
+        assert text_of(run, "undo") == text_of(lesson, "undo")
+
+
+@pytest.mark.full
+def test_a_students_answers_in_the_labelling_lesson_outlast_a_restart_and_run_all(lab):
+    copy_course(lab.root)
+    lesson = read(LESSONS[10])
+    with opened(lab, lesson) as notebook:
+        run_all(notebook)
+        review = Cell(notebook, [cell.id for cell in lesson.cells].index("review"))
+        review.output.locator("[data-place]:visible dl").click()
+        for key in ("Enter", "1", "Enter"):
+            notebook.page.keyboard.press(key)
+        expect(review.output).to_contain_text("right: 2 of 3")
+
+        notebook.restart()
+        again = run_all(notebook)
+        assert "right: 2 of 3" in text_of(again, "review")
+        assert text_of(again, "baseline") == text_of(lesson, "baseline")

@@ -9,7 +9,7 @@ import subprocess
 import pytest
 from environments import ROOT, new_environment, run, uv
 from kernels import Kernel
-from run_notebooks import COURSE, LESSONS, execute, flaws, read, solution
+from run_notebooks import LESSONS, copy_course, execute, flaws, read, solution
 
 from nbtools.prompts.wording import SYSTEM_PROMPT
 
@@ -51,16 +51,24 @@ SHOWS = {
     "08": [r"race_airlines\(destination='LAX'\): done", "wins most often"] * 2 + ["The test passed"],
     "09": [r"read_file\(.*: done", "Follow-up on assistant", "124 Adelie and Chinstrap"],
     "10": [
-        r"penguins: DataFrame",
-        r"inspect_variable\(.*: done",
-        "NameError",
-        "Correlation: 0.87",
-        "Follow-up on run_python",
-        "between 0.85 and 0.89",
-        r"add_cell\(.*: failed",
-        "no cell was added",
+        r"run_python\(.*: done",
+        r"add_cell\(.*: done",
+        "342 of 344",
+        r"Cell 11 \(code, .*id heavy\)",
+        r"edit_cell\(.*: done",
+        r"run_cells\(.*: done.*\n  61 of 344",
+        "The cells are put back",
+        "heavy has 61 rows",
     ],
-    "11": ["20 done", "50 done", "asked about 30", "Right: 37 of 50"],
+    "11": [
+        "20 done",
+        "50 done",
+        "asked about 30",
+        "No row has been checked yet",
+        r"zone +50 +0.74 +0.60\d* +0.84",
+        r"always_eastern +50 +0.58",
+        r"on 12, .* on 4. That could be chance \(p = 0.077\)",
+    ],
     "12": [
         r"'LAX'\): done",
         "16026 flights",
@@ -70,6 +78,17 @@ SHOWS = {
         r"'CHI'\): done",
         "0 flights",
     ],
+}
+#: Where a lesson differs when it is run with no page, and so with no cells to change.
+HEADLESS_SHOWS = SHOWS | {
+    "10": [
+        r"run_python\(.*: done",
+        r"add_cell\(.*: failed",
+        "342 of 344",
+        r"edit_cell\(.*: failed",
+        "no access to the notebook's cells",
+        "heavy has 342 rows",
+    ]
 }
 #: The same for the solution to its exercise.
 SOLUTION_SHOWS = {
@@ -82,8 +101,9 @@ SOLUTION_SHOWS = {
     "07": [r"cancelled [\d,]+ miles"],
     "08": ["The test passed"],
     "09": ["6,300 grams"],
-    "10": [r"run_python\(.*: done", r"Gentoo +5076", r"Gentoo +5076"],
-    "11": ["It took 10 calls", "Minneapolis"],
+    # With no page. tests/browser/test_course_in_lab.py has what a student sees.
+    "10": [r"edit_cell\(.*: failed", "no access to the notebook's cells"],
+    "11": ["It took 10 calls", r"zone +60 ", "Mountain"],
     "12": ["No airport has the code CHI"],
 }
 
@@ -124,15 +144,19 @@ def test_the_recording_of_a_language_model_fits_its_lesson():
 
 
 def test_the_labelling_lesson_goes_on_after_a_restart(tmp_path):
-    shutil.copytree(COURSE, tmp_path, dirs_exist_ok=True, ignore=shutil.ignore_patterns("labels"))
-    setup, first, second, check = (one.source for one in read(LESSONS[10]).cells if one.cell_type == "code")
+    copy_course(tmp_path)
+    code = [cell.source for cell in read(LESSONS[10]).cells if cell.cell_type == "code"]
+    setup, first, second, by_hand, by_data_set, _ = code
     with Kernel(tmp_path) as kernel:
         kernel.run(setup)
         kernel.run(first)
     with Kernel(tmp_path) as kernel:
         kernel.run(setup)
         assert "50 rows, of which the model was asked about 30" in kernel.run(second).printed
-        assert "Right: 37 of 50" in kernel.run(check).printed
+        kernel.run(by_hand)
+        kernel.run(by_data_set)
+        assert kernel.value("by_data_set.answers.to_dict() == true_zone.head(50).to_dict()")
+        assert kernel.value("[len(review.rows), len(review.answers)]") == [10, 0]
         assert kernel.value("all(isinstance(item.value, Label) for item in batch)")
 
 
@@ -194,5 +218,5 @@ def test_a_lesson_and_its_solution_run_on_binder(lesson, binder):
     execute(notebook, binder)
 
     assert flaws(notebook) == []
-    assert_shows(notebook.cells[:length], SHOWS[lesson.name[:2]])
+    assert_shows(notebook.cells[:length], HEADLESS_SHOWS[lesson.name[:2]])
     assert_shows(notebook.cells[length:], SOLUTION_SHOWS[lesson.name[:2]])

@@ -54,3 +54,12 @@ def test_a_lesson_that_fails_on_the_model_is_left_as_it_was(course, serve):
     assert record(server.model) == 1
     assert lesson.read_bytes() == before
     assert not (lesson.parent / "recordings").exists()
+
+
+def test_a_lesson_whose_agent_needs_the_open_notebook_is_left_as_it_was(course, serve, capsys):
+    lesson, record = course
+    lesson.write_text(lesson.read_text().replace("tools=[double]", "tools=notebook_tools"))
+    server, before = serve("openai"), lesson.read_bytes()
+    assert record(server.model) == 0
+    assert "needs the open notebook" in capsys.readouterr().out
+    assert (lesson.read_bytes(), server.requests) == (before, [])

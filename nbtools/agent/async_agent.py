@@ -146,10 +146,11 @@ class AsyncAgent(HasEngine):
         self._asker = Asker(agent, engine.conversation, engine.limits, recorder)
         journal, unanswered = open_journal(agent, session_manager) if session_manager else (None, {})
         engine.notices += [notice] if notice else []
-        engine.start(TextDriver(engine, agent, memory))
+        engine.start(TextDriver(agent, memory, engine.queue, engine.turn_services, engine.steerer))
+        recent.add_engine(engine)
         if journal:
             journal.keep_budget(engine.budget)
-            report_unanswered(engine, journal, unanswered)
+            report_unanswered(journal, unanswered, engine.reports, engine.notices, show=show)
         with interrupts_deferred():  # Closing this engine would cancel the work that it has taken over.
             if session is not None and not journal:
                 from .restore import keep_in_session
@@ -159,7 +160,7 @@ class AsyncAgent(HasEngine):
                 except BaseException:
                     engine.close()
                     raise
-            recent.add_agent(self, engine)
+            recent.add_text_agent(self)
 
     @property
     def agent(self) -> strands.Agent:
@@ -184,7 +185,7 @@ class AsyncAgent(HasEngine):
     @property
     def is_busy(self) -> bool:
         """Whether a turn is running."""
-        return bool(self._engine.open)
+        return bool(self._engine.queue.open)
 
     @property
     def usage(self) -> Usage:

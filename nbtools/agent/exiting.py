@@ -23,9 +23,9 @@ class ExitingAgents:
     def stop_turns(self) -> list[str]:
         dropped: list[str] = []
         for engine in self._engines():
-            is_owed = engine.stop_waking()
+            is_owed = engine.queue.stop_waking()
             # The queued ones first, or each would begin as the one before it stops.
-            for turn in [*reversed(list(engine.queued)), *engine.running]:
+            for turn in [*reversed(list(engine.queue.waiting)), *engine.queue.running]:
                 if turn.context.get(current_sink) is None:  # Otherwise a task has sent it, and waits for it.
                     engine.stop(turn)
                     is_owed |= turn.record.prompt is None

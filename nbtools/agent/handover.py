@@ -55,7 +55,7 @@ class Handover:
                     taken.set_result(None)
 
         def look() -> None:
-            if not taken.done() and any(_is_between_steps(turn, agent) for turn in engine.open):
+            if not taken.done() and any(_is_between_steps(turn, agent) for turn in engine.queue.open):
                 engine.loop.call_later(_LOOK_EVERY, look)
             else:
                 take()
@@ -68,7 +68,7 @@ class Handover:
             _wait(engine, taken)
         finally:  # Its loop has stopped or is held up, or the user has interrupted.
             take()
-        if engine.open:  # The turn changes the history as it ends, and both may wrap one Strands agent.
+        if engine.queue.open:  # The turn changes the history as it ends, and both may wrap one Strands agent.
             _wait(engine, unwound)
 
     def give_to(self, engine: Engine, agent: Agent) -> None:
@@ -97,11 +97,11 @@ class Handover:
     def _take(self, engine: Engine, stop_saving: Callable[[], None]) -> Future[None] | None:
         stop_saving()
         engine.reports.hand_over(self._pass_on_notice)
-        for turn in engine.open:
-            engine.queue_remarks(turn)
-        self._variables, self._queued = engine.variables, list(engine.queued)
-        engine.queued.clear()
-        for turn in engine.open:
+        for turn in engine.queue.open:
+            engine.queue.put_remarks(turn)
+        self._variables, self._queued = engine.variables, list(engine.queue.waiting)
+        engine.queue.waiting.clear()
+        for turn in engine.queue.open:
             # News that the model has not begun to answer is in the session, and wakes the new agent.
             if isinstance(turn, TextTurn) and (turn.delivery.prompt or turn.calls.replied):
                 self._cut_off, self._spent = turn, turn.record.usage

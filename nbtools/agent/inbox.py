@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from ..prompts.figures import image_block
 from ..prompts.memory import continue_prompt
 from ..secrets import mask_all
-from .recent import seconds_held
+from .shutdown import seconds_held
 
 if TYPE_CHECKING:
     from strands.types.content import ContentBlock

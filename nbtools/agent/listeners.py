@@ -50,6 +50,10 @@ class Listeners:
         """On the loop: call `on_status`."""
         self.call(self._settings.on_status, kind, message)
 
+    def response(self, text: str) -> None:
+        """On the loop: call `on_response`."""
+        self.call(self._settings.on_response, text)
+
     def drain(self) -> None:
         """On the loop: deliver what has been emitted."""
         if self.inside_callback:

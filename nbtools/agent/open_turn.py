@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from contextvars import ContextVar
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from ..events import Event, ToolFinished, TurnStarted
@@ -21,15 +21,32 @@ if TYPE_CHECKING:
     from strands.hooks import BeforeToolCallEvent
     from strands.types.tools import ToolResult, ToolUse
 
+    from ..invocation.limits import Limits
+    from ..tasks.manager import AsyncToolManager
     from ..tasks.run import Run
     from ..transcript.call import Call
-    from .engine import Engine
+    from .approvals import Approvals
     from .inbox import Delivery
+    from .listeners import Listeners
     from .steering import Steering
+    from .task_reports import TaskReports
     from .turn import TurnState
+    from .variables import Variables
 
 #: The turn on whose behalf this code runs.
 current_turn: ContextVar[OpenTurn | None] = ContextVar("nbtools_turn", default=None)
+
+
+@dataclass(frozen=True)
+class TurnServices:
+    """What a running turn and its tools use of their agent."""
+
+    manager: AsyncToolManager
+    reports: TaskReports
+    variables: Variables
+    approvals: Approvals
+    listeners: Listeners
+    limits: Limits
 
 
 class OpenTurn(Fold):
@@ -38,27 +55,31 @@ class OpenTurn(Fold):
     #: Set if the user can speak to it while it runs.
     steering: Steering | None = None
 
-    def __init__(self, engine: Engine, state: TurnState, delivery: Delivery | None) -> None:
+    def __init__(self, services: TurnServices, state: TurnState, delivery: Delivery | None) -> None:
         super().__init__(state.record)
-        self.engine, self.state = engine, state
+        self.state = state
         #: The typed prompt and the news that it answers; None if the user spoke.
         self.delivery = delivery
-        self.manager, self.reports = engine.manager, engine.reports
-        self.result_budget, self.workspace = engine.reports.budget, engine.variables
+        self.manager, self.reports = services.manager, services.reports
+        self.result_budget, self.workspace = services.reports.budget, services.variables
+        #: The agent's, with those that its request adds.
+        self.limits = services.limits.plus(state.limits)
+        self._approvals, self._listeners = services.approvals, services.listeners
         #: What `on_event` raised on a `ToolFinished`.
         self.listener_error: BaseException | None = None
         self._foreground: dict[Call, Run] = {}
-        engine.open.append(self)
-        engine.queued.pop(state, None)
+        self.workspace.learn(state.variables)
+        state.variables = {}
+        self._approvals.show_permissions(state.record)
 
     def announce(self) -> None:
         """Tell the listeners that the turn has begun."""
         self.heard(TurnStarted(self.state.turn))
         if self.delivery and not self.delivery.prompt:
             names = ", ".join(dict.fromkeys(item.call.name for item in self.delivery.news))
-            self.engine.listeners.status("draining", f"Telling the model about {names}.")
+            self._listeners.status("draining", f"Telling the model about {names}.")
         else:
-            self.engine.listeners.status("thinking", "Answering a prompt.")
+            self._listeners.status("thinking", "Answering a prompt.")
 
     def before_tool(self, event: BeforeToolCallEvent) -> None:
         """Start the clock of a plain Strands tool. One of nbtools' own starts it when it gets a worker."""
@@ -68,7 +89,7 @@ class OpenTurn(Fold):
             call.begin()
 
     async def approve(self, call: Call, reason: str = "", within: Sequence[Call] = ()) -> str | None:
-        return await self.engine.approvals.approve(call, reason, within)
+        return await self._approvals.approve(call, reason, within)
 
     def turn_of(self, tool_use: ToolUse) -> TurnState:
         return self.state
@@ -87,8 +108,8 @@ class OpenTurn(Fold):
         pause.watch(self.record.touch)
         pause.denial.add_done_callback(answered)
         self.record.touch()
-        self.engine.listeners.status("queued", f"Paused. {reason}")
-        self.engine.approvals.ask_to_continue(pause)
+        self._listeners.status("queued", f"Paused. {reason}")
+        self._approvals.ask_to_continue(pause)
         return pause
 
     def adopt(self, run: Run) -> None:
@@ -107,8 +128,8 @@ class OpenTurn(Fold):
         self.heard(event)
 
     def heard(self, event: Event) -> None:
-        self.engine.listeners.emit(event)
-        error = self.engine.listeners.call(self.state.on_event, event)
+        self._listeners.emit(event)
+        error = self._listeners.call(self.state.on_event, event)
         if error and isinstance(event, ToolFinished):
             self.listener_error = error
 

@@ -158,7 +158,7 @@ class Pauses:
             self._unmark(record)
 
     def _unmark(self, record: TurnRecord) -> None:
-        actions = {name: action for name, action in record.actions.items() if name == "Stop"}
+        actions = dict[str, Callable[[], object]]()
         _, record.hold = self._aside.get(record, ([], ""))
         if record.hold:
             actions["Retry"] = lambda: self._post(self._retry_aside, record)

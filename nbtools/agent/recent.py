@@ -2,41 +2,29 @@
 
 from __future__ import annotations
 
-import time
 import weakref
-from typing import TYPE_CHECKING
 
-from ..imported import running_shell
 from ..tasks.scheduler import SCRIPT_EXIT
+from .engine import Engine, HasEngine, engine_of
 from .exiting import ExitingAgents
+from .shutdown import note_interrupt
 
-if TYPE_CHECKING:
-    from .async_agent import AsyncAgent
-    from .engine import Engine
-
-#: Seconds after an interrupt within which the request to shut down has come, if there is one.
-SHUTDOWN_FOLLOWS = 0.5
-
-# An engine with work in hand outlives its agent, since its tasks and turns refer to it.
+# An engine with unfinished work outlives its agent, since its tasks and turns refer to it.
 _engines: list[weakref.ref[Engine]] = []
-_agents: list[tuple[weakref.ref[AsyncAgent], weakref.ref[Engine]]] = []
+_agents: list[weakref.ref[HasEngine]] = []
 # `%%agent` must find the newest agent even if no variable holds it, so it is held here until its first use.
-_unused: dict[Engine, AsyncAgent] = {}
-_held_until = 0.0
+_unused: dict[Engine, HasEngine] = {}
 
 
 def add_engine(engine: Engine) -> None:
     _engines[:] = [*(ref for ref in _engines if ref()), weakref.ref(engine)]
+    engine.on_use = lambda: _unused.pop(engine, None)
 
 
-def add_agent(agent: AsyncAgent, engine: Engine) -> None:
-    _agents[:] = [*(refs for refs in _agents if refs[0]()), (weakref.ref(agent), weakref.ref(engine))]
+def add_text_agent(agent: HasEngine) -> None:
+    _agents[:] = [*(ref for ref in _agents if ref()), weakref.ref(agent)]
     _unused.clear()
-    _unused[engine] = agent
-
-
-def note_use(engine: Engine) -> None:
-    _unused.pop(engine, None)
+    _unused[engine_of(agent)] = agent
 
 
 def engines() -> list[Engine]:
@@ -44,30 +32,18 @@ def engines() -> list[Engine]:
     return [engine for ref in _engines if (engine := ref()) and not engine.closed]
 
 
-def newest() -> AsyncAgent | None:
+def newest() -> HasEngine | None:
     """The most recently made text agent that is still there and is not closed."""
-    still_open = engines()
-    return next((agent for ref, of in reversed(_agents) if (agent := ref()) and of() in still_open), None)
-
-
-def note_interrupt() -> None:
-    """A kernel's shutdown begins with an interrupt, so the turns behind a stopped one must not start yet."""
-    global _held_until
-    if hasattr(running_shell(), "kernel"):
-        _held_until = time.monotonic() + SHUTDOWN_FOLLOWS
-
-
-def seconds_held() -> float:
-    """For how long no turn may begin, at least."""
-    is_shutting_down = getattr(running_shell(), "exit_now", False)
-    return SHUTDOWN_FOLLOWS if is_shutting_down else max(_held_until - time.monotonic(), 0)
+    return next(
+        (agent for ref in reversed(_agents) if (agent := ref()) and not engine_of(agent).closed), None
+    )
 
 
 def stop_turns(*, woken: bool = True) -> None:
     """Stop the turns that answer a typed prompt, and with `woken` those that answer news. Speech goes on."""
     note_interrupt()
     for engine in engines():
-        for turn in list(engine.open):
+        for turn in list(engine.queue.open):
             if turn.delivery and (woken or turn.delivery.prompt):
                 engine.stop(turn.state)
 

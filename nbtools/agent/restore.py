@@ -6,7 +6,7 @@ import dataclasses
 import os
 from typing import TYPE_CHECKING, Any
 
-from ..events import Notice, Usage
+from ..events import Notice
 from ..host import current_host
 from ..patches.interrupts import interrupts_deferred
 from ..prompts import restart
@@ -14,30 +14,35 @@ from ..prompts.envelopes import Report
 from ..prompts.wording import acknowledgement
 from ..store.call_reader import reader_of
 from ..store.session import Session, open_session
-from ..store.values import unpack
 from ..tasks.run import Run
 from ..transcript.call import Call
 from ..transcript.items import BATCH_CALLS
 from ..transcript.turn import TurnRecord
 from . import new_turns
 from .journal import unanswered
-from .session import STRANDS_FIELDS, SessionJournal
+from .session import SessionJournal
+from .stored_conversation import StoredConversation
+from .stored_turns import StoredTurns
 from .turn import TurnState
 from .unfinished_work import UnfinishedWork
 
 if TYPE_CHECKING:
+    from collections.abc import Callable
+
     from strands import Agent
 
     from .engine import Engine
+    from .handover import Handover
+    from .task_reports import TaskReports
 
 
 @interrupts_deferred()
 def keep_in_session(engine: Engine, agent: Agent, path: str | os.PathLike[str]) -> bool:
     """Restore what the folder holds, and keep all that follows. Returns whether it held anything."""
-    if engine.open or engine.queued or engine.reports.pending:
+    if engine.queue.open or engine.queue.waiting or engine.reports.pending:
         raise ValueError("This agent is at work. Let it finish, and then give it a session.")
     session = open_session(path)
-    journal = SessionJournal(engine, agent, session)
+    journal = _journal_for(engine, agent, session)
     try:
         has_past = bool(engine.turns or engine.reports.runs)
         if has_past and (session.writers or session.database.get("turn", 0)):
@@ -49,7 +54,7 @@ def keep_in_session(engine: Engine, agent: Agent, path: str | os.PathLike[str]) 
         with session.reading():
             reports = {key: Report(**fields) for key, fields in session.read("report").items()}
             turns = journal.turns.read()
-            _restore_conversation(engine, agent, journal)
+            journal.conversation.restore()
     except BaseException:
         journal.abandon()
         raise
@@ -68,39 +73,32 @@ def keep_in_session(engine: Engine, agent: Agent, path: str | os.PathLike[str]) 
         journal.forget(key)
     asker = new_turns.stand_in()
     if turns or session.writers:
-        asker.record.add(Notice(summary(engine, session)))
-    _restore_tasks(engine, UnfinishedWork(engine, agent), session, owed, asker.record)
+        asker.record.add(Notice(summary(session, len(engine.turns))))
+    unfinished = UnfinishedWork(agent, engine.manager, engine.reports, lambda: engine.before_prompt())
+    _restore_tasks(engine.turns, engine.reports, unfinished, session, owed, asker.record)
     if asker.record.segments and engine.settings.show:
         current_host().show(asker.record)
     journal.handover.give_to(engine, agent)
     return bool(asker.record.segments)
 
 
-def summary(engine: Engine, session: Session) -> str:
-    turns, tasks = len(engine.turns), sum(bool(call.task_id) for call in list(session.writers))
+def summary(session: Session, turns: int) -> str:
+    tasks = sum(bool(call.task_id) for call in list(session.writers))
     counts = f"{turns:,} turn{'s' * (turns != 1)} and {tasks:,} task{'s' * (tasks != 1)}"
     return f"Session {session.database.folder.name}: {counts}, {session.database.size() / 1e6:,.1f} MB."
 
 
-def _restore_conversation(engine: Engine, agent: Agent, journal: SessionJournal) -> None:
-    database = journal.session.database
-    if (data := database.get("conversation", "")) is None:
-        return
-    about, messages = unpack(data, database.blobs), journal.session.messages.read()
-    if engine.turns:  # The folder has been opened before, but holds no conversation.
-        return
-    blank = agent.take_snapshot(include=STRANDS_FIELDS)
-    fields = {name: about["strands"][name] for name in STRANDS_FIELDS}
-    # Strands refuses the state of another kind of manager, and the user may have changed it since.
-    if fields["conversation_manager_state"].get("__name__") != type(agent.conversation_manager).__name__:
-        del fields["conversation_manager_state"]
-    fields["state"] = blank.data["state"] | fields["state"]
-    agent.load_snapshot(dataclasses.replace(blank, data=fields))
-    agent.messages = messages
-    engine.conversation.usage, engine.conversation.resets[:] = Usage(*about["usage"]), about["resets"]
-    engine.budget.spend(Usage(*about.get("spent", about["usage"])))
-    engine.variables.gone = set(about["variables"])
-    journal.session.known_from = about["known_from"]
+def _journal_for(engine: Engine, agent: Agent, session: Session) -> SessionJournal:
+    def warn(text: str) -> None:
+        engine.notices.append(text)
+        engine.listeners.emit(Notice(text))
+
+    def leave_work_to(handover: Handover, stop_saving: Callable[[], None]) -> None:
+        handover.take_from(engine, agent, stop_saving)
+
+    turns = StoredTurns(session, engine.turns)
+    conversation = StoredConversation(turns, agent, engine.conversation, engine.budget, engine.variables)
+    return SessionJournal(agent, conversation, engine.reports, engine.queue, warn, leave_work_to)
 
 
 def _answer_open_calls(agent: Agent, session: Session) -> None:
@@ -128,10 +126,15 @@ def _answer(call: Call | None, session: Session) -> tuple[str, str]:
 
 
 def _restore_tasks(
-    engine: Engine, unfinished: UnfinishedWork, session: Session, reports: dict[str, Report], view: TurnRecord
+    turns: list[TurnState],
+    tasks: TaskReports,
+    unfinished: UnfinishedWork,
+    session: Session,
+    reports: dict[str, Report],
+    view: TurnRecord,
 ) -> None:
     """Those with news for the model are drawn in `view`, and so are the turns that they wake."""
-    askers = {call: turn for turn in engine.turns for call in turn.record.calls.values()}
+    askers = {call: turn for turn in turns for call in turn.record.calls.values()}
     runs: dict[str, Run] = {}
     for writer in list(session.writers.values()):
         if (run := writer.run) is None:
@@ -145,19 +148,19 @@ def _restore_tasks(
         else:
             asker = askers.get(call) or TurnState(view)
         if call.called_as in BATCH_CALLS or writer.batch:
-            engine.reports.expect_again(run, asker)
-        unfinished.offer_resume(run)
+            tasks.expect_again(run, asker)
+        can_resume = unfinished.offer_rerun(run)
         if report is None:
-            engine.reports.list_run(run, known=writer.key >= session.known_from)
+            tasks.list_run(run, known=writer.key >= session.known_from)
             continue
         if report.outcome == "lost" and _can_report_itself(call):
-            engine.reports.adopt(run, asker)  # It still runs, or had ended just before its report was kept.
+            tasks.adopt(run, asker)  # It still runs, or had ended just before its report was kept.
         elif not (report.outcome == "lost" and unfinished.from_cluster(run, asker)):
-            engine.reports.list_run(run)
-            engine.reports.post(run.id, _last_word(report, call), call, asker)
+            tasks.list_run(run)
+            tasks.post(run.id, _final_report(report, call, can_resume), call, asker)
     for key, report in reports.items():
         if report.task_id in runs:
-            engine.reports.post(key, report, runs[report.task_id].call, TurnState(view, report.request))
+            tasks.post(key, report, runs[report.task_id].call, TurnState(view, report.request))
 
 
 def _can_report_itself(call: Call) -> bool:
@@ -166,10 +169,10 @@ def _can_report_itself(call: Call) -> bool:
     return not reader.is_lost and (call.value is not None or "value" not in call.unavailable)
 
 
-def _last_word(report: Report, call: Call) -> Report:
+def _final_report(report: Report, call: Call, can_resume: bool) -> Report:
     if report.outcome != "lost" or (reader := reader_of(call)) is None:
         return report
     if call.status == "done":
         return dataclasses.replace(report, outcome="done", output=call.unavailable["value"])
-    output = restart.lost_task(reader.card["rows"], can_resume="Resume" in call.actions)
+    output = restart.lost_task(reader.card["rows"], can_resume=can_resume)
     return dataclasses.replace(report, output=output)

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import threading
 import weakref
+from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
 from typing import Any
@@ -12,47 +12,49 @@ from strands import Agent
 from strands.hooks import MessageAddedEvent
 from strands.middleware import InvokeModelContext, InvokeModelStage
 
-from ..events import Notice
 from ..prompts.envelopes import Report
 from ..prompts.restart import variables_gone
 from ..prompts.wording import joined
-from ..store import fields
 from ..store.errors import NotStorable
-from ..store.session import Session
-from ..store.values import pack_now
 from ..tasks.loop_thread import in_daemon_thread
 from ..tasks.run import Run
-from .engine import Engine
 from .handover import Handover
 from .open_turn import current_turn
-from .stored_turns import StoredTurns
+from .stored_conversation import StoredConversation
+from .task_reports import TaskReports
 from .text_turn import TextTurn
 from .turn import TurnState
-
-#: What Strands keeps beside the messages. The system prompt belongs to the notebook's code.
-STRANDS_FIELDS: Any = ["state", "conversation_manager_state", "model_state"]
+from .turn_queue import TurnQueue
 
 
 class SessionJournal:
-    """Keeps one engine in a session. Any thread may use it."""
+    """Keeps one agent in a session. Any thread may use it."""
 
-    def __init__(self, engine: Engine, agent: Agent, session: Session) -> None:
-        self.session, self.turns = session, StoredTurns(session, engine.turns)
+    def __init__(
+        self,
+        agent: Agent,
+        conversation: StoredConversation,
+        reports: TaskReports,
+        queue: TurnQueue,
+        warn: Callable[[str], None],
+        leave_work_to: Callable[[Handover, Callable[[], None]], None],
+    ) -> None:
+        """`leave_work_to` closes the agent. It gets the next agent's `Handover` and `stop_saving`."""
+        self.conversation, self.turns, self.session = (
+            conversation,
+            conversation.turns,
+            conversation.turns.session,
+        )
         #: What the session's last agent in this process has left to this one.
         self.handover = Handover()
-        self._engine, self._agent = engine, agent
-        self._lock = threading.Lock()
-        self._resets = 0
-        self._about: object = None
-        self._seen: object = None
-        self._conversation = _ConversationWriter(self)
+        self._agent, self._reports, self._queue = agent, reports, queue
+        self._warn, self._leave_work_to = warn, leave_work_to
 
     def begin(self) -> None:
-        """Keep all that the engine has now, and whatever comes."""
-        self._resets = len(self._engine.conversation.resets)
-        self._engine.reports.journal = self
+        """Keep all that the agent has now, and whatever comes."""
+        self.conversation.watch()
+        self._reports.journal = self
         _hook_into(self._agent, weakref.ref(self))
-        self._engine.conversation.watch(self._touched)
 
     def track(self, run: Run, asker: TurnState, lost: Report | None) -> None:
         writer = self.session.track(run)
@@ -61,7 +63,7 @@ class SessionJournal:
         self.session.saver.save([writer, *self.turns.take_new(), *self.turns.writer_of(asker)])
 
     def keep(self, key: str, report: Report) -> None:
-        run = self._engine.reports.runs.get(report.task_id)
+        run = self._reports.runs.get(report.task_id)
         self.session.put("report", key, vars(report))
         if run and report.outcome == "running":
             self.session.track(run).notices += 1
@@ -99,50 +101,19 @@ class SessionJournal:
             successor.turns.inherit(self.turns)
 
         if self.turns.is_open:
-            successor.handover.take_from(self._engine, self._agent, stop_saving)
+            self._leave_work_to(successor.handover, stop_saving)
 
     def warn(self, text: str) -> None:
-        self._engine.notices.append(text)
-        self._engine.listeners.emit(Notice(text))
-
-    def put_conversation(self) -> None:
-        """Put the history, and the record of usage, resets, variable names and Strands' state."""
-        engine, database = self._engine, self.session.database
-        with self._lock:
-            if not self.turns.is_open:
-                return
-            self.session.messages.save(self._agent.messages)
-            if self._resets != (resets := len(engine.conversation.resets)):
-                self._resets, self.session.known_from = resets, next(self.session.keys)
-            about = {
-                "usage": fields.usage_data(engine.conversation.usage),
-                "spent": fields.usage_data(engine.budget.spent),
-                "resets": list(engine.conversation.resets),
-                "known_from": self.session.known_from,
-                "variables": sorted(engine.variables.all_names() | engine.variables.gone),
-                "strands": self._agent.take_snapshot(include=STRANDS_FIELDS).data,
-            }
-            if about != self._about:
-                database.put("conversation", "", pack_now(about, database.blobs, pickles=False))
-                self._about = about
+        self._warn(text)
 
     def _save_conversation(self) -> None:
-        running = [writer for state in self._engine.running for writer in self.turns.writer_of(state)]
-        self.session.saver.save([self._conversation, *self.turns.take_new(), *running])
+        running = [writer for state in self._queue.running for writer in self.turns.writer_of(state)]
+        self.session.saver.save([self.conversation, *self.turns.take_new(), *running])
 
     def _stop(self) -> None:
         self._save_conversation()
         self.session.saver.save(self.session.saver.marked())
         self.turns.is_open = False
-
-    def _touched(self) -> None:
-        """A prompt was queued, or a model call has spent something."""
-        conversation = self._engine.conversation
-        if (now := (len(conversation.turns), conversation.usage, self._engine.budget.spent)) != self._seen:
-            self._seen = now
-            self.session.saver.mark(self._conversation)
-            for writer in self.turns.take_new():
-                self.session.saver.mark(writer)
 
     def _message_added(self, event: MessageAddedEvent) -> None:
         if not self.turns.is_open:
@@ -151,14 +122,13 @@ class SessionJournal:
         if isinstance(turn, TextTurn) and turn.entered and event.message["role"] == "assistant":
             # The reports go with the reply to them, since the rest of the turn may shorten or drop them.
             with suppress(NotStorable):  # The save below tells of it.
-                self.put_conversation()
+                self.conversation.save()
                 for news in turn.delivery.news:
                     self.forget(news.key)
         self._save_conversation()
 
     def _with_restart_note(self, call: InvokeModelContext) -> InvokeModelContext:
-        variables = self._engine.variables
-        if not (self.turns.is_open and (gone := variables.gone - variables.all_names())):
+        if not (self.turns.is_open and (gone := self.conversation.lost_variables)):
             return call
         return call.replace(system_prompt=joined(variables_gone(sorted(gone)), call.system_prompt))
 
@@ -175,13 +145,3 @@ def _hook_into(agent: Agent, journal: weakref.ref[SessionJournal]) -> None:
 
     agent.add_hook(message_added, MessageAddedEvent)
     agent.add_middleware(InvokeModelStage.Input, with_restart_note)
-
-
-class _ConversationWriter:
-    is_changing = False
-
-    def __init__(self, journal: SessionJournal) -> None:
-        self._journal = journal
-
-    def save(self) -> None:
-        self._journal.put_conversation()

@@ -31,6 +31,11 @@ class Settings:
     max_cost: float | None = None
     price: tuple[float, float] | None = None
 
+    @property
+    def figures_in_results(self) -> bool:
+        """Whether the figures in a tool's result go to the model as images."""
+        return self.see_figures and self.images_in_results
+
     def __post_init__(self) -> None:
         _at_least(SMALLEST_BUDGET, result_budget=self.result_budget, batch_budget=self.batch_budget)
         _at_least(1, max_chain=self.max_chain)

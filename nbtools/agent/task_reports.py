@@ -21,12 +21,14 @@ from ..prompts.results import is_failure
 from ..prompts.summary import call_text, clip
 from ..tasks.run import Run, TimedOut
 from ..transcript.call import Call
+from ..transcript.conversation import Conversation
 from .inbox import News
+from .listeners import Listeners
+from .settings import Settings
 from .turn import TurnState
 
 if TYPE_CHECKING:
     from ..tasks.task import Task
-    from .engine import Engine
 
 #: How many of one task's notices may wait for the model at once.
 MAX_NOTICES = 1_000
@@ -60,15 +62,25 @@ class TaskReports:
     its task, so also while a cell blocks, and then posted to the loop, which decides what becomes of it.
     """
 
-    def __init__(self, engine: Engine) -> None:
-        self.budget = engine.settings.result_budget
+    def __init__(
+        self,
+        settings: Settings,
+        conversation: Conversation,
+        listeners: Listeners,
+        post: Callable[..., None],
+        put_news: Callable[[News], None],
+        payer_for: Callable[[TurnState], Payer],
+    ) -> None:
+        """`put_news` is called on the loop. `payer_for` gives the payer of the tasks that a turn starts."""
+        self.budget = settings.result_budget
         self.journal: Journal | None = None
         #: Foreground calls too, since the model may read on in their results and pass them by reference.
         self.runs: dict[str, Run] = {}
         self.by_id: dict[str, Task] = {}
         #: The tasks whose end the loop has yet to hear of. One that is taken out of it is not reported.
         self.pending: set[Run] = set()
-        self._engine = engine
+        self._settings, self._conversation, self._listeners = settings, conversation, listeners
+        self._post, self._put_news, self._payer_for = post, put_news, payer_for
         #: How a task's end finds this object. It is emptied when the tasks pass to another agent.
         self._link = [self]
         self._take_notice: Notify = self._post_notice
@@ -95,7 +107,7 @@ class TaskReports:
         if not self._link:
             raise RuntimeError("It was not started, because a new agent has taken over the session.")
         self.list_run(run)
-        run.payer = self._payer(asker)
+        run.payer = self._payer_for(asker)
         if run.call.task_id is None:
             run.on_notify = partial(self.notify, run, asker)
             if journal := self.journal:
@@ -114,7 +126,7 @@ class TaskReports:
         if run.id not in self.runs:  # A batch's Retry, after a reset.
             return
         run.on_notify = partial(self.notify, run, asker)
-        run.listener, run.payer = self._engine.listeners.emit, self._payer(asker)
+        run.listener, run.payer = self._listeners.emit, self._payer_for(asker)
         try:
             self.pending.add(run)
             asker.record.owed.add(run.id)
@@ -131,13 +143,13 @@ class TaskReports:
         if known:
             self.runs[run.id] = run
         if run.call.task_id:
-            self._engine.conversation.add(run.call)
+            self._conversation.add(run.call)
             if known:
                 self.by_id[run.id] = run.task
 
     def post(self, key: str, report: Report, call: Call, asker: TurnState) -> None:
         """Store and post news that ends no task here: a notice, or what another process left."""
-        self._engine.post(self._arrive, self._news(key, report, call, asker))
+        self._post(self._arrive, self._news(key, report, call, asker))
 
     def hand_over(self, notify: Notify | None = None) -> None:
         """Let go of the pending tasks, which go on for another agent. `notify` gets their notices."""
@@ -180,14 +192,14 @@ class TaskReports:
         report = _report(run, asker, "failed", "Python was interrupted while it described the result.")
         media: list[Any] = []
         try:
-            self._engine.listeners.emit(TaskFinished(run.task))
-            told = tell_outcome(run.call, self.budget, run.id, see_figures=self._engine.variables.see_figures)
+            self._listeners.emit(TaskFinished(run.task))
+            told = tell_outcome(run.call, self.budget, run.id, see_figures=self._settings.figures_in_results)
             report = _report(run, asker, _outcome(run), told.text or "It returned no value.")
-            media = told.media if self._engine.settings.images_in_results else []
+            media = told.media if self._settings.images_in_results else []
         finally:
             news = self._news(run.id, report, run.call, asker)
             news.media = media
-            self._engine.post(self._arrive, news, run)
+            self._post(self._arrive, news, run)
 
     def _news(self, key: str, report: Report, call: Call, asker: TurnState) -> News:
         quiet, urgent = report.outcome == "cancelled", report.outcome == "running"
@@ -199,7 +211,6 @@ class TaskReports:
         return News(key, report.envelope(), call, asker, urgent, quiet, depth=asker.depth + 1)
 
     def _arrive(self, news: News, ended: Run | None = None) -> None:
-        engine, name = self._engine, news.call.name
         unwanted = ended is not None and ended not in self.pending
         self.pending.discard(ended)
         if unwanted or (news.quiet and len(self._cancellations) >= _MAX_CANCELLATIONS):
@@ -207,15 +218,7 @@ class TaskReports:
             return
         if news.quiet:
             self._cancellations.add(news.key)
-        else:
-            engine.listeners.status("callback", f"News from {name} (task {news.call.task_id}).")
-            if engine.open:
-                engine.listeners.status("queued", f"{name} waits for the running turn.")
-        engine.pauses.admit(news)
-
-    def _payer(self, asker: TurnState) -> Payer:
-        engine = self._engine
-        return Payer(engine.limits.plus(asker.limits), partial(engine.post, engine.charge, asker))
+        self._put_news(news)
 
     def _settle(self, key: str, asker: TurnState) -> None:
         asker.record.release(key)

@@ -33,9 +33,8 @@ from ..tools.caller import CALLER, caller_in
 from ..tools.run_many import runs_code
 from ..transcript.approval import Approval
 from .approvals import interrupt_response
-from .engine import Engine
 from .inbox import Delivery, News
-from .open_turn import OpenTurn, current_turn
+from .open_turn import OpenTurn, TurnServices, current_turn
 from .steering import Steering
 from .task_tools import add_task_tools
 from .turn import TurnState
@@ -87,11 +86,15 @@ class TextTurn(OpenTurn):
     steering: Steering
 
     def __init__(
-        self, engine: Engine, state: TurnState, delivery: Delivery, agent: Agent, memory: Memory | None
+        self,
+        services: TurnServices,
+        state: TurnState,
+        delivery: Delivery,
+        agent: Agent,
+        memory: Memory | None,
     ) -> None:
-        self.steering = Steering(state.record, engine.variables)  # Before other threads can find the turn.
-        state.record.steer = engine.steerer(state)
-        super().__init__(engine, state, delivery)
+        super().__init__(services, state, delivery)
+        self.steering = Steering(state.record, self.workspace)
         self.agent = agent
         #: The message that this turn put into the history, once it is there.
         self.entered: Message | None = None
@@ -100,7 +103,7 @@ class TextTurn(OpenTurn):
         #: Whether the history ended with a reply when the turn was over.
         self.is_answered = False
         self.gate = Gate(
-            engine.limits.plus(state.limits),
+            self.limits,
             self.publish,
             self.pause,
             self.record.wait_for,
@@ -261,5 +264,5 @@ class TextTurn(OpenTurn):
         reason = "" if interrupt.reason is None else summarise(interrupt.reason, self.result_budget)
         approval = Approval(interrupt.name, {}, reason)
         self.record.add(approval)
-        response = interrupt_response(await self.engine.approvals.ask(approval))
+        response = interrupt_response(await self._approvals.ask(approval))
         return {"interruptResponse": {"interruptId": interrupt.id, "response": response}}

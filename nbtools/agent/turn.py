@@ -51,6 +51,8 @@ class TurnState:
     error: BaseException | None = None
     value: Any = None
     output: Any = None
+    #: Whether its prompt may be sent again by its Retry button, which works once.
+    can_retry: bool = False
     #: If it failed after the model had acted: the history's last message then, from which Retry goes on.
     broke_off_at: object = None
     #: For a Retry: the failed turn's `broke_off_at`.
@@ -60,6 +62,10 @@ class TurnState:
 
     def __post_init__(self) -> None:
         self.turn = Turn(self)
+
+    def withdraw_retry(self) -> None:
+        self.can_retry = False
+        self.record.offer()
 
     def outcome(self) -> Turn:
         if self.error is not None:

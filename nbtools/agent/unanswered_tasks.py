@@ -14,8 +14,8 @@ from ..prompts.envelopes import Report
 from ..tasks.run import Run
 from ..transcript.call import Call
 from . import new_turns, recent
-from .engine import Engine
 from .journal import StrandsJournal
+from .task_reports import TaskReports
 
 
 def open_journal(agent: Agent, session: SessionManager[Any]) -> tuple[StrandsJournal, dict[str, Report]]:
@@ -27,11 +27,14 @@ def open_journal(agent: Agent, session: SessionManager[Any]) -> tuple[StrandsJou
     return journal, journal.restore()
 
 
-def report_unanswered(engine: Engine, journal: StrandsJournal, reports: dict[str, Report]) -> None:
-    engine.reports.journal = journal
+def report_unanswered(
+    journal: StrandsJournal, reports: dict[str, Report], tasks: TaskReports, notices: list[str], *, show: bool
+) -> None:
+    """Give `tasks` the journal and the reports that it owes. A warning for the user is added to `notices`."""
+    tasks.journal = journal
     if warning := journal.warning():
         logging.getLogger("nbtools").warning(warning)
-        engine.notices.append(warning)
+        notices.append(warning)
     if not reports:
         return
     asker = new_turns.stand_in()
@@ -41,7 +44,7 @@ def report_unanswered(engine: Engine, journal: StrandsJournal, reports: dict[str
         if key in runs:
             asker.record.add(runs[key].call)
             asker.request = report.request
-            engine.reports.adopt(runs[key], asker)
+            tasks.adopt(runs[key], asker)
             continue
         call = Call(key, report.tool, {})
         call.task_id = report.task_id
@@ -50,8 +53,8 @@ def report_unanswered(engine: Engine, journal: StrandsJournal, reports: dict[str
         else:
             call.end("failed" if report.outcome == "failed" else "cancelled", error=report.outcome)
         asker.record.add(call)
-        engine.reports.post(key, report, call, asker)
-    if engine.settings.show:
+        tasks.post(key, report, call, asker)
+    if show:
         current_host().show(asker.record)
 
 

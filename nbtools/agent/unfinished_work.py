@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 from ..store.call_reader import reader_of
 from ..tasks.job import Job
-from ..tasks.manager import scheduler_of
+from ..tasks.manager import AsyncToolManager, scheduler_of
 from ..tasks.scheduler import Scheduler
 from ..tools.run_search import check_hooks
 from ..tools.tool import Tool, adapter_of, options_of
@@ -23,18 +23,28 @@ if TYPE_CHECKING:
     from ..tasks.batches.plan import Plan
     from ..tasks.run import Run
     from ..tasks.searches.search_run import SearchRun
-    from .engine import Engine
+    from .task_reports import TaskReports
     from .turn import TurnState
 
 
 class UnfinishedWork:
     """Any thread may use it."""
 
-    def __init__(self, engine: Engine, agent: Agent) -> None:
-        self._engine, self._agent = engine, agent
+    def __init__(
+        self,
+        agent: Agent,
+        manager: AsyncToolManager,
+        reports: TaskReports,
+        update_tools: Callable[[], object],
+    ) -> None:
+        """`update_tools` lets the magics' agent take up the tools that have been defined since."""
+        self._agent, self._manager, self._reports, self._update_tools = agent, manager, reports, update_tools
 
-    def offer_resume(self, run: Run) -> None:
-        """Let a model's batch of an earlier process run again, with this agent's tool of that name."""
+    def offer_rerun(self, run: Run) -> bool:
+        """Let a model's batch of an earlier process run again, with this agent's tool of that name.
+
+        Returns whether the batch was cut short, and can now be resumed.
+        """
         reader: Any = reader_of(call := run.call)
         if reader and reader.card["items"] is not None and call.called_as in BATCH_CALLS:
             batch = cast("BatchRun", run)
@@ -43,6 +53,8 @@ class UnfinishedWork:
                 cast("SearchRun", batch).check = partial(self._check_hooks, batch)
             if reader.is_lost or reader.card["undone"]:
                 call.offer(**batch.offer_rerun())
+                return batch.is_cut_short
+        return False
 
     def from_cluster(self, run: Run, asker: TurnState) -> bool:
         """Take up a task or a batch again, if a cluster of this agent's still has it."""
@@ -53,7 +65,7 @@ class UnfinishedWork:
             return False
         scheduler, datasets = self._on_clusters[name]
         assert scheduler.published_work
-        find_futures, reports = partial(scheduler.published_work.pick_up, run, datasets), self._engine.reports
+        find_futures, reports = partial(scheduler.published_work.pick_up, run, datasets), self._reports
         if call.items:
             batch = cast("BatchRun", run)
             try:
@@ -81,7 +93,7 @@ class UnfinishedWork:
     @cached_property
     def _on_clusters(self) -> dict[str, tuple[Scheduler, list[str]]]:
         tools = [tool for tool in self._agent.tool_registry.registry.values() if isinstance(tool, Tool)]
-        managers = {self._engine.manager, *(options_of(tool).manager for tool in tools)}
+        managers = {self._manager, *(options_of(tool).manager for tool in tools)}
         return {
             name: (scheduler, datasets)
             for scheduler in map(scheduler_of, filter(None, managers))
@@ -100,11 +112,11 @@ class UnfinishedWork:
     def _plan(self, name: str, ref: str, stored: Callable[[], dict[str, Any]]) -> Plan:
         from ..tasks.batches.plan import Plan
 
-        self._engine.before_prompt()  # The magics' agent takes up the tools that have been defined since.
+        self._update_tools()
         items, fixed, tool = stored()["items"], stored()["fixed"], self._tool(name)
         options, adapter = options_of(tool), adapter_of(tool)
         filled = adapter.filled({"toolUseId": ref, "name": name, "input": fixed}, {"agent": self._agent})
-        scheduler = scheduler_of(options.manager or self._engine.manager)
+        scheduler = scheduler_of(options.manager or self._manager)
         inputs = adapter.inputs(items, fixed | filled)
         inputs.reach(len(items))
         if masked := inputs.masked_names():

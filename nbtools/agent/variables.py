@@ -45,7 +45,7 @@ class Variables(Workspace):
     """What one agent has been shown. Any thread may use it."""
 
     def __init__(self, runs: Mapping[str, Run], settings: Settings) -> None:
-        super().__init__(runs, see_figures=settings.see_figures and settings.images_in_results)
+        super().__init__(runs, see_figures=settings.figures_in_results)
         #: Those of the notebook in which the agent was made. One process may serve several.
         self.namespace = current_host().namespace
         self._attach_images = settings.see_figures

@@ -17,7 +17,7 @@ from ..tasks.run import Run
 from ..transcript.failures import EXPLANATION
 from .engine import Engine
 from .open_turn import current_turn
-from .recent import note_interrupt
+from .shutdown import note_interrupt
 from .turn import Turn, TurnState
 
 #: Seconds that `close` and an interrupt give the running turn to unwind.
@@ -31,7 +31,7 @@ def check_can_wait(engine: Engine, what: str, *, blocking: bool, for_tasks: bool
     in_background = isinstance(sink, Run) and sink.call.task_id is not None
     if blocking and engine.listeners.inside_callback:
         place = "in one of the agent's own callbacks"
-    elif not in_background and (current_turn.get() in engine.open or (own and not own.call.settled)):
+    elif not in_background and (current_turn.get() in engine.queue.open or (own and not own.call.settled)):
         place = "inside the agent's own turn"
     elif for_tasks and any(run is sink or run.finisher is thread for run in engine.reports.pending.copy()):
         place = "inside one of the agent's own tasks"
@@ -87,7 +87,7 @@ def stopping(engine: Engine, turn: TurnState | None) -> Iterator[None]:
         raise
     except KeyboardInterrupt:
         note_interrupt()
-        stopped = [*filter(None, [turn]), *engine.running]
+        stopped = [*filter(None, [turn]), *engine.queue.running]
         for one in stopped:
             engine.stop(one)
         if stopped:

@@ -65,7 +65,7 @@ def cancel(engines: list[Engine], ids: list[str]) -> None:
     runs = {run.id: run for run in _runs(engines)}
     if unknown := [task_id for task_id in ids if task_id not in runs]:
         raise UsageError(f"There is no task {unknown[0]}. %agent tasks lists them.")
-    turns = [] if ids else [(engine, turn) for engine in engines for turn in engine.running]
+    turns = [] if ids else [(engine, turn) for engine in engines for turn in engine.queue.running]
     for engine, turn in turns:
         engine.stop(turn)
     count = sum(runs[task_id].cancel() for task_id in ids or list(reversed(runs)))
@@ -92,7 +92,7 @@ def session(engine: Engine, paths: list[str]) -> None:
         if kept and (not paths or folder_at(paths[0], "session") == kept.database.folder):
             if paths and not kept.database.is_in_place:
                 raise ValueError("This session's folder is gone. Give its new name, or restart the kernel.")
-            print(f"{summary(engine, kept)} It is in {kept.database.folder}.")
+            print(f"{summary(kept, len(engine.turns))} It is in {kept.database.folder}.")
         elif not paths:
             print("There is no session. To keep the conversation and its results: %agent session PATH")
         elif journal:
@@ -115,5 +115,5 @@ def export(engine: Engine, paths: list[str]) -> None:
 
 def within_reach(engine: Engine, *, only: bool) -> list[Engine]:
     """That engine, and unless `only`, every other one that is still at work."""
-    others = [] if only else [one for one in recent.engines() if one.open or one.reports.pending]
+    others = [] if only else [one for one in recent.engines() if one.queue.open or one.reports.pending]
     return list(dict.fromkeys([*others, engine]))

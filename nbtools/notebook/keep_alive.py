@@ -38,7 +38,7 @@ def _has_work() -> bool:
     records: list[Call | TurnRecord] = [run.call for run in pending_tasks()]
     for engine in recent.engines():
         records += [run.call for run in engine.reports.pending.copy()]
-        records += [turn.record for turn in engine.running]
+        records += [turn.record for turn in engine.queue.running]
     return any(record.status not in ENDED and not _waits_for_user(record) for record in records)
 
 

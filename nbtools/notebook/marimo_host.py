@@ -95,4 +95,4 @@ def _variables() -> dict[str, Any] | None:
     if session := marimo_session():
         variables: dict[str, Any] = session.globals
         return variables
-    return turn.engine.variables.namespace if (turn := current_turn.get()) else None
+    return turn.workspace.namespace if (turn := current_turn.get()) else None

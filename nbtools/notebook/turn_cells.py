@@ -38,6 +38,7 @@ class TurnCells(ChangedCells):
         #: The run of the cell that shows the turn, if a rerun of that cell would ask the same again.
         self._run: CellRun | None = None
         self._lock = threading.RLock()
+        self._can_keep = False
         #: The changes in order, each with the number of the turn that made it.
         self._made: dict[CellChange, int] = {}
         self._undone: list[CellChange] = []
@@ -89,8 +90,10 @@ class TurnCells(ChangedCells):
         turn, run = self._turn(), self._run
         assert turn and run
         with self._lock:
-            if self.actions.pop("Keep as cells", None) is None:  # A second click.
+            if not self._can_keep:  # A second click.
                 return
+            self._can_keep = False
+            del self.actions["Keep as cells"]
         self._queue.send_and_wait(may_wait=True)
         state = self._queue.state
         if (own := state.find(run["cell"])) is None or own.source != run["source"]:
@@ -159,7 +162,10 @@ class TurnCells(ChangedCells):
             actions: dict[str, Callable[[], object]] = {}
             if self._ending and self._in_effect():
                 actions["Undo"] = lambda: self.undo(turn)
-            if is_done and self._run and self._run["source"].lstrip().startswith("%%agent"):
+            self._can_keep = bool(
+                is_done and self._run and self._run["source"].lstrip().startswith("%%agent")
+            )
+            if self._can_keep:
                 actions["Keep as cells"] = self.keep
             summary = self._summary()
             has_changed = (summary, list(actions)) != (self.summary, list(self.actions))

@@ -97,7 +97,8 @@ class Scheduler:
             if background:
                 self._on_task(run)
                 run.call.task_id = run.id
-                run.call.offer(Cancel=run.cancel)
+                run.call.set_cancel(run.cancel)
+                run.call.touch()
         try:
             if adopter:
                 adopter.adopt(run)

@@ -22,7 +22,8 @@ def run_for(work: Any, name: str | None) -> Run:
         )
     run = Run(name or (work.__name__ if inspect.iscoroutine(work) else "watched"), {})
     run.call.task_id = run.id
-    run.call.offer(Cancel=run.cancel)
+    run.call.set_cancel(run.cancel)
+    run.call.touch()
     return run
 
 

@@ -70,6 +70,8 @@ class Call(Watched, Outcome):
         self.told: list[str] = []
         #: The buttons that it will have once it has ended.
         self.last_actions: dict[str, Callable[[], object]] = {}
+        #: Set while it can be cancelled.
+        self.cancel: Callable[[], object] | None = None
 
     @property
     def has_log(self) -> bool:
@@ -142,9 +144,13 @@ class Call(Watched, Outcome):
         self.source, self.unavailable = None, {}
         self.value, self.error, self.traceback, self.exception = None, "", "", None
         self.started = self.ended = None
-        self.actions, self.last_actions = {}, {}
+        self.actions, self.last_actions, self.cancel = {}, {}, None
         self.status = "queued"
         self.touch()
+
+    def set_cancel(self, cancel: Callable[[], object] | None) -> None:
+        """Make Cancel its only button, or leave it none. The caller touches it."""
+        self.cancel, self.actions = cancel, {"Cancel": cancel} if cancel else {}
 
     def tell(self, text: str) -> None:
         self.told.append(text)
@@ -169,7 +175,7 @@ class Call(Watched, Outcome):
         for bar in self.bars.values():
             bar.close()
         self.value, self.error, self.traceback = value, error, traceback
-        self.ended, self.actions = time.monotonic(), self.last_actions
+        self.ended, self.actions, self.cancel = time.monotonic(), self.last_actions, None
         # A batch's items have no watchers, and writing to the class slows every access to a call.
         if self._watchers:
             Call.last_ending = self.ended

@@ -57,7 +57,7 @@ class CallGroup:
             call.usage = sum((one.usage for one in calls if one.usage.tokens), Usage())
             starts = filter(None, (one.started for one in calls))
             call.started = self._items.bar.started = min(starts, default=call.started or 0)
-            call.actions = {"Cancel": self._cancel} if any("Cancel" in one.actions for one in calls) else {}
+            call.set_cancel(self._cancel if any(one.cancel for one in calls) else None)
             if is_over:
                 statuses = {one.status for one in calls}
                 call.end("done" if "done" in statuses else "failed" if "failed" in statuses else "cancelled")
@@ -67,5 +67,5 @@ class CallGroup:
     def _cancel(self) -> None:
         # Newest first, so that none makes room for a queued one to start.
         for call in reversed(self.calls):
-            if cancel := call.actions.get("Cancel"):
+            if cancel := call.cancel:
                 cancel()

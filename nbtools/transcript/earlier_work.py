@@ -66,5 +66,5 @@ class EarlierWork(Watched):
         for record in reversed(self.records):
             turns = list(record.thread()) if isinstance(record, TurnRecord) else []
             for one in [*turns, *reversed(pending_in(record))]:
-                if end := one.actions.get("Cancel") or one.actions.get("Stop"):
+                if end := one.cancel if isinstance(one, Call) else one.stop:
                     end()

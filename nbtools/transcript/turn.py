@@ -31,6 +31,8 @@ if TYPE_CHECKING:
     from .pause import Pause
 
 DEMO_MODEL = "demo (rule-based)"
+#: The label of the button for `TurnRecord.stop`.
+STOP = "Stop"
 
 
 @dataclass(eq=False)
@@ -93,6 +95,8 @@ class TurnRecord(Watched):
         self.waiting = ""
         #: Takes a remark for the agent's running turn; with none, the remark is a prompt that is drawn here.
         self.steer: Callable[[str], object] | None = None
+        #: Stops it, until it has ended. Its button is drawn at the top, apart from `actions`.
+        self.stop: Callable[[], object] | None = None
         #: The remarks that wait for its next model call.
         self.unsent: list[str] = []
         #: Set while it waits for the user to let it go on.
@@ -149,6 +153,13 @@ class TurnRecord(Watched):
         while waiting:
             yield (turn := waiting.pop())
             waiting += [later for later in reversed(turn.follow_ups) if later.home is turn]
+
+    def offer_stop(self, stop: Callable[[], object]) -> None:
+        self.stop = stop
+        self.touch()
+
+    def action(self, name: str) -> Callable[[], object] | None:
+        return self.stop if name == STOP else super().action(name)
 
     def follow_with(self, turn: TurnRecord, *, drawn_here: bool) -> None:
         def ended() -> None:
@@ -215,6 +226,7 @@ class TurnRecord(Watched):
         self.touch()
 
     def end(self, status: Status, error: BaseException | None = None) -> None:
+        self.stop = None
         for call in self.calls.values():
             if call.task_id is None and not call.settled:
                 call.end("cancelled", error="The turn ended first.")

@@ -44,7 +44,11 @@ class Watched:
         for watcher in self._watchers:
             watcher()
 
+    def action(self, name: str) -> Callable[[], object] | None:
+        """What a click on that button does; None if it is no longer on offer."""
+        return self.actions.get(name)
+
     def offer(self, **actions: Callable[[], object]) -> None:
-        """Replace the buttons, as in `offer(Stop=stop)`."""
+        """Replace the buttons, as in `offer(Retry=retry)`."""
         self.actions = actions
         self.touch()

@@ -5,8 +5,10 @@ from __future__ import annotations
 import asyncio
 import logging
 import time
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, Literal
+from dataclasses import dataclass
+from typing import Any, Literal
 
 from strands.bidi import BidiAgent
 from strands.bidi.hooks import BidiAfterConnectionRestartEvent, BidiBeforeConnectionRestartEvent
@@ -21,10 +23,10 @@ from ..prompts.wording import VOICE_PROMPT, joined
 from ..secrets import mask_all
 from ..tools.caller import CALLER
 from ..transcript.failures import describe
+from .dialogue import Dialogue
+from .microphone import Microphone
 from .names import model_maker
-
-if TYPE_CHECKING:
-    from .driver import VoiceDriver
+from .reply import Reply
 
 Phase = Literal["stopped", "connecting", "connected", "reconnecting", "stopping"]
 
@@ -41,17 +43,34 @@ logger = logging.getLogger("nbtools.voice")
 _running: set[asyncio.Task[None]] = set()
 
 
+@dataclass(frozen=True)
+class ConnectionHooks:
+    #: Gets each of the `BidiAgent`'s events.
+    on_event: Callable[[Any], None]
+    on_phase_change: Callable[[], None]
+    #: Gets whether the tool calls that are under way keep running.
+    on_lost: Callable[[bool], None]
+    #: Awaited before a turn's tool runs. It returns why the tool is not to run, or None.
+    before_tool: Callable[[Reply], Awaitable[str | None]]
+
+
 class Connection:
     """It belongs to the engine's loop; any thread may read `phase` and `error`."""
 
     def __init__(
-        self, driver: VoiceDriver, model: BidiModel | str, tools: list[Any], options: dict[str, Any]
+        self,
+        model: BidiModel | str,
+        tools: list[Any],
+        options: dict[str, Any],
+        dialogue: Dialogue,
+        microphone: Microphone,
+        hooks: ConnectionHooks,
     ) -> None:
         self.phase: Phase = "stopped"
         #: Why it is stopped or reconnecting, if something went wrong.
         self.error: BaseException | None = None
         self.agent: BidiAgent | None = None
-        self._driver = driver
+        self._dialogue, self._microphone, self._hooks = dialogue, microphone, hooks
         self._make_model = model_maker(model)
         self._tools, self._options = tools, options
         self._task: asyncio.Task[None] | None = None
@@ -109,9 +128,8 @@ class Connection:
         agent.add_hook(_masked_text_only, AfterToolCallEvent, order=HookOrder.SDK_LAST)
         agent.add_hook(self._before_restart, BidiBeforeConnectionRestartEvent)
         agent.add_hook(self._after_restart, BidiAfterConnectionRestartEvent)
-        dialogue = self._driver.dialogue
-        self._driver.model_label = str((model.get_config() or {}).get("model_id", type(model).__name__))
-        self._driver.microphone.rate, dialogue.read_aloud = rate, not rate
+        self._dialogue.model_label = str((model.get_config() or {}).get("model_id", type(model).__name__))
+        self._microphone.rate, self._dialogue.read_aloud = rate, not rate
         self.agent = agent
         return agent
 
@@ -119,13 +137,13 @@ class Connection:
         agent = self.agent or self._build(await asyncio.to_thread(self._make_model))
         failures = 0
         while True:
-            began, answered = time.monotonic(), self._driver.dialogue.answered
+            began, answered = time.monotonic(), self._dialogue.answered
             try:
                 if await self._converse(agent):
                     continue
                 return
             except Exception as error:
-                if self._driver.dialogue.answered > answered or time.monotonic() - began > _STEADY:
+                if self._dialogue.answered > answered or time.monotonic() - began > _STEADY:
                     failures = 0
                 if not self._settled.is_set() or failures == len(BACK_OFF) or self.phase == "stopping":
                     raise
@@ -136,22 +154,22 @@ class Connection:
 
     async def _converse(self, agent: BidiAgent) -> bool:
         """One connection, from opening to closing. True if it was closed only to be replaced."""
-        driver, pump = self._driver, None
+        pump = None
         try:
             try:
                 async with asyncio.timeout(_OPENING):
-                    await agent.start({CALLER: (agent, driver.dialogue.router)})
+                    await agent.start({CALLER: (agent, self._dialogue.router)})
             except TimeoutError as error:
                 raise TimeoutError(f"The model's service did not answer in {_OPENING:g} s.") from error
             self._enter("connected")
             self._settled.set()
             pump = asyncio.create_task(
-                driver.microphone.pump(lambda pcm: agent.send(AudioDelta("pcm", {"bytes": pcm})))
+                self._microphone.pump(lambda pcm: agent.send(AudioDelta("pcm", {"bytes": pcm})))
             )
             # Strands' queue holds one event, so nothing in this loop may wait.
             async with asyncio.timeout(None) as self._reading:
                 async for event in agent.receive():
-                    driver.hear(event)
+                    self._hooks.on_event(event)
             return False
         except TimeoutError as error:
             if pump and self._reading and self._reading.expired() and not self.error:
@@ -162,7 +180,7 @@ class Connection:
                 pump.cancel()
             if self.phase == "connected":
                 self.phase = "reconnecting"
-            driver.connection_lost(tools_go_on=False)
+            self._hooks.on_lost(False)
             with suppress(Exception):
                 async with asyncio.timeout(_CLOSING):
                     await agent.stop()
@@ -183,20 +201,20 @@ class Connection:
             return
         logger.debug("The connection is %s. %s", phase, describe(error) if error else "")
         self.phase, self.error = phase, error
-        self._driver.phase_changed()
+        self._hooks.on_phase_change()
 
     def _before_restart(self, event: BidiBeforeConnectionRestartEvent) -> None:
         """Strands replaces a connection that nears its provider's time limit."""
         self._enter("reconnecting")
-        self._driver.connection_lost(tools_go_on=True)
+        self._hooks.on_lost(True)
 
     def _after_restart(self, event: BidiAfterConnectionRestartEvent) -> None:
         if event.exception is None:
             self._enter("connected")
 
     async def _before_tool(self, event: BeforeToolCallEvent) -> None:
-        if reply := self._driver.dialogue.router.replies.get(event.tool_use["toolUseId"]):
-            event.cancel_tool = await self._driver.wait_within_limits(reply) or event.cancel_tool
+        if reply := self._dialogue.router.replies.get(event.tool_use["toolUseId"]):
+            event.cancel_tool = await self._hooks.before_tool(reply) or event.cancel_tool
             SideCalls(reply.gate).for_this_task(event.selected_tool)
             reply.before_tool(event)
 

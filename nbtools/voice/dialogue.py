@@ -12,11 +12,14 @@ from typing import Any, cast
 from strands.bidi import types as bidi
 from strands.types.events import ToolResultEvent
 
-from ..agent.engine import Engine
 from ..agent.inbox import Delivery
+from ..agent.open_turn import TurnServices
 from ..agent.turn import TurnState
+from ..agent.turn_queue import TurnQueue
 from ..events import Notice, Usage
+from ..invocation.budget import Budget
 from ..invocation.fold import streamed_update
+from ..transcript.conversation import Conversation
 from ..transcript.watched import Status
 from .reply import CallRouter, Reply
 from .speaker import Speaker
@@ -31,10 +34,13 @@ _SPOKE = "The user spoke before deciding. Only a click on Approve runs it; a spo
 class Dialogue:
     """The open turns, and which of them the model is answering. It belongs to the engine's loop."""
 
-    def __init__(self, engine: Engine, speaker: Speaker) -> None:
-        self.router = CallRouter(engine)
+    def __init__(
+        self, queue: TurnQueue, services: TurnServices, budget: Budget, conversation: Conversation
+    ) -> None:
+        self.router = CallRouter(services)
+        self.speaker = Speaker()
         #: Oldest first. While there is one, the conversation is not at a pause.
-        self.open = cast("list[Reply]", engine.open)
+        self.open = cast("list[Reply]", queue.open)
         #: Whether the model is in the middle of a response.
         self.responding = False
         #: A turn whose message was lost with its connection.
@@ -43,19 +49,22 @@ class Dialogue:
         self.answered = 0
         #: Whether the model has no voice of its own.
         self.read_aloud = False
-        self._engine, self._speaker = engine, speaker
+        #: The name that each turn shows beside its reply.
+        self.model_label = ""
+        self._queue, self._services, self._budget, self._conversation = queue, services, budget, conversation
         self._answering: Reply | None = None
         self._interrupted = False
         self._transcribing: dict[str, TurnState] = {}
 
     def begin(self, delivery: Delivery | None, prompt: str | None = None) -> Reply:
-        reply = Reply(self._engine, self._engine.begin(delivery, prompt), delivery)
+        reply = Reply(self._services, self._queue.turn_for(delivery, prompt), delivery)
+        self._queue.begin(reply, self.model_label)
         reply.announce()
         return reply
 
     def end(self, reply: Reply, status: Status, error: BaseException | None = None) -> None:
         """End a turn, and count its news as answered or return it to the inbox; never both."""
-        engine, news = self._engine, reply.delivery.news if reply.delivery else []
+        queue, news = self._queue, reply.delivery.news if reply.delivery else []
         if pause := reply.record.pause:
             pause.deny()
         if reply is self._answering:
@@ -64,15 +73,15 @@ class Dialogue:
             self.router.replies.pop(ref, None)
         if reply is self.unsent:
             self.unsent = None
-            engine.inbox.give_back(news, held=False)
+            queue.inbox.give_back(news, held=False)
         elif error and news:
-            engine.pauses.give_up(news, error)
+            queue.pauses.give_up(news, error)
         elif not error:
             for item in news:
                 item.call.tell(item.envelope)
-            engine.reports.answered(news)
+            self._services.reports.answered(news)
             self.answered += reply.begun and status == "done"
-        engine.end(reply, status, error)
+        queue.end(reply, status, error)
 
     def break_off(self) -> None:
         """Forget the response and the transcripts that a connection's end has cut short."""
@@ -87,7 +96,7 @@ class Dialogue:
                 self._response_stopped()
             case bidi.BidiBargeInEvent():
                 self._interrupted = True
-                self._speaker.cut()
+                self.speaker.cut()
             case bidi.BidiTranscriptStartEvent(role="user"):
                 self._transcribing[event.content_id] = self._user_speaks()
             case bidi.BidiTranscriptDeltaEvent(role="user") if event.content_id in self._transcribing:
@@ -102,10 +111,10 @@ class Dialogue:
             case bidi.BidiReasoningDeltaEvent():
                 self._reply().reason(event.delta)
             case bidi.BidiTextBlockEvent() if self.read_aloud:
-                self._speaker.say(spoken(event.text))
+                self.speaker.say(spoken(event.text))
             case bidi.BidiAudioDeltaEvent():
                 self._speaking()
-                self._speaker.play(base64.b64decode(event.audio), event.sample_rate)
+                self.speaker.play(base64.b64decode(event.audio), event.sample_rate)
             case bidi.BidiUsageEvent():
                 self._count(Usage(event.input_tokens, event.output_tokens))
             case bidi.BidiToolUseBlocksEvent():
@@ -125,9 +134,9 @@ class Dialogue:
         if answering and answering.delivery is None and answering.record.prompt is None:
             return answering.state  # Gemini may begin the transcript after the reply to it.
         # OpenAI reports no barge-in over a reply that it has finished sending, and that still plays.
-        self._speaker.cut()
-        self._engine.pauses.resume()  # As a prompt does, it lifts a pause but renews no budget.
-        self._engine.approvals.deny_all(_SPOKE)
+        self.speaker.cut()
+        self._queue.pauses.resume()  # As a prompt does, it lifts a pause but renews no budget.
+        self._services.approvals.deny_all(_SPOKE)
         return self.begin(None, _UNHEARD).state
 
     def _reply(self) -> Reply:
@@ -135,7 +144,7 @@ class Dialogue:
         if self._answering is None:
             self._answering = self.open[-1] if self.open else self.begin(None)
             self._answering.begun = True
-            self._speaker.next_reply()
+            self.speaker.next_reply()
             for older in [reply for reply in self.open[:-1] if not reply.open_calls]:
                 self.end(older, "done")
         return self._answering
@@ -162,8 +171,8 @@ class Dialogue:
             self.end(reply, "done")
 
     def _count(self, usage: Usage) -> None:
-        self._engine.budget.spend(usage)
+        self._budget.spend(usage)
         if self._answering:
             self._answering.publish(usage)
         else:
-            self._engine.conversation.spend(usage)
+            self._conversation.spend(usage)

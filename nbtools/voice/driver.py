@@ -14,18 +14,18 @@ from strands.bidi import BidiAgent
 from strands.bidi.models import BidiModel
 from strands.bidi.types import BidiUsageEvent
 
-from ..agent.engine import Engine
+from ..agent.dispatcher import Dispatcher
 from ..agent.inbox import Delivery
 from ..agent.open_turn import OpenTurn
 from ..agent.turn import TurnState
+from ..agent.turn_queue import TurnQueue
 from ..events import Notice
 from ..invocation.gate import LimitReached
 from ..invocation.limits import Limits
-from .connection import Connection
+from .connection import Connection, ConnectionHooks
 from .dialogue import Dialogue
 from .microphone import Microphone
 from .reply import Reply
-from .speaker import Speaker
 
 #: Seconds that an open turn waits on a silent model: for a reply, and for more words after a tool call.
 PATIENCE, AFTERTHOUGHT = 20.0, 5.0
@@ -45,13 +45,20 @@ class VoiceDriver:
     has_stop_button = False  # The panel has its own.
 
     def __init__(
-        self, engine: Engine, model: BidiModel | str, tools: list[Any], options: dict[str, Any]
+        self,
+        dispatcher: Dispatcher,
+        queue: TurnQueue,
+        dialogue: Dialogue,
+        model: BidiModel | str,
+        tools: list[Any],
+        options: dict[str, Any],
     ) -> None:
-        self.engine = engine
-        self.model_label = ""
-        self.microphone, self.speaker = Microphone(), Speaker()
-        self.dialogue = Dialogue(engine, self.speaker)
-        self.connection = Connection(self, model, tools, options)
+        self.dialogue, self.microphone, self.speaker = dialogue, Microphone(), dialogue.speaker
+        self._dispatcher, self._queue = dispatcher, queue
+        hooks = ConnectionHooks(
+            self._on_event, self._phase_changed, self._connection_lost, self._wait_within_limits
+        )
+        self.connection = Connection(model, tools, options, dialogue, self.microphone, hooks)
         #: Told when the connection's phase, or whether results are waiting, may have changed.
         self.on_change: Callable[[], None] = lambda: None
         #: The turn whose message was sent last, the task that sends it, and its place in the history.
@@ -64,15 +71,29 @@ class VoiceDriver:
         return self.connection.agent
 
     @property
+    def model_label(self) -> str:
+        return self.dialogue.model_label
+
+    @property
+    def results_wait(self) -> bool:
+        """Whether there are results that the model will be told at the next start."""
+        return self.connection.phase == "stopped" and bool(self._queue.inbox.fresh)
+
+    @property
     def obstacle(self) -> BaseException | None:
-        if self.connection.phase != "stopped" or self.engine.queued:  # A prompt connects.
+        if self.connection.phase != "stopped" or self._queue.waiting:  # A prompt connects.
             return None
         stopped = RuntimeError("This VoiceAgent is not connected. Its results wait for the next start.")
         return self.connection.error or stopped
 
+    def watch(self, on_change: Callable[[], None]) -> None:
+        """From any thread: set `on_change`, and have it called once."""
+        self.on_change = on_change
+        self._dispatcher.post(on_change)
+
     def spawn(self, work: Coroutine[Any, Any, None]) -> Future[None]:
         """From any thread: run a coroutine on the loop."""
-        return Context().run(asyncio.run_coroutine_threadsafe, work, self.engine.loop)
+        return Context().run(asyncio.run_coroutine_threadsafe, work, self._dispatcher.loop)
 
     def check(self, limits: Limits) -> None:
         if any(budget.max_cost is not None for budget in limits.budgets):
@@ -81,13 +102,13 @@ class VoiceDriver:
     def accept(self, prompt: TurnState) -> None:
         async def connect() -> None:
             await self.connection.open()
-            self.engine.enqueue(prompt)
+            self._queue.put_prompt(prompt)
 
         self.speaker.cut()
         if self.connection.phase in ("stopped", "stopping"):
             self.spawn(connect())
         else:
-            self.engine.enqueue(prompt)
+            self._queue.put_prompt(prompt)
 
     def advance(self) -> float | None:
         if self.connection.phase == "stopped":
@@ -101,19 +122,6 @@ class VoiceDriver:
         self.dialogue.end(turn, "cancelled")
         self.connection.replace(None)
 
-    async def wait_within_limits(self, reply: Reply) -> str | None:
-        """A tool's result draws a response, so at a limit the tool waits. Returns why it is not to run."""
-        try:
-            await reply.gate.wait_within_limits()
-        except LimitReached as limit:
-            if reply in self.dialogue.open:
-                if self.engine.queued or self.dialogue.open[-1] is not reply:  # The user has spoken or typed.
-                    return f"Not run. {limit.reason}"
-                self.dialogue.end(reply, "failed", limit)
-                self.connection.replace(None)
-            await asyncio.Future()  # Even a refusal would draw a response. The connection's end cancels this.
-        return None
-
     def forget(self) -> None:
         if self.agent:
             self.agent.messages.clear()
@@ -124,27 +132,42 @@ class VoiceDriver:
         if sounding:
             self.speaker.sounding()
 
-    def hear(self, event: Any) -> None:
+    async def _wait_within_limits(self, reply: Reply) -> str | None:
+        """A tool's result draws a response, so at a limit the tool waits. Returns why it is not to run."""
+        try:
+            await reply.gate.wait_within_limits()
+        except LimitReached as limit:
+            if reply in self.dialogue.open:
+                if (
+                    self._queue.waiting or self.dialogue.open[-1] is not reply
+                ):  # The user has spoken or typed.
+                    return f"Not run. {limit.reason}"
+                self.dialogue.end(reply, "failed", limit)
+                self.connection.replace(None)
+            await asyncio.Future()  # Even a refusal would draw a response. The connection's end cancels this.
+        return None
+
+    def _on_event(self, event: Any) -> None:
         if not isinstance(event, BidiUsageEvent):
             self._active_at = self._attended_at = time.monotonic()
         self.dialogue.hear(event)
-        self.engine.look_again()
+        self._dispatcher.advance_soon()
 
-    def phase_changed(self) -> None:
+    def _phase_changed(self) -> None:
         self._active_at = self._attended_at = time.monotonic()
         if self.connection.phase == "stopped":
             self._drop_all(self.connection.error)
         self.on_change()
-        self.engine.look_again()
+        self._dispatcher.advance_soon()
 
-    def connection_lost(self, *, tools_go_on: bool) -> None:
+    def _connection_lost(self, tools_keep_running: bool) -> None:
         """Take back a message that has no answer, so that the next connection gets it once, and answers."""
         self.dialogue.break_off()
         if self._sent and self._sent[0] in self.dialogue.open and not self._sent[0].begun:
             self.dialogue.unsent = self._sent[0]
             self._retract()
         for reply in list(self.dialogue.open):
-            if reply is not self.dialogue.unsent and not (tools_go_on and reply.open_calls):
+            if reply is not self.dialogue.unsent and not (tools_keep_running and reply.open_calls):
                 if self.connection.phase != "stopping":
                     reply.record.add(Notice("The connection broke off here. Ask again for what you missed."))
                 self.dialogue.end(reply, "cancelled")
@@ -157,17 +180,17 @@ class VoiceDriver:
         if dialogue.open or dialogue.responding:
             self._due_since = None
             return self._watch_open_turns(now)
-        if self.engine.inbox.fresh and not self.engine.queued and self.speaker.quiet_in > 0:
+        if self._queue.inbox.fresh and not self._queue.waiting and self.speaker.quiet_in > 0:
             self._due_since = self._due_since or now
             if (left := self._due_since + LONGEST_WAIT - now) > 0:
                 return min(self.speaker.quiet_in, left, 0.25)
-        match self.engine.take():
+        match self._queue.take():
             case Delivery() as delivery:
                 self._send(dialogue.begin(delivery))
                 return PATIENCE
             case float(delay):
                 return delay
-        return self._watch_attendance(now, unused=True) if self.engine.is_idle else None
+        return self._watch_attendance(now, unused=True) if self._queue.is_idle else None
 
     def _watch_attendance(self, now: float, *, unused: bool) -> float | None:
         if not self.microphone.rate:
@@ -234,8 +257,7 @@ class VoiceDriver:
         self.speaker.cut()
         for reply in list(self.dialogue.open):
             self.dialogue.end(reply, "failed" if error else "cancelled", error)
-        engine = self.engine
-        engine.inbox.release()
-        engine.pauses.clear()
-        for prompt in list(engine.inbox.prompts):
-            engine.drop(prompt, error)
+        self._queue.inbox.release()
+        self._queue.pauses.clear()
+        for prompt in list(self._queue.inbox.prompts):
+            self._queue.drop(prompt, error)

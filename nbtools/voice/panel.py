@@ -47,8 +47,7 @@ class Controls(anywidget.AnyWidget):
         if control_channel.listen(self.model_id, self._arrive):
             self._address = self.model_id
         self.on_msg(self._arrive_by_comm)
-        driver.on_change = lambda: self._refresh(driver)
-        driver.engine.post(driver.on_change)
+        driver.watch(lambda: self._refresh(driver))
 
     def _arrive_by_comm(self, _: object, message: dict[str, Any], buffers: Sequence[Any]) -> None:
         MESSAGES.spend(2)  # The kernel answers each with a "busy" and an "idle".
@@ -90,8 +89,7 @@ class Controls(anywidget.AnyWidget):
     def _refresh(self, driver: VoiceDriver) -> None:
         if driver.connection.phase in ("stopping", "stopped"):
             self._page, driver.speaker.page = "", None
-        results_wait = driver.connection.phase == "stopped" and bool(driver.engine.inbox.fresh)
-        self._state = self._current(driver, results_wait=results_wait)
+        self._state = self._current(driver, results_wait=driver.results_wait)
 
     def _current(self, driver: VoiceDriver, *, results_wait: bool) -> dict[str, Any]:
         connection = driver.connection
@@ -109,8 +107,8 @@ class Controls(anywidget.AnyWidget):
 class Panel:
     """Saved, it is the transcript alone, so it has no dead controls."""
 
-    def __init__(self, driver: VoiceDriver) -> None:
-        self._driver = driver
+    def __init__(self, driver: VoiceDriver, conversation: Conversation) -> None:
+        self._driver, self._conversation = driver, conversation
         self._view: LiveView[Conversation] | None = None
 
     def display(self) -> None:
@@ -121,7 +119,7 @@ class Panel:
             slot = Markup('<div><div data-widget="{}"></div></div>').format(Controls(self._driver).model_id)
             controls = Fragment("controls", slot)
             kind = dataclasses.replace(CHAT, draw=lambda *what: _with_controls(controls, *what))
-            self._view = LiveView(self._driver.engine.conversation, kind, own_layout=False)
+            self._view = LiveView(self._conversation, kind, own_layout=False)
         self._view.widget._ipython_display_()
 
 

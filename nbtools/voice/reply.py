@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from strands.types.tools import ToolUse
 
-from ..agent.engine import Engine
 from ..agent.inbox import Delivery
-from ..agent.open_turn import OpenTurn
+from ..agent.open_turn import OpenTurn, TurnServices
 from ..agent.turn import TurnState
 from ..invocation.gate import Gate
 from ..tasks.run import Run
@@ -22,9 +21,9 @@ class Reply(OpenTurn):
     owes_more = False
     _block = ""
 
-    def __init__(self, engine: Engine, state: TurnState, delivery: Delivery | None) -> None:
-        super().__init__(engine, state, delivery)
-        self.gate = Gate(engine.limits.plus(state.limits), self.publish, self.pause, is_turn=True)
+    def __init__(self, services: TurnServices, state: TurnState, delivery: Delivery | None) -> None:
+        super().__init__(services, state, delivery)
+        self.gate = Gate(self.limits, self.publish, self.pause, is_turn=True)
 
     @property
     def awaits_user(self) -> bool:
@@ -41,11 +40,11 @@ class Reply(OpenTurn):
 class CallRouter:
     """The one `Caller` that a `BidiAgent` has for a whole connection. It hands each call to its turn."""
 
-    def __init__(self, engine: Engine) -> None:
-        self.manager, self.reports = engine.manager, engine.reports
-        self.result_budget, self.workspace = engine.reports.budget, engine.variables
-        self.approve = engine.approvals.approve
-        self.heard = engine.listeners.emit
+    def __init__(self, services: TurnServices) -> None:
+        self.manager, self.reports = services.manager, services.reports
+        self.result_budget, self.workspace = services.reports.budget, services.variables
+        self.approve = services.approvals.approve
+        self.heard = services.listeners.emit
         #: The turn of each call that the model has no answer to yet, by ref.
         self.replies: dict[str, Reply] = {}
 

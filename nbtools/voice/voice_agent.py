@@ -7,7 +7,7 @@ from collections.abc import Coroutine, Mapping
 from concurrent.futures import Future
 from typing import TYPE_CHECKING, Any, Self
 
-from ..agent import waits
+from ..agent import recent, waits
 from ..agent.async_agent import check_tools
 from ..agent.engine import Engine, HasEngine
 from ..agent.settings import BATCH_BUDGET, MAX_CHAIN, Settings
@@ -59,6 +59,7 @@ class VoiceAgent(HasEngine):
         max_tokens: int | None = None,
         **agent_options: Any,
     ) -> None:
+        from .dialogue import Dialogue
         from .driver import VoiceDriver
 
         settings = Settings(
@@ -71,9 +72,13 @@ class VoiceAgent(HasEngine):
         )
         check_tools(tools or [])
         current_host()  # From now on, what a tool prints goes to its card.
-        self._engine = Engine(manager, shared_loop("voice"), settings)
-        self._driver = VoiceDriver(self._engine, model, list(tools or []), agent_options)
-        self._engine.start(self._driver)
+        self._engine = engine = Engine(manager, shared_loop("voice"), settings)
+        dialogue = Dialogue(engine.queue, engine.turn_services, engine.budget, engine.conversation)
+        self._driver = VoiceDriver(
+            engine.dispatcher, engine.queue, dialogue, model, list(tools or []), agent_options
+        )
+        engine.start(self._driver)
+        recent.add_engine(engine)
         self._panel: Panel | None = None
 
     @property
@@ -126,7 +131,7 @@ class VoiceAgent(HasEngine):
     def _ipython_display_(self) -> None:
         from .panel import Panel
 
-        self._panel = self._panel or Panel(self._driver)
+        self._panel = self._panel or Panel(self._driver, self._engine.conversation)
         self._panel.display()
 
     def _check_can_wait(self, what: str) -> None:

@@ -48,7 +48,7 @@ def test_stop_during_a_tool_cancels_it_and_answers_its_call(make_agent):
     agent = make_agent(ScriptedModel(call("slow"), "ok"), [slow])
     turn = agent.submit("go")
     assert started.wait(PATIENCE)
-    turn._record.actions["Stop"]()
+    turn._record.stop()
     agent.wait(PATIENCE)
     assert stopped.wait(PATIENCE)
     assert turn.status == "cancelled"
@@ -73,7 +73,7 @@ def test_a_queued_prompt_can_be_stopped_by_itself(make_agent):
     stall = Stall()
     agent = make_agent(ScriptedModel(stall))
     first, second = agent.submit("one"), agent.submit("two")
-    second._record.actions["Stop"]()
+    second._record.stop()
     until(lambda: second.status == "cancelled")
     stall.release.set()
     agent.wait(PATIENCE)

@@ -72,7 +72,7 @@ def test_the_wait_that_a_provider_asks_for_counts_down_and_can_be_stopped(provid
     agent = make_agent(provider.model)
     turn = agent.submit("Hi")
     until(lambda: "trying again in 59" in page(turn))
-    turn._record.actions["Stop"]()
+    turn._record.stop()
     until(lambda: turn.status == "cancelled")
     assert "trying again in" not in page(turn)
     assert (agent.send("Hello?").text, len(provider.requests)) == ("Hello.", 2)

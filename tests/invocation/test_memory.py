@@ -166,7 +166,7 @@ def test_a_result_that_is_always_refused_is_set_aside_with_retry(provider, make_
     assert (agent.send("hello").text, len(provider.requests)) == ("Noted.", sent + 1)
     agent.wait(PATIENCE)
 
-    (asker,) = agent._engine._pauses._aside
+    (asker,) = agent._engine.queue._pauses._aside
     assert asker.hold.startswith("Set aside")
     provider.respond = lambda request: "Noted."
     asker.actions["Retry"]()

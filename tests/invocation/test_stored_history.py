@@ -171,7 +171,7 @@ def test_a_result_that_always_fails_the_server_is_set_aside_and_holds_up_no_othe
     assert agent.send("hello").text == "Noted."
     deliver(agent, "b")
     assert sorted(outputs(agent.agent.messages)) == ["a", "b"]
-    (asker,) = agent._engine._pauses._aside
+    (asker,) = agent._engine.queue._pauses._aside
     provider.respond = lambda request: "Noted."
     asker.actions["Retry"]()
     agent.wait(PATIENCE)

@@ -48,7 +48,7 @@ def test_a_queued_prompt_can_be_stopped_after_it_has_changed_hands(line):
     queued = first.submit("two")
     second = line(stall := Stall())
     assert stall.reached.wait(PATIENCE)
-    engine_of(second).turns[1].record.actions["Stop"]()
+    engine_of(second).turns[1].record.stop()
     until(lambda: queued.status == "cancelled")
 
 

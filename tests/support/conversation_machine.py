@@ -85,7 +85,7 @@ class Conversation(RuleBasedStateMachine):
     @precondition(lambda self: self.down)
     @rule()
     def let_the_retries_run_out(self):
-        until(lambda: not (self.agent.is_busy or self.agent._engine._inbox.fresh))
+        until(lambda: not (self.agent.is_busy or self.agent._engine.queue._inbox.fresh))
 
     @invariant()
     def no_result_is_in_the_history_twice(self):
@@ -99,7 +99,9 @@ class Conversation(RuleBasedStateMachine):
             self.gates.finish(task.arguments["key"])
         with suppress(Exception):  # The outage, if it ended a turn just now.
             self.agent.wait(PATIENCE)
-        for record in list(self.agent._engine._pauses._aside):  # Outages that fell on the same result twice.
+        for record in list(
+            self.agent._engine.queue._pauses._aside
+        ):  # Outages that fell on the same result twice.
             record.actions["Retry"]()
         while len(reports(self.agent.agent.messages)) < len(self.agent.tasks) and len(self.agent.turns) < 200:
             self.agent.send("chat: any cancellations left?")

@@ -90,7 +90,7 @@ def test_a_result_waits_while_the_user_speaks_and_while_the_agent_answers(server
     server.speech_ends(item)
     response = server.begin("It is")
     until(lambda: turns(voice)[1].text)
-    assert on_loop(voice, lambda: voice._engine.inbox.fresh)
+    assert on_loop(voice, lambda: voice._engine.queue.inbox.fresh)
 
     server.end(response)
     server.asked(2)
@@ -104,7 +104,7 @@ def test_a_result_waits_until_the_reply_has_been_played(server, working):
     server.say("Once upon a time", bytes(48_000 * 20))
     until(lambda: transcript(voice)[-1][1:] == ("Once upon a time", "done"))
     finish(voice, gate)
-    assert on_loop(voice, lambda: voice._engine.inbox.fresh)
+    assert on_loop(voice, lambda: voice._engine.queue.inbox.fresh)
 
     on_loop(voice, voice._driver.speaker.cut)
     server.until(lambda: server.line.reports)
@@ -160,7 +160,7 @@ def test_an_unanswered_result_goes_once_into_the_next_connection(server, working
                 until(lambda: not voice._driver.dialogue.responding)
             with monkeypatch.context() as patch:
                 patch.setattr(driver, "PATIENCE", 0)
-                on_loop(voice, voice._engine.look_again)
+                on_loop(voice, voice._engine.dispatcher.advance_soon)
         case "time limit":
             voice._driver.connection.agent.model.timeout_s = PassedOnce()
             server.emit("session.updated")
@@ -290,7 +290,7 @@ def test_with_no_microphone_the_model_hears_silence(server, talking):
 def test_a_connection_that_nobody_attends_is_closed(server, talking, monkeypatch):
     voice = talking()
     monkeypatch.setattr(driver, "UNATTENDED", 0.05)
-    on_loop(voice, voice._engine.look_again)
+    on_loop(voice, voice._engine.dispatcher.advance_soon)
     until(lambda: voice._driver.connection.phase == "stopped")
     assert "nobody had been there" in str(voice._driver.connection.error)
     server.until(lambda: server.line.closed)
@@ -302,7 +302,7 @@ def test_a_sound_that_gets_no_answer_does_not_hold_results_back(server, working,
     until(lambda: len(turns(voice)) == 2)
     finish(voice, gate)
     voice._driver._active_at -= driver.PATIENCE
-    on_loop(voice, voice._engine.look_again)
+    on_loop(voice, voice._engine.dispatcher.advance_soon)
     until(lambda: len(turns(voice)) == 3)
     server.until(lambda: server.line.reports)
 
@@ -314,7 +314,7 @@ def test_a_long_question_keeps_its_turn_while_the_page_hears_it(server, talking,
     until(lambda: turns(voice))
     on_loop(voice, lambda: voice._driver.page_reports(sounding=True))
     voice._driver._active_at -= driver.PATIENCE
-    on_loop(voice, voice._engine.look_again)
+    on_loop(voice, voice._engine.dispatcher.advance_soon)
     server.speech_ends(item)
     server.transcribe(item, "A long question")
     server.say("Yes.")
@@ -393,10 +393,10 @@ def test_speaking_denies_an_open_approval_and_the_model_hears_why(server, asking
 def test_an_approval_that_nobody_attends_does_not_keep_the_connection(server, asking, monkeypatch):
     voice, approval = asking
     monkeypatch.setattr(driver, "UNATTENDED", 0.05)
-    on_loop(voice, voice._engine.look_again)
+    on_loop(voice, voice._engine.dispatcher.advance_soon)
     until(lambda: voice._driver.connection.phase == "stopped" and not approval.is_open)
     assert "nobody had been there" in str(voice._driver.connection.error)
-    assert approval.denial.result() and on_loop(voice, lambda: voice._engine.inbox.fresh)
+    assert approval.denial.result() and on_loop(voice, lambda: voice._engine.queue.inbox.fresh)
 
 
 def test_a_spoken_turn_pauses_at_the_budget_and_only_continue_renews_it(server, talking, asked):

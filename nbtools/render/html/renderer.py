@@ -12,7 +12,7 @@ from markupsafe import Markup
 
 from ...transcript.approval import Approval
 from ...transcript.call import Call
-from ...transcript.turn import Attachment, Remark, ReplyText, TurnRecord
+from ...transcript.turn import STOP, Attachment, Remark, ReplyText, TurnRecord
 from ...transcript.watched import Watched
 from ..call_selection import MAX_CARDS
 from ..fragments import Fragment, box, wrapped
@@ -60,7 +60,7 @@ class Renderer:
     def press(self, number: int, action: str) -> None:
         """Act on a button, if it is still on offer. Its name may be followed by arguments, after colons."""
         name, *arguments = action.split(":")
-        if (record := self._records.get(number)) and (act := record.actions.get(name)):
+        if (record := self._records.get(number)) and (act := record.action(name)):
             cast("Callable[..., object]", act)(*arguments)
 
     def table_record(self, number: int) -> Call | LoneTable | None:
@@ -137,7 +137,7 @@ class Renderer:
 
     def hold(self, turn: TurnRecord) -> Fragment | None:
         """Why results are held back, and the button that goes on."""
-        buttons = self.buttons(turn, [name for name in turn.actions if name != "Stop"])
+        buttons = self.buttons(turn)
         if not (turn.hold or buttons):
             return None
         return Fragment(f"hold {turn.number}", macro("turn.hold")(turn.hold, buttons))
@@ -159,10 +159,10 @@ class Renderer:
         return self.cached(turn, "turn", turn.version, draw)
 
     def _turn_fragments(self, turn: TurnRecord) -> Iterator[Fragment | None]:
-        status, actions = turn.status, list(turn.actions)
+        status = turn.status
         if turn.prompt is not None and (self.prompts or turn.home):
             yield Fragment("prompt", macro("turn.prompt")(turn.prompt))
-        stop = self.buttons(turn, [name for name in actions if name == "Stop"])
+        stop = self.buttons(turn, [STOP] if turn.stop else [])
         woken = cause(turn) if turn.prompt is None and turn.answers else ""
         if woken or turn.credit or stop:
             yield Fragment("byline", macro("turn.byline")(woken, turn.credit, stop))

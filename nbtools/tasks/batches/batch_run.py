@@ -160,7 +160,7 @@ class BatchRun(Run):
             except Exception as error:
                 self.call.note(f"It cannot be run again. {describe(error)}")
 
-        return {self._rerun_label(): rerun}
+        return {"Resume" if self.is_cut_short else "Retry": rerun}
 
     def item(self, position: int) -> ItemRun:
         """The run of an item that has been read, in whatever state."""
@@ -192,8 +192,10 @@ class BatchRun(Run):
         if feed := self.feed:
             feed.prioritize(waiter)
 
-    def _rerun_label(self) -> str:
-        return "Resume" if self.call.source and self.cancelled else "Retry"
+    @property
+    def is_cut_short(self) -> bool:
+        """Whether a further pass would go on with unfinished work, and not only try failures again."""
+        return bool(self.call.source and self.cancelled)
 
     def _new_feed(self, changed: list[int]) -> ItemFeed:
         return ItemFeed(self, self.plan, self.items, self.notices, self.cards, changed)

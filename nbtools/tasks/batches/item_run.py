@@ -27,7 +27,7 @@ class ItemRun(Run):
         # The batch's card leaves out what Strands fills in.
         self.call.arguments = own | batch.call.arguments
         self.call.task_id = self.id
-        self.call.actions = {"Cancel": self.cancel}
+        self.call.set_cancel(self.cancel)
 
     def spend(self, usage: Usage) -> None:
         super().spend(usage)

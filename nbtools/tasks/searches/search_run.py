@@ -157,9 +157,9 @@ class SearchRun(BatchRun):
             self._is_extended = True
             self._rerun(lambda state: True, None)
 
-    def _rerun_label(self) -> str:
-        is_cut_short = self.cancelled if self.call.settled else self.search_state.wants_more()
-        return "Resume" if is_cut_short else "Retry"
+    @property
+    def is_cut_short(self) -> bool:
+        return self.cancelled if self.call.settled else self.search_state.wants_more()
 
     def _prepare(self, plan: Plan, is_kept: Callable[[Outcome], bool]) -> None:
         super()._prepare(replace(plan, inputs=Trials(plan.inputs, self.search_state)), is_kept)

@@ -100,7 +100,7 @@ class Asker:
             if isinstance(model := self._agent.model, ReplayModel):
                 text = model.answer_to(question.words, self._agent.system_prompt)
             else:
-                text = await self._kept_reply(_Asking(model, messages, system, form), run)
+                text = await self._kept_reply(_Request(model, messages, system, form), run)
             if self._recorder:
                 self._recorder.note_answer(self._agent, question.words, text)
             try:
@@ -111,40 +111,40 @@ class Asker:
                 messages.append({"role": "assistant", "content": [{"text": text}]})
                 messages.append({"role": "user", "content": [{"text": correction(error)}]})
 
-    async def _kept_reply(self, asking: _Asking, run: Run | None) -> str:
+    async def _kept_reply(self, request: _Request, run: Run | None) -> str:
         """In an item with a checkpoint, a request that has been answered is not sent again."""
         if not (run and run.replies):
-            return await self._reply(asking, run)
-        slot = run.replies.next((asking.model, asking.system, asking.messages))
+            return await self._reply(request, run)
+        slot = run.replies.next((request.model, request.system, request.messages))
         if (text := slot.text) is not None:
             run.call.reused_usage += slot.usage
             return text
         try:
-            text = await self._reply(asking, run)
+            text = await self._reply(request, run)
         except BaseException:
             slot.missed()
             raise
-        slot.keep(text, asking.usage)
+        slot.keep(text, request.usage)
         return text
 
-    async def _reply(self, asking: _Asking, run: Run | None) -> str:
+    async def _reply(self, request: _Request, run: Run | None) -> str:
         """One request becomes one reply here: paced, within the limits, and made again after a failure."""
-        model = asking.model
+        model = request.model
         retries, successes = Retries(unattended=False), self._successes
         began = 0.0
 
         async def pace() -> None:
             nonlocal began
-            await self._take_turn()
+            await self._wait_for_pace()
             began = time.monotonic()
 
-        gate, form = self._gate_for(asking, run, pace), asking.form
-        kind = (id(model), asking.system)
+        gate, form = self._gate_for(request, run, pace), request.form
+        kind = (id(model), request.system)
         is_native = kind not in self._refused_schemas
         while True:
             one_off = OneOff(form.schema if form and is_native else None, kind not in self._long_replies)
             try:
-                text = await asking.text(gate, one_off)
+                text = await request.text(gate, one_off)
             except LimitReached:
                 if run:  # It has failed, with the reason, and its code must not catch this and go on.
                     raise asyncio.CancelledError from None
@@ -176,11 +176,11 @@ class Asker:
                 self._gap *= _SPEED_UP
                 return text
 
-    def _gate_for(self, asking: _Asking, run: Run | None, pace: Callable[[], Awaitable[None]]) -> Gate:
+    def _gate_for(self, request: _Request, run: Run | None, pace: Callable[[], Awaitable[None]]) -> Gate:
         """A task's call waits for Continue. If this agent started the task, its request's limits hold too."""
 
         def count(usage: Usage) -> None:
-            asking.usage += usage
+            request.usage += usage
             self._conversation.spend(usage)
             if run:
                 run.call.limits = gate.summary()
@@ -191,7 +191,7 @@ class Asker:
         gate = Gate(limits, count, run.pause if run else None, pace=pace)
         return gate
 
-    async def _take_turn(self) -> None:
+    async def _wait_for_pace(self) -> None:
         while (wait := self._next_start - time.monotonic()) > 0:
             await asyncio.sleep(wait)
         self._next_start = time.monotonic() + self._gap if self._gap > _NO_GAP else 0.0
@@ -204,7 +204,7 @@ class Asker:
 
 
 @dataclass
-class _Asking:
+class _Request:
     """One request, and what it has cost."""
 
     model: Model

@@ -50,7 +50,7 @@ class Driver(Protocol):
     def model_label(self) -> str: ...
 
     @property
-    def obstacle(self) -> BaseException | None:
+    def blocking_error(self) -> BaseException | None:
         """Why no turn can run, if none can."""
 
     def check(self, limits: Limits) -> None:
@@ -118,9 +118,10 @@ class Engine:
         self.turn_services = TurnServices(
             self.manager, self.reports, self.variables, self.approvals, self.listeners, self.limits
         )
-        #: Keeps what is posted from slipping in behind `close`.
-        self._intake = threading.RLock()
-        self._stand_in: tuple[object, TurnState] | None = None
+        #: Held while work is queued and while `closed` is set, so that nothing is queued after that.
+        self._submit_lock = threading.RLock()
+        #: Where the user was when `adopt` was last called, and the turn that shows that task.
+        self._last_placeholder: tuple[object, TurnState] | None = None
         #: A session's turns that a restart cut off, by prompt, until that is sent again.
         self._cut_off: dict[str, TurnState] = {}
         self._waiters: list[Future[BaseException | None]] = []
@@ -153,7 +154,7 @@ class Engine:
     ) -> TurnState:
         """`limits` are for this prompt, its tasks and its follow-ups.
 
-        With `attach_on_loop`, a prompt that has passed a busy cell gets the variables as that leaves them.
+        With `attach_on_loop`, its variables are read on the loop, and so after any cell that is running.
         """
         host, turn = current_host(), new_turns.typed(prompt)
         turn.on_event, turn.context, turn.resumes = on_event, copy_context(), resumes
@@ -164,7 +165,7 @@ class Engine:
         if attach and not resumes and not attach_on_loop:
             self._attach(turn, host.namespace)
         self._offer_stop(turn)
-        with self._intake:
+        with self._submit_lock:
             self._check_open()
             if len(self.queue.waiting) >= MAX_PROMPTS:
                 raise RuntimeError(
@@ -185,10 +186,10 @@ class Engine:
 
     def steer(self, text: str, *, show: bool = True, home: TurnState | None = None) -> TurnState:
         """Returns the running turn; with none, a new one, which is drawn in the view of `home` if given."""
-        with self._intake:
+        with self._submit_lock:
             self._check_open()
             for turn in list(self.queue.open):
-                if turn.steering and not self.variables.is_held(text):  # If it is, it waits as a prompt.
+                if turn.steering and not self.variables.is_held(text):  # Otherwise it is queued.
                     self.variables.attach(prompt := new_turns.typed(text), current_host().namespace)
                     if turn.steering.add(prompt):
                         return turn.state
@@ -198,7 +199,7 @@ class Engine:
         return later
 
     def steerer(self, home: TurnState) -> Callable[[str], object]:
-        """For a turn's view, which must not keep its agent alive."""
+        """`steer` for a turn's view. Its references are weak, so a view does not keep its agent alive."""
         references = weakref.ref(self), weakref.ref(home)
 
         def steer(text: str) -> None:
@@ -214,7 +215,7 @@ class Engine:
 
     def no_new_work(self) -> AbstractContextManager[object]:
         """Inside it, other threads' `submit` and `adopt` wait."""
-        return self._intake
+        return self._submit_lock
 
     def take_over(self, turn: TurnState) -> None:
         """Queue a listed turn that another engine had queued."""
@@ -226,17 +227,17 @@ class Engine:
     def adopt(self, run: Run) -> None:
         """Take on work that no turn started. Its card, and its follow-up, are drawn where the user is now."""
         host = current_host()
-        with self._intake:
+        with self._submit_lock:
             self._check_open()
-            last = self._stand_in
+            last = self._last_placeholder
             # Tasks from one place share a view, so a loop of submits does not make a widget for each.
             shares = last is not None and last[0] == host.place() and not last[1].record.settled
-            asker = last[1] if last and shares else new_turns.stand_in()
-            self._stand_in = (host.place(), asker)
-            asker.record.add(run.call)
-            self.reports.adopt(run, asker)
+            origin = last[1] if last and shares else new_turns.placeholder()
+            self._last_placeholder = (host.place(), origin)
+            origin.record.add(run.call)
+            self.reports.adopt(run, origin)
         if self.settings.show and not shares:
-            host.show(asker.record)
+            host.show(origin.record)
 
     def list_turn(self, turn: TurnState) -> None:
         self.turns.append(turn)
@@ -257,7 +258,7 @@ class Engine:
     def when_idle(self) -> Future[BaseException | None]:
         """Resolves when all is answered, with None; or when that cannot happen, with the reason."""
         future: Future[BaseException | None] = Future()
-        with self._intake:
+        with self._submit_lock:
             if self.closed:
                 future.set_result(None)
             else:
@@ -280,7 +281,7 @@ class Engine:
         return self._drop_all(then=clear)
 
     def close(self) -> Future[None] | None:
-        with self._intake:
+        with self._submit_lock:
             if self.closed:
                 return None
             self.queue.closed = True
@@ -327,10 +328,8 @@ class Engine:
             raise RuntimeError("This agent is closed. Make a new AsyncAgent.")
 
     def _send_from_chat(self, prompt: str, resumes: object = None) -> None:
-        has_passed_cell = self.loop is current_host().loop and running_loop() is not self.loop
-        turn = self.submit(
-            prompt, show=False, resumes=resumes, attach_on_loop=has_passed_cell and not resumes
-        )
+        is_during_cell = self.loop is current_host().loop and running_loop() is not self.loop
+        turn = self.submit(prompt, show=False, resumes=resumes, attach_on_loop=is_during_cell and not resumes)
         turn.ended.add_done_callback(
             lambda _: self._offer_retry(turn, prompt, resumes) if turn.error else None
         )
@@ -339,7 +338,7 @@ class Engine:
         def retry() -> None:
             if turn.can_retry:
                 turn.withdraw_retry()
-                self._send_from_chat(prompt, turn.broke_off_at or resumes)
+                self._send_from_chat(prompt, turn.resume_point or resumes)
 
         turn.can_retry = True
         turn.record.offer(Retry=retry)
@@ -360,7 +359,7 @@ class Engine:
             self.dispatcher.advance_after(delay)
         idle = queue.is_idle
         error = (None if queue.open else queue.pauses.error) or (
-            queue.pauses.aside_error if idle else self.driver.obstacle
+            queue.pauses.aside_error if idle else self.driver.blocking_error
         )
         if idle or error:
             self.listeners.drain()

@@ -24,8 +24,8 @@ if TYPE_CHECKING:
     from .turn import TurnState
     from .variables import Variables
 
-_LOOK_EVERY = 0.005
-_GOES_ON = "The agent was made anew, and the new one goes on with this turn."
+_POLL = 0.005
+_HANDED_OVER = "The agent was made anew, and the new one goes on with this turn."
 
 
 class Handover:
@@ -54,16 +54,16 @@ class Handover:
                     closing.add_done_callback(lambda _: unwound.set_result(None))
                     taken.set_result(None)
 
-        def look() -> None:
+        def take_when_stable() -> None:
             if not taken.done() and any(_is_between_steps(turn, agent) for turn in engine.queue.open):
-                engine.loop.call_later(_LOOK_EVERY, look)
+                engine.loop.call_later(_POLL, take_when_stable)
             else:
                 take()
 
         if running_loop() is engine.loop:
-            look()
+            take_when_stable()
         else:
-            engine.post(look)
+            engine.post(take_when_stable)
         try:
             _wait(engine, taken)
         finally:  # Its loop has stopped or is held up, or the user has interrupted.
@@ -78,7 +78,7 @@ class Handover:
         self._successor.set_result(weakref.ref(engine))
         if cut_off := self._cut_off:
             engine.conversation.spend(self._spent)
-            resumes = agent.messages[-1] if cut_off.entered and agent.messages else None
+            resumes = agent.messages[-1] if cut_off.own_message and agent.messages else None
             try:
                 engine.submit(cut_off.state.request or "Go on.", resumes=resumes, limits=cut_off.state.limits)
             except ValueError as error:  # The new model has no price for the request's --max-cost.
@@ -105,19 +105,19 @@ class Handover:
             # News that the model has not begun to answer is in the session, and wakes the new agent.
             if isinstance(turn, TextTurn) and (turn.delivery.prompt or turn.calls.replied):
                 self._cut_off, self._spent = turn, turn.record.usage
-                turn.record.add(Notice(_GOES_ON))
+                turn.record.add(Notice(_HANDED_OVER))
         engine.conversation.stop_watching()
         for state in engine.turns:
             if state.ended.done():
                 _detach(state)
         return engine.close()
 
-    def _pass_on_notice(self, run: Run, asker: TurnState, text: str) -> None:
+    def _pass_on_notice(self, run: Run, origin: TurnState, text: str) -> None:
         """On a task's thread, for a notice that comes before the new engine has adopted the task."""
 
         def pass_on(successor: Future[weakref.ref[Engine]]) -> None:
             if engine := successor.result()():
-                engine.reports.notify(run, asker, text)
+                engine.reports.notify(run, origin, text)
 
         self._successor.add_done_callback(pass_on)
 
@@ -135,8 +135,8 @@ def _is_between_steps(turn: object, agent: Agent) -> bool:
     """Whether it is about to put its request, to start a call, or to end; and waits for no model or tool."""
     if not isinstance(turn, TextTurn):
         return False
-    if turn.entered is None or not agent.messages or history.awaits_reply(agent):
-        return turn.entered is None
+    if turn.own_message is None or not agent.messages or history.awaits_reply(agent):
+        return turn.own_message is None
     refs = [block["toolUse"]["toolUseId"] for block in agent.messages[-1]["content"] if "toolUse" in block]
     calls = [turn.record.calls.get(ref) for ref in refs]
     pending = [call for call in calls if not (call and (call.task_id or call.settled))]

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from ..transcript.call import Call
     from .turn import TurnState
 
-#: Seconds that a result waits for its siblings; the promise is 0.3, with room for a busy machine.
+#: Seconds that a result waits for others to share its turn. It leaves a margin under the documented 0.3.
 WINDOW = 0.24
 
 
@@ -31,9 +31,11 @@ class News:
     key: str
     envelope: str
     call: Call
-    asker: TurnState
-    #: A notice does not wait for siblings; a cancellation wakes nobody and goes with the next turn.
+    #: The turn that started the task.
+    origin: TurnState
+    #: A notice: it does not wait for other tasks' results.
     urgent: bool = False
+    #: As for a cancellation: it wakes no turn, and goes with the next one.
     quiet: bool = False
     #: True once the model has begun to answer it. If that turn fails, the envelope stays in the history.
     in_history: bool = False
@@ -112,10 +114,10 @@ class Inbox:
         self._held.extend(news)
         return news
 
-    def pause(self, asker: TurnState) -> list[News]:
+    def pause(self, origin: TurnState) -> list[News]:
         """Pause the fresh news of one turn's tasks."""
-        news = [item for item in self.fresh if item.asker is asker]
-        self.fresh = deque(item for item in self.fresh if item.asker is not asker)
+        news = [item for item in self.fresh if item.origin is origin]
+        self.fresh = deque(item for item in self.fresh if item.origin is not origin)
         self._paused.extend(news)
         return news
 
@@ -152,7 +154,7 @@ class Inbox:
         return delivery
 
     def _delay(self, tasks_pending: bool) -> float:
-        # News that piled up during a woken turn shows a stream, even if no task is pending this instant.
+        # News that piled up during a woken turn suggests more to come, even if no task is pending now.
         streaming = self._woke_last and self._arrivals > 2
         more_coming = streaming or (tasks_pending and not self._urgent)
         return self.fresh[0].arrived + WINDOW - time.monotonic() if more_coming else 0

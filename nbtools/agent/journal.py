@@ -102,11 +102,11 @@ class StrandsJournal:
             "Shut that down, or use another session id."
         )
 
-    def track(self, run: Run, asker: TurnState, lost: Report | None) -> None:
+    def track(self, run: Run, origin: TurnState, lost: Report | None) -> None:
         if lost:
             self.keep(run.id, lost)
             # Wait only in a turn, where the model might repeat a lost task. Many submits would be slow.
-            if asker.record.status == "running":
+            if origin.record.status == "running":
                 self.save().result()
 
     def close(self) -> None:

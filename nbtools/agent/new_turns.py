@@ -1,4 +1,4 @@
-"""How a turn comes to be: typed, woken by news, or standing in for a prompt that nobody typed."""
+"""How a turn comes to be: typed, woken by news, or as a placeholder for work that no prompt asked for."""
 
 from __future__ import annotations
 
@@ -26,22 +26,22 @@ def check_prompt(prompt: str) -> None:
         raise ValueError(f"The prompt has {len(prompt):,} characters; the limit is {MAX_PROMPT:,}.")
 
 
-def stand_in() -> TurnState:
-    """The asker of work that no prompt asked for: a turn with no prompt and no reply."""
+def placeholder() -> TurnState:
+    """An empty turn that has ended, whose view shows notices, and tasks that no prompt asked for."""
     record = TurnRecord(None)
     record.end("done")
     return TurnState(record)
 
 
 def answering(delivery: Delivery) -> TurnState:
-    """The prompt's turn or a new woken one, listed as a follow-up of those who asked for the news."""
+    """The prompt's turn or a new woken one, listed as a follow-up of the turns whose tasks sent the news."""
     turn = delivery.prompt or _woken(delivery.news)
     turn.record.answers = list(dict.fromkeys(item.call for item in delivery.news))
-    askers = list(dict.fromkeys(item.asker for item in delivery.news if not item.quiet))
-    latest = max(askers, key=lambda asker: _outermost(asker.record).number, default=None)
-    for asker in askers:
-        asker.follow_ups.append(turn.turn)
-        asker.record.follow_with(turn.record, drawn_here=asker is latest and not delivery.prompt)
+    origins = list(dict.fromkeys(item.origin for item in delivery.news if not item.quiet))
+    latest = max(origins, key=lambda origin: _outermost(origin.record).number, default=None)
+    for origin in origins:
+        origin.follow_ups.append(turn.turn)
+        origin.record.follow_with(turn.record, drawn_here=origin is latest and not delivery.prompt)
     return turn
 
 
@@ -60,12 +60,12 @@ def name_of(turn: TurnRecord) -> str:
 
 def _woken(news: list[News]) -> TurnState:
     waking = [item for item in news if not item.quiet] or news
-    turn = TurnState(TurnRecord(None), waking[-1].asker.request, max(item.depth for item in waking))
-    turn.hold = next((item.asker.hold for item in waking if item.asker.hold), None)
+    turn = TurnState(TurnRecord(None), waking[-1].origin.request, max(item.depth for item in waking))
+    turn.hold = next((item.origin.hold for item in waking if item.origin.hold), None)
     # It answers for each of these requests, so the limits of each hold.
-    requests = [item.asker.limits for item in waking]
+    requests = [item.origin.limits for item in waking]
     budgets = tuple(dict.fromkeys(budget for limits in requests for budget in limits.budgets))
-    turn.limits = Limits(budgets, max_chain=max(waking, key=lambda item: item.depth).asker.limits.max_chain)
+    turn.limits = Limits(budgets, max_chain=max(waking, key=lambda item: item.depth).origin.limits.max_chain)
     turn.value = next((item.call.value for item in reversed(news) if item.call.status == "done"), None)
     return turn
 

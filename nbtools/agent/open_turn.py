@@ -74,7 +74,7 @@ class OpenTurn(Fold):
 
     def announce(self) -> None:
         """Tell the listeners that the turn has begun."""
-        self.heard(TurnStarted(self.state.turn))
+        self.emit(TurnStarted(self.state.turn))
         if self.delivery and not self.delivery.prompt:
             names = ", ".join(dict.fromkeys(item.call.name for item in self.delivery.news))
             self._listeners.status("draining", f"Telling the model about {names}.")
@@ -125,9 +125,9 @@ class OpenTurn(Fold):
     def publish(self, event: Event) -> None:
         event = self._with_own_value(event) if isinstance(event, ToolFinished) else event
         self.record.apply(event)
-        self.heard(event)
+        self.emit(event)
 
-    def heard(self, event: Event) -> None:
+    def emit(self, event: Event) -> None:
         self._listeners.emit(event)
         error = self._listeners.call(self.state.on_event, event)
         if error and isinstance(event, ToolFinished):

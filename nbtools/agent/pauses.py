@@ -17,14 +17,14 @@ from .inbox import Inbox, News
 from .listeners import Listeners
 
 _MOST_ASIDE_IN_A_ROW = 3
-_HOW_TO_GO_ON = "To go on, send any prompt (or, in a notebook, click Continue); the results go with it."
+_HOW_TO_CONTINUE = "To go on, send any prompt (or, in a notebook, click Continue); the results go with it."
 
 
 @dataclass
 class _Hold:
     """Why a turn's view says that its results wait."""
 
-    #: Whether any turn takes them along. At a limit, only a prompt's does.
+    #: After a failure, the results go with any turn. At a limit, they go only with a prompt.
     after_failure: bool
     #: The budgets that its button renews.
     budgets: set[Budget] = field(default_factory=set)
@@ -62,7 +62,7 @@ class Pauses:
 
     def admit(self, news: News) -> None:
         """Put news into the inbox, paused if the turn that it would wake is one too many in its chain."""
-        max_chain = self._limits.plus(news.asker.limits).max_chain
+        max_chain = self._limits.plus(news.origin.limits).max_chain
         paused = not news.quiet and news.depth > max_chain
         if paused:
             self._pause([news], f"Paused after {max_chain} woken turn{'s' * (max_chain != 1)} in a row.")
@@ -70,17 +70,17 @@ class Pauses:
 
     def check_budgets(self) -> None:
         """Pause the news that would wake a turn with nothing to spend."""
-        for asker in {news.asker for news in self._inbox.fresh}:
-            if budget := self._limits.plus(asker.limits).exhausted:
-                self._pause(self._inbox.pause(asker), f"Paused. {budget.reason}", budget)
+        for origin in {news.origin for news in self._inbox.fresh}:
+            if budget := self._limits.plus(origin.limits).exhausted:
+                self._pause(self._inbox.pause(origin), f"Paused. {budget.reason}", budget)
 
     def give_up(self, news: list[News], error: BaseException) -> None:
-        """Hold all news: whatever did not fit into the failed turn would wake the same turn again."""
+        """After a failed woken turn, hold its news and all other news, which would only fail the same way."""
         self.error = error
         self._inbox.give_back(news, held=True)
         news = news + self._inbox.hold_fresh()
         if isinstance(error, LimitReached):
-            self._mark(news, f"Paused. {_HOW_TO_GO_ON}", after_failure=False, budget=error.budget)
+            self._mark(news, f"Paused. {_HOW_TO_CONTINUE}", after_failure=False, budget=error.budget)
         else:
             why = (
                 "The model could not be told the result. It is kept, and goes with the next prompt or retry."
@@ -88,14 +88,14 @@ class Pauses:
             self._mark(news, why, after_failure=True)
 
     def refused(self, news: list[News], error: BaseException) -> None:
-        """The failure may be due to what was sent. Halve the news down to the cause, and set that aside."""
+        """The failure may be due to what was sent. Bisect the news, and set aside the piece that fails."""
         if self._aside_in_a_row >= _MOST_ASIDE_IN_A_ROW:  # The cause is something else.
             self.give_up(news, error)
         elif len(news) > 1:
-            self.suspect(news, (len(news) + 1) // 2)
+            self.requeue(news, (len(news) + 1) // 2)
         else:
             self._aside_in_a_row += 1
-            self.aside_error, record = error, news[0].asker.record
+            self.aside_error, record = error, news[0].origin.record
             earlier, _ = self._aside.get(record, ([], ""))
             names = ", ".join(dict.fromkeys(item.call.name for item in earlier + news))
             why = f"Set aside: the model could not be told the result of {names}. {describe(error)}"
@@ -104,8 +104,8 @@ class Pauses:
             if record not in self._holds:
                 self._unmark(record)
 
-    def suspect(self, news: list[News], most_per_turn: int | None) -> None:
-        """Have this news wake a turn. With a number, it is told by itself, at most so many pieces at once."""
+    def requeue(self, news: list[News], most_per_turn: int | None) -> None:
+        """Have this news wake a turn. With a number, it goes with no prompt, so many pieces at most."""
         for item in news:
             item.most_per_turn, item.quiet = most_per_turn, False
         self._inbox.give_back(news, held=False)
@@ -118,8 +118,8 @@ class Pauses:
                 self._withdraw_retry()
                 self._inbox.withdraw_quiet(news)
                 for item in news:
-                    item.asker.record.owed.add(item.key)
-                self.suspect(news, None)
+                    item.origin.record.owed.add(item.key)
+                self.requeue(news, None)
 
         self._stopped = stopped
         stopped.offer(**stopped.actions, Retry=lambda: self._post(retry))
@@ -131,7 +131,7 @@ class Pauses:
         return [item for record in list(self._aside) for item in self._take_aside(record)]
 
     def clear(self, *, pauses: bool = True) -> None:
-        """A turn has taken the held news; only a prompt's takes what was paused as well."""
+        """Remove the hold notices after a failure, and with `pauses` those at a limit too."""
         self.error = None
         if pauses:
             self.aside_error = None
@@ -178,17 +178,17 @@ class Pauses:
         return news
 
     def _retry_aside(self, record: TurnRecord) -> None:
-        self.suspect(self._take_aside(record), 1)
+        self.requeue(self._take_aside(record), 1)
 
     def _pause(self, news: list[News], why: str, budget: Budget | None = None) -> None:
-        why, is_first = f"{why} {_HOW_TO_GO_ON}", not self._holds
+        why, is_first = f"{why} {_HOW_TO_CONTINUE}", not self._holds
         self._mark(news, why, after_failure=False, budget=budget)
         if is_first:
             self._listeners.emit(Notice(why))
             self._listeners.status("queued", why)
 
     def _mark(self, news: list[News], why: str, *, after_failure: bool, budget: Budget | None = None) -> None:
-        for record in {item.asker.record for item in news if not item.quiet}:
+        for record in {item.origin.record for item in news if not item.quiet}:
             hold = self._holds.setdefault(record, _Hold(after_failure))
             hold.after_failure |= after_failure
             if budget:

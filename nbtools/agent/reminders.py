@@ -16,11 +16,11 @@ _timers: WeakKeyDictionary[Run, Callable[[], None]] = WeakKeyDictionary()
 
 
 def remind(
-    reports: TaskReports, run: Run, asker: TurnState, seconds: float, state: Callable[[], str]
+    reports: TaskReports, run: Run, origin: TurnState, seconds: float, state: Callable[[], str]
 ) -> None:
     """Call it on the agent's loop. It replaces the task's earlier reminder, and the task's end cancels it.
 
-    The woken turn counts in the chain of `asker`, so a model that keeps asking comes to a pause.
+    The woken turn counts in the chain of `origin`, so a model that keeps asking comes to a pause.
     """
     if not 0 < seconds <= MAX_SECONDS:
         raise ValueError(f"after is a number of seconds, above 0 and at most {MAX_SECONDS:,}.")
@@ -30,7 +30,7 @@ def remind(
         await asyncio.sleep(seconds)
         text = await asyncio.to_thread(state)
         if not run.call.settled:
-            reports.notify(run, asker, f"You asked for its state after {seconds:g} s.\n{text}")
+            reports.notify(run, origin, f"You asked for its state after {seconds:g} s.\n{text}")
 
     def cancel() -> None:
         if not timer.done() and not loop.is_closed():
@@ -39,6 +39,6 @@ def remind(
     if earlier := _timers.pop(run, None):
         earlier()
     timer, _timers[run] = loop.create_task(wake()), cancel
-    asker.record.owed.add(key := f"reminder {id(timer)}")
-    timer.add_done_callback(lambda _: asker.record.release(key))
+    origin.record.owed.add(key := f"reminder {id(timer)}")
+    timer.add_done_callback(lambda _: origin.record.release(key))
     run.when_ended(lambda _: _timers.pop(run, cancel)())

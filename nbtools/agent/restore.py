@@ -71,15 +71,15 @@ def keep_in_session(engine: Engine, agent: Agent, path: str | os.PathLike[str]) 
     journal.begin()
     for key in reports.keys() - owed.keys():
         journal.forget(key)
-    asker = new_turns.stand_in()
+    origin = new_turns.placeholder()
     if turns or session.writers:
-        asker.record.add(Notice(summary(session, len(engine.turns))))
+        origin.record.add(Notice(summary(session, len(engine.turns))))
     unfinished = UnfinishedWork(agent, engine.manager, engine.reports, lambda: engine.before_prompt())
-    _restore_tasks(engine.turns, engine.reports, unfinished, session, owed, asker.record)
-    if asker.record.segments and engine.settings.show:
-        current_host().show(asker.record)
+    _restore_tasks(engine.turns, engine.reports, unfinished, session, owed, origin.record)
+    if origin.record.segments and engine.settings.show:
+        current_host().show(origin.record)
     journal.handover.give_to(engine, agent)
-    return bool(asker.record.segments)
+    return bool(origin.record.segments)
 
 
 def summary(session: Session, turns: int) -> str:
@@ -134,7 +134,7 @@ def _restore_tasks(
     view: TurnRecord,
 ) -> None:
     """Those with news for the model are drawn in `view`, and so are the turns that they wake."""
-    askers = {call: turn for turn in turns for call in turn.record.calls.values()}
+    origins = {call: turn for turn in turns for call in turn.record.calls.values()}
     runs: dict[str, Run] = {}
     for writer in list(session.writers.values()):
         if (run := writer.run) is None:
@@ -142,22 +142,22 @@ def _restore_tasks(
         call, report = run.call, reports.pop(run.id, None)
         runs[run.id] = run
         if report:
-            asker = TurnState(view, report.request)
-            asker.limits = askers.get(call, asker).limits
+            origin = TurnState(view, report.request)
+            origin.limits = origins.get(call, origin).limits
             view.add(call)
         else:
-            asker = askers.get(call) or TurnState(view)
+            origin = origins.get(call) or TurnState(view)
         if call.called_as in BATCH_CALLS or writer.batch:
-            tasks.expect_again(run, asker)
+            tasks.expect_again(run, origin)
         can_resume = unfinished.offer_rerun(run)
         if report is None:
             tasks.list_run(run, known=writer.key >= session.known_from)
             continue
         if report.outcome == "lost" and _can_report_itself(call):
-            tasks.adopt(run, asker)  # It still runs, or had ended just before its report was kept.
-        elif not (report.outcome == "lost" and unfinished.from_cluster(run, asker)):
+            tasks.adopt(run, origin)  # It still runs, or had ended just before its report was kept.
+        elif not (report.outcome == "lost" and unfinished.from_cluster(run, origin)):
             tasks.list_run(run)
-            tasks.post(run.id, _final_report(report, call, can_resume), call, asker)
+            tasks.post(run.id, _final_report(report, call, can_resume), call, origin)
     for key, report in reports.items():
         if report.task_id in runs:
             tasks.post(key, report, runs[report.task_id].call, TurnState(view, report.request))

@@ -56,11 +56,11 @@ class SessionJournal:
         self._reports.journal = self
         _hook_into(self._agent, weakref.ref(self))
 
-    def track(self, run: Run, asker: TurnState, lost: Report | None) -> None:
+    def track(self, run: Run, origin: TurnState, lost: Report | None) -> None:
         writer = self.session.track(run)
         if lost:
             self.session.put("report", run.id, vars(lost))
-        self.session.saver.save([writer, *self.turns.take_new(), *self.turns.writer_of(asker)])
+        self.session.saver.save([writer, *self.turns.take_new(), *self.turns.writer_of(origin)])
 
     def keep(self, key: str, report: Report) -> None:
         run = self._reports.runs.get(report.task_id)
@@ -119,7 +119,7 @@ class SessionJournal:
         if not self.turns.is_open:
             return
         turn = current_turn.get()
-        if isinstance(turn, TextTurn) and turn.entered and event.message["role"] == "assistant":
+        if isinstance(turn, TextTurn) and turn.own_message and event.message["role"] == "assistant":
             # The reports go with the reply to them, since the rest of the turn may shorten or drop them.
             with suppress(NotStorable):  # The save below tells of it.
                 self.conversation.save()

@@ -100,7 +100,7 @@ class StoredTurns:
         self._lock = threading.Lock()
 
     def inherit(self, earlier: StoredTurns) -> None:
-        """Go on with the very turns of the session's last agent, whether or not the disk has taken them."""
+        """Take over the turn objects of the session's last agent, whether or not they have been saved."""
         self._writers, self.places = list(earlier._writers), dict(earlier.places)
         for writer in self._writers:
             writer.pass_to(self)
@@ -131,7 +131,7 @@ class StoredTurns:
             return [self._add(state, {}) for state in self._turns[len(self._writers) :]]
 
     def writer_of(self, state: TurnState) -> list[TurnWriter]:
-        """Empty for the stand-in of work that no turn started."""
+        """Empty for the placeholder turn of work that no turn started."""
         place = self.places.get(state.record)
         return [] if place is None else [self._writers[place]]
 

@@ -42,7 +42,7 @@ Notify = Callable[[Run, TurnState, str], None]
 class Journal(Protocol):
     """Where an agent keeps what a restart must not lose. Any thread may use it."""
 
-    def track(self, run: Run, asker: TurnState, lost: Report | None) -> None:
+    def track(self, run: Run, origin: TurnState, lost: Report | None) -> None:
         """Record a run before it starts. A task comes with the report that is due if it never ends."""
 
     def keep(self, key: str, report: Report) -> None: ...
@@ -56,7 +56,7 @@ class Journal(Protocol):
 
 
 class TaskReports:
-    """Turns the end of each task into one piece of news.
+    """Turns the end of each task into one piece of news for the model.
 
     Any thread may `adopt` a run and read the tasks. A report is written and stored on the thread that ends
     its task, so also while a cell blocks, and then posted to the loop, which decides what becomes of it.
@@ -81,7 +81,7 @@ class TaskReports:
         self.pending: set[Run] = set()
         self._settings, self._conversation, self._listeners = settings, conversation, listeners
         self._post, self._put_news, self._payer_for = post, put_news, payer_for
-        #: How a task's end finds this object. It is emptied when the tasks pass to another agent.
+        #: Tasks' end callbacks reach this object through the list, which `hand_over` empties.
         self._link = [self]
         self._take_notice: Notify = self._post_notice
         self._notifying = threading.RLock()
@@ -102,40 +102,40 @@ class TaskReports:
         """Whether a pending task's end will ask for a turn. A cancellation does not."""
         return any(_outcome(run) != "cancelled" for run in self.pending.copy())
 
-    def adopt(self, run: Run, asker: TurnState) -> None:
-        """Take on a run that `asker` started. One in the background will owe it a follow-up."""
+    def adopt(self, run: Run, origin: TurnState) -> None:
+        """Take on a run that `origin` started. One in the background will owe it a follow-up."""
         if not self._link:
             raise RuntimeError("It was not started, because a new agent has taken over the session.")
         self.list_run(run)
-        run.payer = self._payer_for(asker)
+        run.payer = self._payer_for(origin)
         if run.call.task_id is None:
-            run.on_notify = partial(self.notify, run, asker)
+            run.on_notify = partial(self.notify, run, origin)
             if journal := self.journal:
-                journal.track(run, asker, None)
+                journal.track(run, origin, None)
             return
-        asker.tasks.append(run.task)
+        origin.tasks.append(run.task)
         if run.call.items:
-            self.expect_again(run, asker)
-        self._expect(run, asker)
+            self.expect_again(run, origin)
+        self._expect(run, origin)
 
-    def expect_again(self, batch: Run, asker: TurnState) -> None:
-        """Hear of its end whenever a button has opened it again."""
-        batch.on_reopen = partial(self._expect, batch, asker)
+    def expect_again(self, batch: Run, origin: TurnState) -> None:
+        """Report its end again each time that Retry or Resume reopens it."""
+        batch.on_reopen = partial(self._expect, batch, origin)
 
-    def _expect(self, run: Run, asker: TurnState) -> None:
+    def _expect(self, run: Run, origin: TurnState) -> None:
         if run.id not in self.runs:  # A batch's Retry, after a reset.
             return
-        run.on_notify = partial(self.notify, run, asker)
-        run.listener, run.payer = self._listeners.emit, self._payer_for(asker)
+        run.on_notify = partial(self.notify, run, origin)
+        run.listener, run.payer = self._listeners.emit, self._payer_for(origin)
         try:
             self.pending.add(run)
-            asker.record.owed.add(run.id)
+            origin.record.owed.add(run.id)
             if journal := self.journal:
-                journal.track(run, asker, _report(run, asker, "lost", START_AGAIN))
-            run.when_ended(partial(_tell_end, self._link, asker))
+                journal.track(run, origin, _report(run, origin, "lost", START_AGAIN))
+            run.when_ended(partial(_report_end, self._link, origin))
         except BaseException:  # An interrupt must not leave a task pending whose end nobody hears.
             self.pending.discard(run)
-            self._settle(run.id, asker)
+            self._settle(run.id, origin)
             raise
 
     def list_run(self, run: Run, *, known: bool = True) -> None:
@@ -147,9 +147,9 @@ class TaskReports:
             if known:
                 self.by_id[run.id] = run.task
 
-    def post(self, key: str, report: Report, call: Call, asker: TurnState) -> None:
+    def post(self, key: str, report: Report, call: Call, origin: TurnState) -> None:
         """Store and post news that ends no task here: a notice, or what another process left."""
-        self._post(self._arrive, self._news(key, report, call, asker))
+        self._post(self._arrive, self._news(key, report, call, origin))
 
     def hand_over(self, notify: Notify | None = None) -> None:
         """Let go of the pending tasks, which go on for another agent. `notify` gets their notices."""
@@ -175,40 +175,40 @@ class TaskReports:
             self._cancellations.discard(item.key)
             if item.urgent:
                 self._notices[item.key.partition("/")[0]].discard(item.key)
-            self._settle(item.key, item.asker)
+            self._settle(item.key, item.origin)
 
-    def notify(self, run: Run, asker: TurnState, text: str) -> None:
+    def notify(self, run: Run, origin: TurnState, text: str) -> None:
         with self._notifying:
-            self._take_notice(run, asker, text)
+            self._take_notice(run, origin, text)
 
-    def _post_notice(self, run: Run, asker: TurnState, text: str) -> None:
+    def _post_notice(self, run: Run, origin: TurnState, text: str) -> None:
         if len(waiting := self._notices[run.id]) >= MAX_NOTICES:
             run.write(Printed("stderr", f"Not sent: {MAX_NOTICES:,} notices already wait for the model.\n"))
             return
         waiting.add(key := f"{run.id}/{next(self._numbers)}")
-        self.post(key, _report(run, asker, "running", clip(text, self.budget)), run.call, asker)
+        self.post(key, _report(run, origin, "running", clip(text, self.budget)), run.call, origin)
 
-    def _ended(self, asker: TurnState, run: Run) -> None:
-        report = _report(run, asker, "failed", "Python was interrupted while it described the result.")
+    def _ended(self, origin: TurnState, run: Run) -> None:
+        report = _report(run, origin, "failed", "Python was interrupted while it described the result.")
         media: list[Any] = []
         try:
             self._listeners.emit(TaskFinished(run.task))
             told = tell_outcome(run.call, self.budget, run.id, see_figures=self._settings.figures_in_results)
-            report = _report(run, asker, _outcome(run), told.text or "It returned no value.")
+            report = _report(run, origin, _outcome(run), told.text or "It returned no value.")
             media = told.media if self._settings.images_in_results else []
         finally:
-            news = self._news(run.id, report, run.call, asker)
+            news = self._news(run.id, report, run.call, origin)
             news.media = media
             self._post(self._arrive, news, run)
 
-    def _news(self, key: str, report: Report, call: Call, asker: TurnState) -> News:
+    def _news(self, key: str, report: Report, call: Call, origin: TurnState) -> News:
         quiet, urgent = report.outcome == "cancelled", report.outcome == "running"
-        asker.record.owed.add(key)
+        origin.record.owed.add(key)
         if journal := self.journal:
             journal.keep(key, report)
         if quiet:
-            asker.record.release(key)
-        return News(key, report.envelope(), call, asker, urgent, quiet, depth=asker.depth + 1)
+            origin.record.release(key)
+        return News(key, report.envelope(), call, origin, urgent, quiet, depth=origin.depth + 1)
 
     def _arrive(self, news: News, ended: Run | None = None) -> None:
         unwanted = ended is not None and ended not in self.pending
@@ -220,19 +220,19 @@ class TaskReports:
             self._cancellations.add(news.key)
         self._put_news(news)
 
-    def _settle(self, key: str, asker: TurnState) -> None:
-        asker.record.release(key)
+    def _settle(self, key: str, origin: TurnState) -> None:
+        origin.record.release(key)
         if journal := self.journal:
             journal.forget(key)
 
 
-def _tell_end(link: list[TaskReports], asker: TurnState, run: Run) -> None:
+def _report_end(link: list[TaskReports], origin: TurnState, run: Run) -> None:
     if run.error is None:
-        asker.value = run.call.value
+        origin.value = run.call.value
     if reports := next(iter(link), None):
-        reports._ended(asker, run)
+        reports._ended(origin, run)
     else:
-        asker.record.release(run.id)
+        origin.record.release(run.id)
 
 
 def _outcome(run: Run) -> Outcome:
@@ -241,6 +241,6 @@ def _outcome(run: Run) -> Outcome:
     return "failed" if run.error is not None or is_failure(run.call.value) else "done"
 
 
-def _report(run: Run, asker: TurnState, outcome: Outcome, output: str) -> Report:
+def _report(run: Run, origin: TurnState, outcome: Outcome, output: str) -> Report:
     call = call_text(run.call.name, run.call.arguments)
-    return Report(run.id, run.call.name, outcome, call, clip(asker.request, _REQUEST_BUDGET), output)
+    return Report(run.id, run.call.name, outcome, call, clip(origin.request, _REQUEST_BUDGET), output)

@@ -45,8 +45,8 @@ async def inspect_task(task_id: str, tool_context: ToolContext, after: float | N
     reports, caller = _reports(tool_context), caller_in(tool_context.invocation_state)
     run, images = _find(reports, task_id), list[bytes]()
     if after and not run.call.settled:
-        asker = caller.turn_of(tool_context.tool_use)
-        remind(reports, run, asker, after, lambda: _state(run, reports.budget - 50, see_figures=False)[0])
+        origin = caller.turn_of(tool_context.tool_use)
+        remind(reports, run, origin, after, lambda: _state(run, reports.budget - 50, see_figures=False)[0])
         text = f"Task {run.id} is {run.call.status}. Its state comes by itself in {after:g} s, or its result."
     else:
         text, images = await asyncio.to_thread(_state, run, reports.budget, caller.workspace.see_figures)

@@ -31,7 +31,7 @@ class TextDriver:
     """It belongs to the engine's loop."""
 
     has_stop_button = True
-    obstacle = None
+    blocking_error = None
 
     def __init__(
         self,
@@ -47,7 +47,7 @@ class TextDriver:
         self._memory = memory
         self._turn: TextTurn | None = None
         self._last_failed_on_content = False
-        #: About what a turn uses, by the last one.
+        #: What the last turn's last few calls used, as an estimate for the next turn.
         self._usual_turn = Usage()
         prepare(agent)
 
@@ -60,7 +60,7 @@ class TextDriver:
 
     def accept(self, prompt: TurnState) -> None:
         self._queue.put_prompt(prompt)
-        self._make_way()
+        self._skip_retry_waits_for_prompt()
 
     def advance(self) -> float | None:
         due = None if self._turn else self._queue.take()
@@ -71,7 +71,7 @@ class TextDriver:
         due = due if due.prompt else replace(due, limits_left=self._limits_left(state))
         turn = self._turn = TextTurn(self._services, state, due, self.agent, self._memory)
         self._queue.begin(turn, self.model_label)
-        self._make_way()
+        self._skip_retry_waits_for_prompt()
         context = turn.state.context.copy()
         context.run(current_sink.set, None)
         context.run(current_turn.set, turn)
@@ -95,8 +95,8 @@ class TextDriver:
         has_room = all(budget.has_room(self._usual_turn + self._usual_turn) for budget in limits.budgets)
         return LimitsLeft(turns, limits.left(), is_last=not (turns and has_room))
 
-    def _make_way(self) -> None:
-        """A prompt does not wait for a woken turn's retries. It takes the news along if they fail."""
+    def _skip_retry_waits_for_prompt(self) -> None:
+        """While a prompt waits, a woken turn gives up at its next failure. Its news goes with the prompt."""
         if self._turn and not self._turn.delivery.prompt and self._queue.waiting:
             self._turn.calls.skip_waits.set()
 
@@ -121,13 +121,13 @@ class TextDriver:
         refused = bool(failure and failure.is_about_content)
         if turn.calls.replied:
             queue.pauses.note_reply()
-        queue.pauses.suspect(turn.withheld, len(turn.withheld))
+        queue.pauses.requeue(turn.withheld, len(turn.withheld))
         if error is None or turn.is_answered:
             # The news of a stopped turn waits quietly for the next.
             unsent = [item for item in news if not item.in_history]
             for item in unsent:
                 item.quiet, item.most_per_turn = True, None
-                item.asker.record.release(item.key)
+                item.origin.record.release(item.key)
             queue.inbox.give_back(unsent, held=True)
             self._services.reports.answered([item for item in news if item.in_history])
         elif turn.delivery.prompt or queue.waiting:

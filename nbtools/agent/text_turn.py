@@ -97,7 +97,7 @@ class TextTurn(OpenTurn):
         self.steering = Steering(state.record, self.workspace)
         self.agent = agent
         #: The message that this turn put into the history, once it is there.
-        self.entered: Message | None = None
+        self.own_message: Message | None = None
         #: The news that was taken out of the delivery, after which the model answered.
         self.withheld: list[News] = []
         #: Whether the history ended with a reply when the turn was over.
@@ -108,7 +108,7 @@ class TextTurn(OpenTurn):
             self.pause,
             self.record.wait_for,
             is_turn=True,
-            one_call_assured=delivery.prompt is not None,
+            first_call_exempt=delivery.prompt is not None,
         )
         self.calls = ModelCalls(agent, self, self.gate, memory, unattended=delivery.prompt is None)
 
@@ -130,26 +130,30 @@ class TextTurn(OpenTurn):
             finally:
                 if pause := self.record.pause:
                     pause.deny()
-                self._leave_history(failed)
+                self._tidy_history(failed)
 
     async def _answer(self, suspect_last_reply: bool) -> bool:
         try:
             return await self._attempt()
         except Exception:
-            if not self.entered or self.calls.replied or not self.may_have_failed_on_content:
+            if not self.own_message or self.calls.replied or not self.may_have_failed_on_content:
                 raise
-            ways = omissions(self.agent.messages, last_reply=suspect_last_reply)
-            if (outcome := await self._try_with_less(ways)) is None:
+            candidates = omissions(self.agent.messages, last_reply=suspect_last_reply)
+            if (outcome := await self._retry_with_omissions(candidates)) is None:
                 raise
             return outcome
 
-    def _leave_history(self, failed: bool) -> None:
-        """Settle which news stays in it, before another caller of the agent can add to it."""
+    def _tidy_history(self, failed: bool) -> None:
+        """Take unanswered news out of the history, before another caller of the agent can add to it."""
         agent, calls, news = self.agent, self.calls, self.delivery.news
         # With a stateful model, Strands keeps no messages, and the provider only those that it answered.
-        went_in = self.entered is not None and (calls.replied or bool(agent.messages))
+        went_in = self.own_message is not None and (calls.replied or bool(agent.messages))
         self.is_answered = went_in and not history.awaits_reply(agent)
-        if went_in and not self.is_answered and (history.ends_with(agent, self.entered) or not calls.replied):
+        if (
+            went_in
+            and not self.is_answered
+            and (history.ends_with(agent, self.own_message) or not calls.replied)
+        ):
             # No news stays in the history unanswered. A prompt does if it was stopped, or cannot be removed.
             refused = calls.failure and calls.failure.is_about_content
             stays = self.delivery.prompt and not (failed and (refused or stored_history.can_remove(agent)))
@@ -159,7 +163,7 @@ class TextTurn(OpenTurn):
                 item.in_history = True
                 item.call.tell(text)
         if failed and calls.replied:
-            self.state.broke_off_at = agent.messages[-1] if agent.messages else None
+            self.state.resume_point = agent.messages[-1] if agent.messages else None
 
     @property
     def may_have_failed_on_content(self) -> bool:
@@ -175,8 +179,8 @@ class TextTurn(OpenTurn):
                 _keep_secrets_out(message)
                 if message["role"] == "assistant":
                     self.steering.answered(self.agent)
-                if self.entered is None and any(history.texts([message])):
-                    self.entered = message
+                if self.own_message is None and any(history.texts([message])):
+                    self.own_message = message
             case _ if caller_in(event.invocation_state) is not self:
                 pass
             case BeforeModelCallEvent():
@@ -191,8 +195,10 @@ class TextTurn(OpenTurn):
         """Get the reply, or go on from where the last attempt failed."""
         agent, content = self.agent, self.delivery.content()
         history.close_open_calls(agent)
-        goes_on = not content or (not self.delivery.news and history.ends_with(agent, self.state.resumes))
-        resuming = self.entered is not None or (goes_on and history.awaits_reply(agent))
+        has_nothing_new = not content or (
+            not self.delivery.news and history.ends_with(agent, self.state.resumes)
+        )
+        resuming = self.own_message is not None or (has_nothing_new and history.awaits_reply(agent))
         try:
             opening = None if resuming else history.opening(agent, content or [{"text": "Go on."}])
             result = await self.calls.run(opening, {CALLER: (agent, self)})
@@ -209,30 +215,30 @@ class TextTurn(OpenTurn):
             self.publish(Notice(f"The reply ended early: {result.stop_reason.replace('_', ' ')}."))
         return result.stop_reason != "cancelled"
 
-    async def _try_with_less(self, ways: list[Omission]) -> bool | None:
+    async def _retry_with_omissions(self, candidates: list[Omission]) -> bool | None:
         """Leave out what may be the cause of the failure. None if the model fails all the same."""
         agent, calls, failure, delivery = self.agent, self.calls, self.calls.failure, self.delivery
         with_prompt = [item for item in delivery.news if delivery.prompt and not item.in_history]
-        if not (ways or with_prompt):
+        if not (candidates or with_prompt):
             return None
         restore = history.save(agent)
         self.delivery = replace(delivery, news=[item for item in delivery.news if item not in with_prompt])
         if agent.messages:
             agent.messages[-1]["content"] = self._without(with_prompt)
         else:  # A stateful model's agent has dropped it.
-            self.entered = None
+            self.own_message = None
         omitted = False
         try:
-            # The first try costs nothing: the news is told later, and one odd reply may have been chance.
+            # First without the news alone, which is told later. The failure may also have been chance.
             outcome = await self._try({})
-            for way in ways:
+            for omission in candidates:
                 if outcome is not None or not self.may_have_failed_on_content:
                     break
-                omitted, outcome = False, await self._try(way, on_trial=True)
-                # The trial got a reply, but the whole history then failed again: keep the omission.
-                if outcome is None and calls.on_trial_reply is None and self.may_have_failed_on_content:
+                omitted, outcome = False, await self._try(omission, is_probe=True)
+                # The probe got a reply, but the whole history then failed again: keep the omission.
+                if outcome is None and calls.on_probe_reply is None and self.may_have_failed_on_content:
                     omitted = True
-                    outcome = await self._try(way)
+                    outcome = await self._try(omission)
             return outcome
         finally:
             if not calls.replied:
@@ -242,12 +248,12 @@ class TextTurn(OpenTurn):
                 self.withheld = with_prompt
                 self.publish(Notice(_WITHHELD))
 
-    async def _try(self, way: Omission, *, on_trial: bool = False) -> bool | None:
-        """None if the model fails. On trial, a reply only leads to another call, with nothing left out."""
+    async def _try(self, omission: Omission, *, is_probe: bool = False) -> bool | None:
+        """None if the model fails. A probe's reply is discarded, and the whole history is sent again."""
         calls, restore = self.calls, history.save(self.agent)
-        for place, content in way.items():
+        for place, content in omission.items():
             self.agent.messages[place]["content"] = list(content)
-        calls.changed_history, calls.on_trial_reply = True, restore if on_trial else None
+        calls.changed_history, calls.on_probe_reply = True, restore if is_probe else None
         try:
             return await self._attempt()
         except Exception:

@@ -54,8 +54,8 @@ class TurnState:
     #: Whether its prompt may be sent again by its Retry button, which works once.
     can_retry: bool = False
     #: If it failed after the model had acted: the history's last message then, from which Retry goes on.
-    broke_off_at: object = None
-    #: For a Retry: the failed turn's `broke_off_at`.
+    resume_point: object = None
+    #: For a Retry: the failed turn's `resume_point`.
     resumes: object = None
     tasks: list[Task] = field(default_factory=list)
     follow_ups: list[Turn] = field(default_factory=list)

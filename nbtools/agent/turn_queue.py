@@ -134,7 +134,7 @@ class TurnQueue:
         self._conversation.spend(record.usage)
         self.open.remove(turn)
         try:
-            turn.heard(TurnFinished(state.turn))
+            turn.emit(TurnFinished(state.turn))
             self._listeners.drain()
             if status == "done":
                 self._listeners.response(record.text)

@@ -37,14 +37,14 @@ def report_unanswered(
         notices.append(warning)
     if not reports:
         return
-    asker = new_turns.stand_in()
-    asker.record.add(Notice("Resuming the saved session: the model has yet to hear of these tasks."))
+    origin = new_turns.placeholder()
+    origin.record.add(Notice("Resuming the saved session: the model has yet to hear of these tasks."))
     runs = _take_over(reports)
     for key, report in reports.items():
         if key in runs:
-            asker.record.add(runs[key].call)
-            asker.request = report.request
-            tasks.adopt(runs[key], asker)
+            origin.record.add(runs[key].call)
+            origin.request = report.request
+            tasks.adopt(runs[key], origin)
             continue
         call = Call(key, report.tool, {})
         call.task_id = report.task_id
@@ -52,10 +52,10 @@ def report_unanswered(
             call.end("done", report.output)
         else:
             call.end("failed" if report.outcome == "failed" else "cancelled", error=report.outcome)
-        asker.record.add(call)
-        tasks.post(key, report, call, asker)
+        origin.record.add(call)
+        tasks.post(key, report, call, origin)
     if show:
-        current_host().show(asker.record)
+        current_host().show(origin.record)
 
 
 def _take_over(reports: dict[str, Report]) -> dict[str, Run]:

@@ -1,4 +1,4 @@
-"""Going on with the work of an earlier process: a batch's Resume, and what is still on a Dask cluster."""
+"""Resuming the work of an earlier process: a batch's Resume, and what is still on a Dask cluster."""
 
 from __future__ import annotations
 
@@ -56,7 +56,7 @@ class UnfinishedWork:
                 return batch.is_cut_short
         return False
 
-    def from_cluster(self, run: Run, asker: TurnState) -> bool:
+    def from_cluster(self, run: Run, origin: TurnState) -> bool:
         """Take up a task or a batch again, if a cluster of this agent's still has it."""
         call = run.call
         if not ((reader := reader_of(call)) and reader.is_lost):
@@ -80,7 +80,7 @@ class UnfinishedWork:
         run.restart()
         with suppress(ValueError):
             run.timeout = options_of(self._tool(call.name)).timeout
-        reports.adopt(run, asker)
+        reports.adopt(run, origin)
         if run.on_notify:
             run.on_notify = _skipping(reader.card.get("notices", 0), run.on_notify)
         try:

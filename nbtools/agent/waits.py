@@ -52,12 +52,12 @@ def block(engine: Engine, future: Future[Any], timeout: float | None) -> None:
 def finish(engine: Engine, turn: TurnState) -> Turn:
     with stopping(engine, turn):
         block(engine, turn.ended, None)
-    with _said_once(engine, turn):
+    with _short_traceback(engine, turn):
         return turn.outcome()
 
 
 async def finish_async(engine: Engine, turn: TurnState) -> Turn:
-    with stopping(engine, turn), _said_once(engine, turn):
+    with stopping(engine, turn), _short_traceback(engine, turn):
         return await turn.turn
 
 
@@ -96,7 +96,7 @@ def stopping(engine: Engine, turn: TurnState | None) -> Iterator[None]:
 
 
 @contextmanager
-def _said_once(engine: Engine, turn: TurnState) -> Iterator[None]:
+def _short_traceback(engine: Engine, turn: TurnState) -> Iterator[None]:
     """The turn's view is in the same cell as this error, and has its message already."""
     try:
         yield

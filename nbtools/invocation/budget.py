@@ -17,7 +17,7 @@ from ..waiting import until_done
 
 #: Estimates are high, so calls in flight may pass the limit by this share. The last ones then run together.
 _SLACK = 0.05
-#: Short replies are no proof that the next is short. No reply is expected to have fewer tokens than this.
+#: The fewest output tokens that are reserved for a call, however short earlier replies were.
 _SHORTEST_REPLY = 256
 
 #: One for all budgets, since a call is admitted by several at once.
@@ -39,7 +39,10 @@ class Request:
 
 @dataclass
 class _Estimator:
-    """Starts from the worst case, and learns from one burst of calls. The next may be other work."""
+    """Estimates a call's usage: the worst case at first, then from the calls that have ended.
+
+    It is replaced whenever no call is in flight, since the next burst of calls may be other work.
+    """
 
     calls: int = 0
     longest_reply: int = 0
@@ -83,7 +86,7 @@ class Budget(Watched):
 
     @property
     def is_spent(self) -> bool:
-        self._hear_continue()
+        self._renew_if_continued()
         return self._is_reached()
 
     @property
@@ -137,9 +140,9 @@ class Budget(Watched):
             if pause in self._pauses:
                 return
             self._pauses.add(pause)
-        pause.denial.add_done_callback(lambda _: self._hear_continue())
+        pause.denial.add_done_callback(lambda _: self._renew_if_continued())
 
-    def _hear_continue(self) -> None:
+    def _renew_if_continued(self) -> None:
         """Also called before each check, since a batch's next item may get there before the callback."""
         with _lock:
             answered = {pause for pause in self._pauses if not pause.is_open}
@@ -156,13 +159,13 @@ class Budget(Watched):
 
     @property
     def _sample(self) -> int:
-        """How many replies are a fair sample. Short ones end first, so those that overtook a call are not."""
+        """How many replies had ended when the oldest call in flight began. Later ones are biased to short."""
         return next(iter(self._in_flight.values()), self._estimator.calls)
 
     def _admits(self, request: Request, estimate: Usage) -> bool:
         if not self._in_flight:
             return True
-        # Long replies gather among the calls in flight, so the risk of those that overtook them still counts.
+        # Short calls end first, so the more have ended, the more of those in flight are likely to be long.
         long_ones = min((self._estimator.calls - self._sample) / (1 + self._sample), len(self._in_flight))
         risk = request.usage(Tokens(0, int(long_ones * request.output_limit)))
         return self.has_room(self._reserved + risk + estimate, _SLACK)

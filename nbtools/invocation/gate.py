@@ -36,7 +36,7 @@ if TYPE_CHECKING:
 
 #: How many calls that no budget counts one turn may make before it pauses.
 MAX_CALLS = 100
-#: The calls by which a turn's size is judged. A long turn is no sign that the next one is long.
+#: How many of a turn's last calls estimate the next turn. All of a long turn's would overstate it.
 _RECENT_CALLS = 5
 
 _NO_CONTINUE = "To spend more, click Continue where the agent has paused, or make one with a higher limit."
@@ -81,7 +81,7 @@ class Gate:
         on_wait: Callable[[str], object] = lambda text: None,
         *,
         is_turn: bool = False,
-        one_call_assured: bool = False,
+        first_call_exempt: bool = False,
         pace: Callable[[], Awaitable[object]] | None = None,
     ) -> None:
         """`count` gets what each call used. `pause` asks the user to go on; with None, a limit raises.
@@ -91,7 +91,7 @@ class Gate:
         #: What its last few calls used.
         self.recent: deque[Usage] = deque(maxlen=_RECENT_CALLS)
         self.limits, self._count, self._pause, self._on_wait = limits, count, pause, on_wait
-        self._is_turn, self._is_assured = is_turn, one_call_assured
+        self._is_turn, self._is_exempt = is_turn, first_call_exempt
         self._pace, self._price_note = pace, ""
         self._uncounted = 0
         self._loop = running_loop()
@@ -144,7 +144,7 @@ class Gate:
     ) -> AsyncGenerator[Any, None]:
         tools = without_secrets(tools)  # First, since a default may make a secret known.
         sent = _masked(messages), tools, mask_all(system)
-        async with self._passing(model, sent) as call:
+        async with self._metered(model, sent) as call:
             response = Response(has_tools=bool(tools))
             chunks = checked_stream(model, *sent, _masked_options(options), response)
             # Only the gate's own loop may write to the view.
@@ -166,13 +166,13 @@ class Gate:
     ) -> Any:
         """A provider may summarise with a request of its own kind, and reports the sum of its requests."""
         messages, options = _masked(messages), _masked_options(options)
-        async with self._passing(model, (messages, options.get("tool_specs"))) as call:
+        async with self._metered(model, (messages, options.get("tool_specs"))) as call:
             result = await summarize(messages, **options)
             call.began, call.counts = True, result.usage
         return result
 
     @asynccontextmanager
-    async def _passing(self, model: Model, sent: object) -> AsyncIterator[_Call]:
+    async def _metered(self, model: Model, sent: object) -> AsyncIterator[_Call]:
         is_local = isinstance(model, KeylessModel)
         price = self.limits.price_of(model)
         request = Request(0 if is_local else guess_tokens(sent), output_limit(model), price)
@@ -204,7 +204,7 @@ class Gate:
 
     async def _admit(self, reservation: Reservation) -> None:
         self._loop = self._loop or running_loop()
-        if self._is_assured:
+        if self._is_exempt:
             reservation.force()
         elif running_loop() is self._loop:
             while limit := await self._reserve(reservation):
@@ -236,7 +236,7 @@ class Gate:
         if used:
             self.recent.append(used)
         if call.began:
-            self._is_assured = False
+            self._is_exempt = False
             self.count_call(used)
         if used and call.counts:
             self._price_note = request.price.note if request.price else ""

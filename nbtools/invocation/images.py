@@ -25,7 +25,7 @@ TOO_MANY = f"The model was shown the last {MOST} images. Of the others it got on
 _tried: WeakKeyDictionary[Model, bool] = WeakKeyDictionary()
 
 
-def thin_out(agent: Agent) -> str | None:
+def drop_excess(agent: Agent) -> str | None:
     """Before a model call. Returns what to tell the user, if the model misses one of the newest images."""
     count, newest = _count(agent.messages), _count(agent.messages[-1:])
     if count and _sees(unchecked(agent.model)) is False:

@@ -21,9 +21,11 @@ if TYPE_CHECKING:
     from strands.types.content import Message, Messages
 
 #: The share of the window at which room is made, and the share that is then aimed for.
-CROWDED, ROOMY = 0.85, 0.5
-#: Characters: to a token, roughly; of a result that is shortened; and the fewest that are worth a summary.
-_TOKEN, _SHORT, _WORTH_A_SUMMARY = 4, 300, 2000
+COMPACT_AT, COMPACT_TO = 0.85, 0.5
+#: Roughly how many characters make a token.
+_TOKEN = 4
+#: The characters that are left of a shortened result, and the fewest that are worth a summary.
+_SHORT, _WORTH_A_SUMMARY = 300, 2000
 _IMAGE = 1000 * _TOKEN
 
 SHORTENED = "To fit the model's context window, older results were shortened in its memory."
@@ -58,11 +60,11 @@ class Memory:
         )
         return _total(messages) // _TOKEN if usage and not usage.get("totalTokens") else projected
 
-    def is_crowded(self, tokens: int) -> bool:
-        return tokens > CROWDED * self.window
+    def is_nearly_full(self, tokens: int) -> bool:
+        return tokens > COMPACT_AT * self.window
 
     def confirm_window(self) -> None:
-        """Making room has helped, so from now on it is made before a request gets that long."""
+        """A shortened request was accepted, so the size that was refused counts as the window from now on."""
         self._learned = (self._agent.model, min(self.window, self._refused))
 
     async def make_room(self, tokens: int, summarise: Summarise, *, overflowed: bool) -> AsyncIterator[str]:
@@ -76,7 +78,7 @@ class Memory:
         cuttable = answers_calls(messages[-1]) or len(newest) == len(messages[-1]["content"]) == 1
         if not cuttable and _size(messages[-1]) > (0.75 if overflowed else 1) * room:
             return
-        goal = _total(messages) - (tokens * _TOKEN - ROOMY * room)
+        goal = _total(messages) - (tokens * _TOKEN - COMPACT_TO * room)
 
         excess, changed = _total(messages) - goal, False
         for message in messages[:-1]:
@@ -85,13 +87,13 @@ class Memory:
         if changed:
             yield self._changed(SHORTENED)
         if excess > 0 and (end := _end_of_head(messages, excess)):
-            summary = await self._summary(messages[:end], int(room * ROOMY), summarise)
-            messages[:end] = [_in_place_of(messages, end, summary, int(room / 10))]
+            summary = await self._summary(messages[:end], int(room * COMPACT_TO), summarise)
+            messages[:end] = [_summary_message(messages, end, summary, int(room / 10))]
             changed = True
             yield self._changed(DROPPED if LEFT_OUT in summary else SUMMARISED)
         # The last reply, which no summary replaces, and the newest results are cut only as a last resort.
         for blocks, sentence in ((_long_replies(messages), DROPPED), (newest if cuttable else [], CUT)):
-            over = _total(messages) - goal - (0 if overflowed else (CROWDED - ROOMY) * room)
+            over = _total(messages) - goal - (0 if overflowed else (COMPACT_AT - COMPACT_TO) * room)
             if blocks and over > 0 and not (overflowed and changed):
                 share = (sum(len(block["text"]) for block in blocks) - over) / len(blocks)
                 if _shorten(blocks, max(_SHORT, int(share))):
@@ -159,7 +161,7 @@ def _end_of_head(messages: Messages, excess: float) -> int:
     return end if before_end >= _WORTH_A_SUMMARY else 0
 
 
-def _in_place_of(messages: Messages, end: int, summary: str, room: int) -> Message:
+def _summary_message(messages: Messages, end: int, summary: str, room: int) -> Message:
     """The summary, between the first prompt and the one that is still being answered."""
     typed = [text for text in history.texts(messages[:end]) if not is_envelope(text)]
     is_current = len(typed) > 1 and all(map(is_envelope, history.texts(messages[end:])))

@@ -61,12 +61,12 @@ class ModelCalls:
         #: Whether the history has changes that its session lacks. They are stored before the next reply is.
         self.changed_history = False
         #: While it is set, a reply is thrown away, this is called, and the model is asked again.
-        self.on_trial_reply: Callable[[], None] | None = None
+        self.on_probe_reply: Callable[[], None] | None = None
         self._fold, self._gate, self._memory = fold, gate, memory
         self._retries = Retries(unattended=unattended)
         self._overflows = 0
         self._tokens = 0
-        self._said = ""
+        self._last_notice = ""
         #: Brings back the history as it was before room was made in it, until a call succeeds.
         self._restore: Callable[[], None] | None = None
         self._changes: dict[str, None] = {}
@@ -118,13 +118,13 @@ class ModelCalls:
         match event:
             case BeforeModelCallEvent(projected_input_tokens=tokens):
                 self._tokens = self._memory.tokens(tokens or 0) if self._memory else 0
-                if notice := images.thin_out(self.agent):
+                if notice := images.drop_excess(self.agent):
                     self._fold.publish(Notice(notice))
-                if self._memory and self._memory.is_crowded(self._tokens):
+                if self._memory and self._memory.is_nearly_full(self._tokens):
                     await self._make_room(self._memory, overflowed=False)
-            case AfterModelCallEvent(exception=None) if self.on_trial_reply:
-                self.on_trial_reply()
-                self.on_trial_reply, self._restore, event.retry = None, None, True
+            case AfterModelCallEvent(exception=None) if self.on_probe_reply:
+                self.on_probe_reply()
+                self.on_probe_reply, self._restore, event.retry = None, None, True
                 self._changes.clear()
                 self._fold.restart()
             case AfterModelCallEvent(exception=None):
@@ -174,8 +174,8 @@ class ModelCalls:
     async def _wait_after(self, failure: ModelFailure) -> bool:
         if self.skip_waits.is_set() or (delay := self._retries.delay_after(failure)) is None:
             return False
-        if failure.happened != self._said:
-            self._said = failure.happened
+        if failure.happened != self._last_notice:
+            self._last_notice = failure.happened
             self._fold.publish(Notice(failure.happened))
         until = time.monotonic() + delay
         try:

@@ -1,6 +1,6 @@
 """What to leave out of a history that the provider keeps failing on.
 
-Only what the model has not replied past is suspected, since a reply shows that all before it is accepted.
+Only messages after the model's last reply are suspected: that reply shows that it accepts all before it.
 """
 
 from __future__ import annotations
@@ -20,7 +20,7 @@ Omission = dict[int, list[Any]]
 
 
 def omissions(messages: Messages, *, last_reply: bool) -> list[Omission]:
-    """The ways to try, the smallest first. None touches the last message, which is being answered.
+    """The omissions to try, smallest first. None touches the last message, which is being answered.
 
     With `last_reply`, what the model itself wrote last is suspected too.
     """
@@ -37,12 +37,14 @@ def omissions(messages: Messages, *, last_reply: bool) -> list[Omission]:
         elif _says_something(message):
             reply[place] = [_blank(block) for block in message["content"]]
             break
-    ways = [results, prompts, results | prompts]
+    candidates = [results, prompts, results | prompts]
     if last_reply:
-        ways.append(results | prompts | reply)
+        candidates.append(results | prompts | reply)
     found: list[Omission] = []
-    for way in ways:
-        changes = {place: content for place, content in way.items() if content != messages[place]["content"]}
+    for candidate in candidates:
+        changes = {
+            place: content for place, content in candidate.items() if content != messages[place]["content"]
+        }
         if changes and changes not in found:
             found.append(changes)
     return found

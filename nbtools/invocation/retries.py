@@ -21,8 +21,8 @@ class Retries:
 
     def delay_after(self, failure: ModelFailure) -> float | None:
         """The seconds to wait before the next attempt; None if there is to be none."""
-        doubtful = self._unattended and failure.kind in ("unknown", "no_reply")
-        delays = TRANSIENT if failure.kind == "transient" else UNKNOWN if doubtful else ()
+        is_worth_retrying = self._unattended and failure.kind in ("unknown", "no_reply")
+        delays = TRANSIENT if failure.kind == "transient" else UNKNOWN if is_worth_retrying else ()
         self.failures += 1
         if self.failures > len(delays) or (failure.wait or 0) > LONGEST_WAIT:
             return None

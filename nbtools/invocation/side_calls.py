@@ -24,7 +24,7 @@ from .gate import Gate, LimitReached
 _NEVER_SUMMARISE = (NullConversationManager, SlidingWindowConversationManager)
 
 _lock = threading.Lock()
-#: How many turns need each stand-in. Agents at work may share a summarizer or a tool.
+#: How many turns need each proxy. Agents at work may share a summarizer or a tool.
 _needed: Counter[tuple[Agent, str]] = Counter()
 _current: ContextVar[SideCalls | None] = ContextVar("nbtools_side_calls", default=None)
 
@@ -49,7 +49,7 @@ class SideCalls:
         with ExitStack() as stack:
             stack.callback(_current.reset, _current.set(self))
             for owner, attribute in _models_of(agent, is_tool, {agent}):
-                stack.enter_context(_standing_in(owner, attribute))
+                stack.enter_context(_proxied(owner, attribute))
             summarizer = getattr(agent.conversation_manager, "summarization_agent", None)
             if summarizer and not isinstance(
                 summarizer.model, KeylessModel
@@ -64,7 +64,7 @@ class SideCalls:
             task.add_done_callback(lambda _: stack.close())
             _current.set(self)
             for owner, attribute in _models_of(agent, True, {agent}):
-                stack.enter_context(_standing_in(owner, attribute))
+                stack.enter_context(_proxied(owner, attribute))
 
     @contextmanager
     def noting_errors(self, model: Any) -> Iterator[None]:
@@ -122,7 +122,7 @@ def _agent_of(tool: Any) -> Agent | None:
 
 
 @contextmanager
-def _standing_in(agent: Agent, attribute: str) -> Iterator[None]:
+def _proxied(agent: Agent, attribute: str) -> Iterator[None]:
     with _lock:
         _needed[agent, attribute] += 1
         setattr(agent, attribute, model_proxy(getattr(agent, attribute), _Side))

@@ -35,7 +35,7 @@ def earlier_or_new(shell: Any, engine: Engine, prompt: str, submit: Callable[[],
     alike = _answers(engine, digest)
     own = [turn for turn in alike if cell is not None and turn.cell == cell]
     if turn := next(iter(own[-1:] or [turn for turn in alike if turn not in shown]), None):
-        note = new_turns.stand_in().record
+        note = new_turns.placeholder().record
         note.add(Notice(_SHOWN_AGAIN))
         for record in (note, turn.record) if engine.settings.show else ():
             host.show(record)

@@ -47,7 +47,7 @@ class Caller(Protocol):
     def adopt(self, run: Run) -> None:
         """Take a run as one's own before it starts. It is in the background if its call has a `task_id`."""
 
-    def heard(self, event: Event) -> None:
+    def emit(self, event: Event) -> None:
         """Pass a foreground call's update, which is folded already, on to listeners."""
 
 
@@ -76,7 +76,7 @@ class PlainAgent:
     def adopt(self, run: Run) -> None:
         pass
 
-    def heard(self, event: Event) -> None:
+    def emit(self, event: Event) -> None:
         pass
 
 

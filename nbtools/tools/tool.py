@@ -230,7 +230,7 @@ class Tool(AgentTool, HasWork):
                     caller.adopt(run)
                     async with aclosing(_updates(job, run, self._manager(caller))) as updates:
                         async for event in updates:
-                            caller.heard(event)
+                            caller.emit(event)
                             match event:
                                 case ToolChunk(parts=update) | ToolPartial(output=update):
                                     yield update

@@ -33,7 +33,7 @@ class Conversation(Watched):
         self.limits: list[str] = []
         #: For each reset, how many turns came before it.
         self.resets: list[int] = []
-        #: The turns whose results are held back. One that stands in for a prompt is not among `turns`.
+        #: The turns whose results are held back. A placeholder turn is not among `turns`.
         self.held: dict[TurnRecord, None] = {}
         self._lock = threading.Lock()
 

@@ -35,7 +35,7 @@ BACK_OFF = (0.5, 1.5, 3.0, 6.0)
 #: Seconds to connect, and to disconnect.
 _OPENING, _CLOSING = 30.0, 2.0
 #: A connection that has lasted this many seconds starts the count of failures afresh.
-_STEADY = 60.0
+_STABLE_AFTER = 60.0
 
 logger = logging.getLogger("nbtools.voice")
 
@@ -90,7 +90,7 @@ class Connection:
         if self._task is None:
             self._settled = asyncio.Event()
             self._enter("connecting")
-            self._task = asyncio.create_task(self._keep())
+            self._task = asyncio.create_task(self._stay_connected())
             _running.add(self._task)
             self._task.add_done_callback(self._ended)
 
@@ -133,17 +133,17 @@ class Connection:
         self.agent = agent
         return agent
 
-    async def _keep(self) -> None:
+    async def _stay_connected(self) -> None:
         agent = self.agent or self._build(await asyncio.to_thread(self._make_model))
         failures = 0
         while True:
             began, answered = time.monotonic(), self._dialogue.answered
             try:
-                if await self._converse(agent):
+                if await self._run_connection(agent):
                     continue
                 return
             except Exception as error:
-                if self._dialogue.answered > answered or time.monotonic() - began > _STEADY:
+                if self._dialogue.answered > answered or time.monotonic() - began > _STABLE_AFTER:
                     failures = 0
                 if not self._settled.is_set() or failures == len(BACK_OFF) or self.phase == "stopping":
                     raise
@@ -152,7 +152,7 @@ class Connection:
             await asyncio.sleep(BACK_OFF[failures])
             failures += 1
 
-    async def _converse(self, agent: BidiAgent) -> bool:
+    async def _run_connection(self, agent: BidiAgent) -> bool:
         """One connection, from opening to closing. True if it was closed only to be replaced."""
         pump = None
         try:

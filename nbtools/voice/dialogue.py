@@ -26,7 +26,7 @@ from .speaker import Speaker
 from .speech import spoken
 
 #: Stands for the user's words until they have been transcribed.
-_UNHEARD = "…"
+_UNTRANSCRIBED = "…"
 #: The card shows this, and the model is told it, so that it can explain why a "yes" ran nothing.
 _SPOKE = "The user spoke before deciding. Only a click on Approve runs it; a spoken yes does not."
 
@@ -83,12 +83,12 @@ class Dialogue:
             self.answered += reply.begun and status == "done"
         queue.end(reply, status, error)
 
-    def break_off(self) -> None:
+    def drop_partial_response(self) -> None:
         """Forget the response and the transcripts that a connection's end has cut short."""
         self.responding, self._answering = False, None
         self._transcribing.clear()
 
-    def hear(self, event: Any) -> None:
+    def handle(self, event: Any) -> None:
         match event:
             case bidi.BidiResponseStartEvent():
                 self.responding, self._interrupted, self._answering = True, False, None
@@ -102,7 +102,7 @@ class Dialogue:
             case bidi.BidiTranscriptDeltaEvent(role="user") if event.content_id in self._transcribing:
                 turn = self._transcribing[event.content_id]
                 turn.request = (turn.request + event.delta).lstrip()
-                turn.record.prompt = turn.request or _UNHEARD
+                turn.record.prompt = turn.request or _UNTRANSCRIBED
                 turn.record.touch()
             case bidi.BidiTranscriptStopEvent(role="user"):
                 self._transcribing.pop(event.content_id, None)
@@ -119,7 +119,7 @@ class Dialogue:
                 self._count(Usage(event.input_tokens, event.output_tokens))
             case bidi.BidiToolUseBlocksEvent():
                 reply = self._reply()
-                reply.owes_more = True
+                reply.expects_more = True
                 reply.gate.count_call(reply.record.usage)
                 reply.end_message(event.tool_uses)
                 self.router.replies |= dict.fromkeys(reply.open_calls, reply)
@@ -137,7 +137,7 @@ class Dialogue:
         self.speaker.cut()
         self._queue.pauses.resume()  # As a prompt does, it lifts a pause but renews no budget.
         self._services.approvals.deny_all(_SPOKE)
-        return self.begin(None, _UNHEARD).state
+        return self.begin(None, _UNTRANSCRIBED).state
 
     def _reply(self) -> Reply:
         """The turn that this response answers: the newest. It covers any older ones too."""
@@ -151,7 +151,7 @@ class Dialogue:
 
     def _speaking(self) -> Reply:
         reply = self._reply()
-        reply.owes_more = bool(reply.open_calls)
+        reply.expects_more = bool(reply.open_calls)
         return reply
 
     def _response_stopped(self) -> None:
@@ -167,7 +167,7 @@ class Dialogue:
             return
         if self._interrupted:
             reply.record.add(Notice("Interrupted."))
-        if self._interrupted or not reply.owes_more:
+        if self._interrupted or not reply.expects_more:
             self.end(reply, "done")
 
     def _count(self, usage: Usage) -> None:

@@ -28,13 +28,13 @@ from .microphone import Microphone
 from .reply import Reply
 
 #: Seconds that an open turn waits on a silent model: for a reply, and for more words after a tool call.
-PATIENCE, AFTERTHOUGHT = 20.0, 5.0
-#: Seconds for which it waits instead while the page hears the user go on speaking.
-MONOLOGUE = 120.0
+REPLY_TIMEOUT, MORE_WORDS_TIMEOUT = 20.0, 5.0
+#: Seconds that it waits instead while the user is still speaking.
+USER_SPEAKING_TIMEOUT = 120.0
 #: Seconds that a result waits for quiet once no turn is open, so that a noisy room cannot hold it for ever.
 LONGEST_WAIT = 30.0
 #: Seconds after which a connection that nobody uses is closed, since providers charge for it.
-UNATTENDED = 300.0
+IDLE_TIMEOUT = 300.0
 
 logger = logging.getLogger("nbtools.voice")
 
@@ -63,7 +63,7 @@ class VoiceDriver:
         self.on_change: Callable[[], None] = lambda: None
         #: The turn whose message was sent last, the task that sends it, and its place in the history.
         self._sent: tuple[Reply, asyncio.Task[None], int] | None = None
-        self._active_at = self._attended_at = time.monotonic()
+        self._active_at = self._used_at = time.monotonic()
         self._due_since: float | None = None
 
     @property
@@ -80,7 +80,7 @@ class VoiceDriver:
         return self.connection.phase == "stopped" and bool(self._queue.inbox.fresh)
 
     @property
-    def obstacle(self) -> BaseException | None:
+    def blocking_error(self) -> BaseException | None:
         if self.connection.phase != "stopped" or self._queue.waiting:  # A prompt connects.
             return None
         stopped = RuntimeError("This VoiceAgent is not connected. Its results wait for the next start.")
@@ -128,12 +128,12 @@ class VoiceDriver:
             self.connection.replace(None)
 
     def page_reports(self, *, sounding: bool) -> None:
-        self._attended_at = time.monotonic()
+        self._used_at = time.monotonic()
         if sounding:
             self.speaker.sounding()
 
     async def _wait_within_limits(self, reply: Reply) -> str | None:
-        """A tool's result draws a response, so at a limit the tool waits. Returns why it is not to run."""
+        """At a limit a tool waits, since its result would cost a response. Returns why it is not to run."""
         try:
             await reply.gate.wait_within_limits()
         except LimitReached as limit:
@@ -149,20 +149,20 @@ class VoiceDriver:
 
     def _on_event(self, event: Any) -> None:
         if not isinstance(event, BidiUsageEvent):
-            self._active_at = self._attended_at = time.monotonic()
-        self.dialogue.hear(event)
+            self._active_at = self._used_at = time.monotonic()
+        self.dialogue.handle(event)
         self._dispatcher.advance_soon()
 
     def _phase_changed(self) -> None:
-        self._active_at = self._attended_at = time.monotonic()
+        self._active_at = self._used_at = time.monotonic()
         if self.connection.phase == "stopped":
             self._drop_all(self.connection.error)
         self.on_change()
         self._dispatcher.advance_soon()
 
     def _connection_lost(self, tools_keep_running: bool) -> None:
-        """Take back a message that has no answer, so that the next connection gets it once, and answers."""
-        self.dialogue.break_off()
+        """Take an unanswered message out of the history, to be sent once on the next connection."""
+        self.dialogue.drop_partial_response()
         if self._sent and self._sent[0] in self.dialogue.open and not self._sent[0].begun:
             self.dialogue.unsent = self._sent[0]
             self._retract()
@@ -173,7 +173,7 @@ class VoiceDriver:
                 self.dialogue.end(reply, "cancelled")
 
     def _step(self) -> float | None:
-        """Do what is due. Returns the seconds after which to look again."""
+        """Do what is due. Returns the seconds after which to call it again."""
         now, dialogue = time.monotonic(), self.dialogue
         if self.dialogue.unsent:
             self._send(self.dialogue.unsent)
@@ -187,19 +187,19 @@ class VoiceDriver:
         match self._queue.take():
             case Delivery() as delivery:
                 self._send(dialogue.begin(delivery))
-                return PATIENCE
+                return REPLY_TIMEOUT
             case float(delay):
                 return delay
-        return self._watch_attendance(now, unused=True) if self._queue.is_idle else None
+        return self._disconnect_if_idle(now, unused=True) if self._queue.is_idle else None
 
-    def _watch_attendance(self, now: float, *, unused: bool) -> float | None:
+    def _disconnect_if_idle(self, now: float, *, unused: bool) -> float | None:
         if not self.microphone.rate:
             return None
-        if (left := self._attended_at + UNATTENDED - now) > 0:
+        if (left := self._used_at + IDLE_TIMEOUT - now) > 0:
             return left
         if not unused:
-            return UNATTENDED
-        why = TimeoutError(f"Disconnected, because nobody had been there for {UNATTENDED / 60:g} minutes.")
+            return IDLE_TIMEOUT
+        why = TimeoutError(f"Disconnected, because nobody had been there for {IDLE_TIMEOUT / 60:g} minutes.")
         self.spawn(self.connection.stop(why))
         return None
 
@@ -207,16 +207,16 @@ class VoiceDriver:
         """No provider promises a response: not to a cough, and not after a tool's result."""
         dialogue = self.dialogue
         if any(reply.open_calls for reply in dialogue.open):
-            return self._watch_attendance(now, unused=any(reply.awaits_user for reply in dialogue.open))
+            return self._disconnect_if_idle(now, unused=any(reply.awaits_user for reply in dialogue.open))
         said_something = not dialogue.responding and all(reply.begun for reply in dialogue.open)
-        patience = AFTERTHOUGHT if said_something else PATIENCE
+        timeout = MORE_WORDS_TIMEOUT if said_something else REPLY_TIMEOUT
         talking = self.speaker.quiet_in > 0 and not any(
             reply.delivery or reply.begun for reply in dialogue.open
         )
-        if (left := self._active_at + (MONOLOGUE if talking else patience) - now) > 0:
+        if (left := self._active_at + (USER_SPEAKING_TIMEOUT if talking else timeout) - now) > 0:
             return min(left, 1.0)
         if any(reply.delivery and not reply.begun for reply in dialogue.open):
-            self.connection.replace(TimeoutError(f"The model gave no answer in {patience:g} s."))
+            self.connection.replace(TimeoutError(f"The model gave no answer in {timeout:g} s."))
             return None
         dialogue.responding = False
         for reply in list(dialogue.open):

@@ -18,7 +18,7 @@ class Reply(OpenTurn):
     #: Whether the model has made a sound, a word or a call.
     begun = False
     #: Whether the model has yet to speak of its tool calls.
-    owes_more = False
+    expects_more = False
     _block = ""
 
     def __init__(self, services: TurnServices, state: TurnState, delivery: Delivery | None) -> None:
@@ -44,7 +44,7 @@ class CallRouter:
         self.manager, self.reports = services.manager, services.reports
         self.result_budget, self.workspace = services.reports.budget, services.variables
         self.approve = services.approvals.approve
-        self.heard = services.listeners.emit
+        self.emit = services.listeners.emit
         #: The turn of each call that the model has no answer to yet, by ref.
         self.replies: dict[str, Reply] = {}
 

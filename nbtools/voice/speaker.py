@@ -12,7 +12,7 @@ from typing import Any
 #: Seconds between two messages of audio, and the most seconds of audio in one.
 INTERVAL, LONGEST = 0.05, 0.5
 #: Seconds for which one report of sound delays results. It expires, in case the page goes away.
-_LEASE = 0.8
+_SOUND_LASTS = 0.8
 
 
 @dataclass
@@ -31,21 +31,21 @@ class Speaker:
         self._waiting: deque[_Sound] = deque()
         self._timer: asyncio.TimerHandle | None = None
         self._reply = 0
-        self._hushed = False
+        self._is_muted = False
         self._played_by = 0.0
-        self._leased_to = 0.0
+        self._sounding_until = 0.0
 
     @property
     def quiet_in(self) -> float:
         """Seconds until neither the agent nor the user is heard, as far as is known."""
-        return max(self._played_by, self._leased_to) - time.monotonic()
+        return max(self._played_by, self._sounding_until) - time.monotonic()
 
     def next_reply(self) -> None:
         self._reply += 1
-        self._hushed = False
+        self._is_muted = False
 
     def play(self, pcm: bytes, rate: int) -> None:
-        if self.page is None or self._hushed:
+        if self.page is None or self._is_muted:
             return
         self._played_by = max(self._played_by, time.monotonic()) + len(pcm) / 2 / rate
         if not self._waiting or self._waiting[-1].reply != self._reply:
@@ -56,20 +56,20 @@ class Speaker:
 
     def say(self, text: str) -> None:
         """Have the browser's speech synthesis read this out."""
-        if self.page and text and not self._hushed:
+        if self.page and text and not self._is_muted:
             self.sounding()
             self.page({"say": text, "reply": self._reply}, [])
 
     def sounding(self) -> None:
         """The page says that someone, the user or the agent, is speaking now."""
-        self._leased_to = time.monotonic() + _LEASE
+        self._sounding_until = time.monotonic() + _SOUND_LASTS
 
     def cut(self, reply: int | None = None) -> None:
         """Silence the current reply and all before it. With `reply`, the page has done so up to that one."""
         if reply is not None and reply < self._reply:
             return
         self._waiting.clear()
-        self._hushed, self._played_by = True, 0.0
+        self._is_muted, self._played_by = True, 0.0
         if self.page and reply is None:
             self.page({"cut": self._reply}, [])
 

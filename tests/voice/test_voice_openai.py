@@ -113,7 +113,7 @@ def test_a_result_waits_until_the_reply_has_been_played(server, working):
 def test_a_noisy_room_cannot_hold_a_result_for_ever(server, working, monkeypatch):
     voice, gate = working
     monkeypatch.setattr(driver, "LONGEST_WAIT", 0.1)
-    monkeypatch.setattr("nbtools.voice.speaker._LEASE", 1000)
+    monkeypatch.setattr("nbtools.voice.speaker._SOUND_LASTS", 1000)
     on_loop(voice, lambda: voice._driver.page_reports(sounding=True))
     gate.set()
     server.until(lambda: server.line.reports)
@@ -159,7 +159,7 @@ def test_an_unanswered_result_goes_once_into_the_next_connection(server, working
                 until(lambda: voice._engine.conversation.usage.tokens == 3 * 42)
                 until(lambda: not voice._driver.dialogue.responding)
             with monkeypatch.context() as patch:
-                patch.setattr(driver, "PATIENCE", 0)
+                patch.setattr(driver, "REPLY_TIMEOUT", 0)
                 on_loop(voice, voice._engine.dispatcher.advance_soon)
         case "time limit":
             voice._driver.connection.agent.model.timeout_s = PassedOnce()
@@ -289,7 +289,7 @@ def test_with_no_microphone_the_model_hears_silence(server, talking):
 
 def test_a_connection_that_nobody_attends_is_closed(server, talking, monkeypatch):
     voice = talking()
-    monkeypatch.setattr(driver, "UNATTENDED", 0.05)
+    monkeypatch.setattr(driver, "IDLE_TIMEOUT", 0.05)
     on_loop(voice, voice._engine.dispatcher.advance_soon)
     until(lambda: voice._driver.connection.phase == "stopped")
     assert "nobody had been there" in str(voice._driver.connection.error)
@@ -301,19 +301,19 @@ def test_a_sound_that_gets_no_answer_does_not_hold_results_back(server, working,
     server.user_says("")
     until(lambda: len(turns(voice)) == 2)
     finish(voice, gate)
-    voice._driver._active_at -= driver.PATIENCE
+    voice._driver._active_at -= driver.REPLY_TIMEOUT
     on_loop(voice, voice._engine.dispatcher.advance_soon)
     until(lambda: len(turns(voice)) == 3)
     server.until(lambda: server.line.reports)
 
 
 def test_a_long_question_keeps_its_turn_while_the_page_hears_it(server, talking, monkeypatch):
-    monkeypatch.setattr("nbtools.voice.speaker._LEASE", 1000)
+    monkeypatch.setattr("nbtools.voice.speaker._SOUND_LASTS", 1000)
     voice = talking()
     item = server.speech_starts()
     until(lambda: turns(voice))
     on_loop(voice, lambda: voice._driver.page_reports(sounding=True))
-    voice._driver._active_at -= driver.PATIENCE
+    voice._driver._active_at -= driver.REPLY_TIMEOUT
     on_loop(voice, voice._engine.dispatcher.advance_soon)
     server.speech_ends(item)
     server.transcribe(item, "A long question")
@@ -392,7 +392,7 @@ def test_speaking_denies_an_open_approval_and_the_model_hears_why(server, asking
 
 def test_an_approval_that_nobody_attends_does_not_keep_the_connection(server, asking, monkeypatch):
     voice, approval = asking
-    monkeypatch.setattr(driver, "UNATTENDED", 0.05)
+    monkeypatch.setattr(driver, "IDLE_TIMEOUT", 0.05)
     on_loop(voice, voice._engine.dispatcher.advance_soon)
     until(lambda: voice._driver.connection.phase == "stopped" and not approval.is_open)
     assert "nobody had been there" in str(voice._driver.connection.error)

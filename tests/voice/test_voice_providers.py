@@ -36,7 +36,7 @@ def model_of(voice):
 
 def hear(voice, events):
     """Fold events into the transcript, with no connection."""
-    on_loop(voice, lambda: [voice._driver.dialogue.hear(event) for event in events])
+    on_loop(voice, lambda: [voice._driver.dialogue.handle(event) for event in events])
 
 
 @pytest.mark.parametrize(

@@ -16,6 +16,7 @@ from kernels import Kernel
 from nbtools import AsyncAgent, ToolRunContext, tool, tool_async
 from nbtools.agent import restore
 from nbtools.agent.engine import engine_of
+from nbtools.agent.stored_conversation import StoredConversation
 from nbtools.host import current_host
 from nbtools.invocation.limits import for_request
 from nbtools.testing import ScriptedModel, call
@@ -77,14 +78,14 @@ def test_a_task_that_is_just_starting_runs_once_and_is_told_once(line, moment):
     assert runs == [1] and prompts(second.agent.messages) == ["go"]
 
 
-@pytest.mark.parametrize("step", ["_restore_conversation", "_restore_tasks"])
-def test_an_interrupt_of_the_line_loses_nothing(line, monkeypatch, step):
-    gates, usual = Gates(), getattr(restore, step)
+@pytest.mark.parametrize(("owner", "step"), [(StoredConversation, "restore"), (restore, "_restore_tasks")])
+def test_an_interrupt_of_the_line_loses_nothing(line, monkeypatch, owner, step):
+    gates, usual = Gates(), getattr(owner, step)
     first = line(call("work", key="a"), stall := Stall(), tools=[gates.tool])
     first.submit("one"), first.submit("two")
     assert stall.reached.wait(PATIENCE)
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(restore, step, lambda *given: signal.raise_signal(signal.SIGINT) or usual(*given))
+        patch.setattr(owner, step, lambda *given: signal.raise_signal(signal.SIGINT) or usual(*given))
         line()
     again = line()
     gates.finish("a")
@@ -98,7 +99,7 @@ def test_a_line_that_fails_leaves_the_history_and_the_running_task_to_the_next(l
     first = line(call("work", key="a"), tools=[gates.tool])
     first.send("one")
     with monkeypatch.context() as patch, pytest.raises(MemoryError) as failure:
-        patch.setattr(restore, "_restore_conversation", Mock(side_effect=MemoryError))
+        patch.setattr(StoredConversation, "restore", Mock(side_effect=MemoryError))
         line()
     again = line()
     del failure  # Until here its traceback has held the half-made agent, as a notebook's does.

@@ -245,5 +245,5 @@ def test_only_the_engines_loop_may_touch_the_inbox_and_the_pauses(make_voice):
     voice = make_voice("demo")
     for name in ("inbox", "pauses"):
         with pytest.raises(AssertionError, match="Only the engine's loop"):
-            getattr(voice._engine, name)
-        assert on_loop(voice, lambda name=name: getattr(voice._engine, name))
+            getattr(voice._engine.queue, name)
+        assert on_loop(voice, lambda name=name: getattr(voice._engine.queue, name))

@@ -77,9 +77,9 @@ def test_a_value_whose_repr_fails_does_not_spoil_the_card():
 
 def test_a_saved_view_has_no_controls_and_keeps_the_first_and_last_rows():
     turn = running_turn("```python\nx = 1\n```")
-    turn.offer(Stop=print)
+    turn.offer_stop(print)
     call = start_call(turn)
-    call.offer(Cancel=print)
+    call.set_cancel(print)
     update(call, Rows([{"name": f"row-{n}"} for n in range(500)]))
     assert {"Stop", "Cancel"} <= set(re.findall(r'data-action="(\w+)"', html(turn)))
     saved = html(turn, live=False)
@@ -89,10 +89,10 @@ def test_a_saved_view_has_no_controls_and_keeps_the_first_and_last_rows():
 
 def test_a_button_acts_only_while_it_is_on_offer():
     pressed, turn, renderer = [], running_turn(), Renderer(live=True)
-    turn.offer(Stop=lambda: pressed.append("stop"))
+    turn.offer_stop(lambda: pressed.append("stop"))
     renderer.view(turn)
     renderer.press(turn.number, "Stop")
-    turn.offer()
+    turn.end("cancelled")
     renderer.press(turn.number, "Stop")
     assert pressed == ["stop"]
 

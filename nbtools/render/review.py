@@ -13,6 +13,7 @@ from ..labels.review_state import ReviewState
 from ..labels.values import is_missing, key_of, label_text
 from ..tables.cell_text import first_text
 from ..tables.images import image_in
+from ..transcript.figures import draw_figure, figure_of
 from .fragments import Fragment, box
 from .html.assets import with_style
 from .html.renderer import Renderer
@@ -95,13 +96,20 @@ def _cells(sheet: ReviewState, place: int) -> Fragment:
 def _cell(value: Any, size: tuple[int, int], characters: int) -> tuple[list[str], str]:
     """Its images, and its text."""
     members = list(value[: MOST_IMAGES + 1]) if isinstance(value, list | tuple) else [value]
-    images = [image_in(member) for member in members]
+    images = [_image(member) for member in members]
     if members and all(image is not None for image in images):
         addresses = [Thumbnails().get(image, size) or "" for image in images[:MOST_IMAGES]]
         if all(addresses):
             return addresses, "More images are not shown." * (len(images) > MOST_IMAGES)
+    if isinstance(value, bytes) and value.startswith(b"%PDF-"):
+        return [], f"A PDF of {len(value):,} bytes, which cannot be shown here."
     text = "" if is_missing(value) else first_text(value, characters)
     return [], text[:characters] + "… [cut]" * (len(text) > characters)
+
+
+def _image(value: Any) -> Any:
+    figure = figure_of(value)
+    return image_in(value if figure is None else draw_figure(figure).png)
 
 
 def comparison_html(comparison: Comparison) -> Markup:

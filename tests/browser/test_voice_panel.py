@@ -303,10 +303,11 @@ def test_the_demo_model_takes_typed_input_and_speaks_through_the_browser(studio)
         assert page.evaluate("said[0]").startswith("Demo model (rule-based): I started count")
         assert page.evaluate("tracks.length") == 0
         assert serious_violations(page) == []
-        panel.output.get_by_role("textbox").fill("Erase the board")
-        panel.button("Send").click()
-        panel.button("Approve").click()
-        page.wait_for_function("said.some(words => words.includes('wiped clean'))", polling=50)
+        with blocking(notebook):
+            panel.output.get_by_role("textbox").fill("Erase the board")
+            panel.button("Send").click()
+            panel.button("Approve").click()
+            page.wait_for_function("said.some(words => words.includes('wiped clean'))", polling=50)
 
         notebook.run("await voice.stop()")
         expect(panel.button("Stop")).to_be_hidden()

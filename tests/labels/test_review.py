@@ -9,6 +9,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 from PIL import Image
 from providers import Usage
 from pydantic import BaseModel
@@ -199,6 +200,14 @@ def test_a_row_is_shown_whole_with_its_images_and_as_text():
         False,
         False,
     )
+
+
+def test_a_figure_is_drawn_and_the_bytes_of_a_pdf_are_not_written_out():
+    (figure := Figure()).subplots().plot([1, 2])
+    frame = pd.DataFrame({"curve": [figure], "scan": [b"%PDF-1.7 endobj"], "label": ["rises"]})
+    html = page(Review(frame, "label"))
+    assert '<img alt="curve" src="data:image/' in html
+    assert "A PDF of 15 bytes" in html and "endobj" not in html
 
 
 def test_bad_arguments_name_the_cause_and_the_mend():

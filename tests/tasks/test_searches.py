@@ -242,12 +242,23 @@ def test_a_grids_sampler_ends_the_search_when_it_has_nothing_left():
         ({"depth": range(3, 3)}, {}, "depth has no values"),
         ({"loss": []}, {}, "loss has no values"),
         ({"rate": (0, 1, "log")}, {}, "must be above 0"),
+        ({"rate": (-1e308, 1e308)}, {}, "rate is too large"),
+        ({"rate": optuna.distributions.FloatDistribution(-1e308, 1e308)}, {}, "rate is too large"),
+        ({"depth": range(10**400)}, {}, "depth is too large"),
+        ({"rate": (0, 10**400)}, {}, "The values of rate are"),
         ({"loss": ("l1", "l2")}, {}, "a list of choices"),
     ],
 )
 def test_a_wrong_request_is_refused_at_once(space, options, message):
     with pytest.raises((TypeError, ValueError), match=message):
         tool_async(fit).search(SPACE | space, **{"minimize": "error", "trials": 5} | options)
+
+
+def test_the_widest_range_that_the_error_allows_is_searched():
+    runs = tool_async(lambda x: abs(x), name="size").search(
+        {"x": (-1e300, 1e300)}, minimize="result", trials=15
+    )
+    assert runs.result().status.tolist() == ["done"] * 15
 
 
 def test_wrong_steering_is_refused_and_changes_nothing():
@@ -258,6 +269,7 @@ def test_wrong_steering_is_refused_and_changes_nothing():
         (runs.narrow, {"depth": (3.2, 3.8)}, "depth has no values"),
         (runs.add, {"depth": 2.5}, "a whole number"),
         (runs.add, {"rate": 0}, "above 0"),
+        (runs.add, {"rate": 1e308}, "rate is too large"),
         (runs.extend, -1, "whole number from 1"),
     ]:
         with pytest.raises(ValueError, match=message):

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import math
 import re
+import sys
 from collections import Counter
 from collections.abc import Collection, Mapping
 from contextlib import suppress
@@ -18,6 +18,8 @@ from ...transcript.space import Choices, Label, Params, Range, Space
 from ..batches.inputs import Inputs
 
 MAX_TRIALS, MAX_CHOICES = 100_000, 10_000
+#: Optuna works with the width of a range, which must be a float too.
+MAX_MAGNITUDE = 1e300
 _FORMS = 'a list of choices, a range of integers, (low, high), (low, high, "log") or an Optuna distribution'
 _REPR = BoundedRepr(60, items=8, levels=2)
 
@@ -93,6 +95,7 @@ def guess_for(search: SearchState, arguments: object) -> Params:
             kind = "a whole number" if domain.is_integer else "a number"
             raise ValueError(f"{name} takes {kind}{' above 0' * domain.log}, not {_REPR(value)}.")
         else:
+            _check_magnitude(name, value)
             guess[name] = int(value) if domain.is_integer else float(value)
     return guess
 
@@ -136,21 +139,27 @@ def _domain(name: str, given: Any) -> Range | list[Any]:
             return list(given)
         case range():
             low, high = sorted((given[0], given[-1]))
-            return Range(low, high, step=abs(given.step), is_integer=True)
+            return _checked(name, Range(low, high, step=abs(given.step), is_integer=True), given)
         case tuple((low, high, *rest)) if _is_number(low) and _is_number(high) and rest in ([], ["log"]):
             return _checked(name, Range(float(low), float(high), log=bool(rest)), given)
     for kind, is_integer in (("FloatDistribution", False), ("IntDistribution", True)):
         if is_instance(given, "optuna.distributions", kind):
-            return Range(given.low, given.high, given.log, given.step, is_integer)
+            return _checked(name, Range(given.low, given.high, given.log, given.step, is_integer), given)
     raise TypeError(f"The values of {name} are {_FORMS}, not {_REPR(given)}.")
 
 
 def _checked(name: str, domain: Range, given: object) -> Range:
+    _check_magnitude(name, domain.low, domain.high)
     if domain.low > domain.high:
         raise ValueError(f"{name} has no values: {_REPR(given)} is empty. Give the low end first.")
     if domain.log and domain.low <= 0:
         raise ValueError(f"{name} has a log scale, so its low end must be above 0, not {domain.low:g}.")
     return domain
+
+
+def _check_magnitude(name: str, *numbers: float) -> None:
+    if any(abs(number) > MAX_MAGNITUDE for number in numbers):
+        raise ValueError(f"{name} is too large to search. Keep it from {-MAX_MAGNITUDE} to {MAX_MAGNITUDE}.")
 
 
 def _choices(values: list[Any]) -> Choices:
@@ -189,7 +198,7 @@ def _label_of(search: SearchState, name: str, choices: Choices, value: object) -
 
 
 def _is_number(value: Any) -> bool:
-    return isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
+    return isinstance(value, Real) and not isinstance(value, bool) and bool(abs(value) <= sys.float_info.max)
 
 
 def _listed(names: Collection[object]) -> str:

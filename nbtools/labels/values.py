@@ -19,6 +19,7 @@ import pandas as pd
 from ..imported import is_instance
 from ..tables.cell_text import full_text
 from ..tables.images import image_in, is_pillow_image, own_copy
+from ..transcript.figures import draw_figure, figure_of
 
 
 def is_missing(value: Any) -> bool:
@@ -71,7 +72,13 @@ def input_digest(value: Any) -> str:
 
 
 def _contents(value: Any) -> str | None:
-    """An image or a file counts by what is in it."""
+    """An image, a chart or a file counts by what is in it."""
+    if is_instance(value, "plotly.basedatatypes", "BaseFigure") or is_instance(
+        value, "altair", "TopLevelMixin"
+    ):
+        return _sha(value.to_json().encode())
+    if (figure := figure_of(value)) is not None:
+        value = draw_figure(figure).png
     if is_instance(value, "IPython.core.display", "Image"):
         value = image_in(value)
     with suppress(OSError, ValueError):

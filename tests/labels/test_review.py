@@ -6,8 +6,10 @@ import pickle
 import random
 from typing import Literal
 
+import altair as alt
 import numpy as np
 import pandas as pd
+import plotly.graph_objects as go
 import pytest
 from matplotlib.figure import Figure
 from PIL import Image
@@ -203,11 +205,34 @@ def test_a_row_is_shown_whole_with_its_images_and_as_text():
 
 
 def test_a_figure_is_drawn_and_the_bytes_of_a_pdf_are_not_written_out():
-    (figure := Figure()).subplots().plot([1, 2])
-    frame = pd.DataFrame({"curve": [figure], "scan": [b"%PDF-1.7 endobj"], "label": ["rises"]})
+    frame = pd.DataFrame({"curve": [curve([1, 2])], "scan": [b"%PDF-1.7 endobj"], "label": ["rises"]})
     html = page(Review(frame, "label"))
     assert '<img alt="curve" src="data:image/' in html
     assert "A PDF of 15 bytes" in html and "endobj" not in html
+
+
+def curve(values):
+    (figure := Figure()).subplots().plot(values)
+    return figure
+
+
+@pytest.mark.parametrize(
+    "chart",
+    [
+        curve,
+        lambda values: go.Figure(go.Scatter(y=values)),
+        lambda values: alt.Chart(pd.DataFrame({"y": values})).mark_line().encode(y="y"),
+    ],
+    ids=["matplotlib", "plotly", "altair"],
+)
+def test_an_answer_for_one_chart_is_not_used_for_another(chart, tmp_path):
+    def review(values):
+        frame = pd.DataFrame({"chart": [None], "label": ["rises"]})
+        frame.at[0, "chart"] = chart(values)
+        return Review(frame, "label", keep=tmp_path / "answers.jsonl")
+
+    review([1, 2]).set(0, "rises")
+    assert (len(review([1, 2]).answers), len(review([2, 1]).answers)) == (1, 0)
 
 
 def test_bad_arguments_name_the_cause_and_the_mend():

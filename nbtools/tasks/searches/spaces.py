@@ -198,7 +198,9 @@ def _label_of(search: SearchState, name: str, choices: Choices, value: object) -
 
 
 def _is_number(value: Any) -> bool:
-    return isinstance(value, Real) and not isinstance(value, bool) and bool(abs(value) <= sys.float_info.max)
+    """One that a float can hold. `math.isfinite` raises for a larger integer."""
+    is_real = isinstance(value, Real) and not isinstance(value, bool)
+    return is_real and bool(abs(value) <= sys.float_info.max)
 
 
 def _listed(names: Collection[object]) -> str:

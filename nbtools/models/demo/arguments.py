@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 from dataclasses import replace
+from itertools import takewhile
 from typing import Any
 
 from .signatures import Parameter, Signature
@@ -19,6 +20,7 @@ PROSE = wordset("text message body prompt")
 
 _ANY_NUMBER = wordset("a b n x y num number numbers value values")
 _NEVER_BARE = wordset("code expression")
+_AFTER_VALUE = wordset("and with please")
 _DATA = frozenset(map(stem, wordset("file table data dataframe frame")))
 _FUNCTION_WORDS = EMPTY | RELATIONS | PRONOUNS | NOT_NAMES
 
@@ -79,16 +81,19 @@ class Reading:
         return before[-1].kind == "name" or any(not self._is_known(one.word) for one in after)
 
     def _may_be_cut(self, parameter: Parameter, at: int) -> bool:
-        """Whether a mark after unquoted text may belong to it, as the dot of "Inc." does."""
-        token, after = self._tokens[at], self._tokens[at + 1 : at + 2]
-        is_text = parameter.kind in ("string", "any") and not parameter.choices and not parameter.takes_file
+        """Whether what follows unquoted text may belong to it: the dot of "Inc.", or "name=Ada Lovelace"."""
+        token, after = self._tokens[at], self._tokens[at + 1 :]
+        is_text = parameter.kind in ("string", "any") and not parameter.choices
         is_unquoted = token.kind in ("name", "bare", "named") and token.text == token.value
-        return (
-            is_text
-            and is_unquoted
-            and number(token.text) is None
-            and [one.text for one in after] in (["."], ["!"])
-        )
+        if not (is_text and is_unquoted) or (parameter.takes_file and FILE.fullmatch(token.text)):
+            return False
+        if token.kind == "named" and (parameter.kind == "string" or number(token.text) is None):
+            others = self._labels - parameter.labels
+            rest = takewhile(lambda one: not one.name and stem(one.word) not in others, after)
+            if any(one.kind != "mark" and one.word not in _AFTER_VALUE for one in rest):
+                return True
+        is_words = number(token.text) is None and not parameter.takes_file
+        return is_words and [one.text for one in after[:1]] in (["."], ["!"])
 
     def _is_known(self, word: str) -> bool:
         return word in _FUNCTION_WORDS or stem(word) in self.tool.words | self._labels | _DATA

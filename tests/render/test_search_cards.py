@@ -45,6 +45,13 @@ def test_the_saved_card_has_the_best_trial_and_rows_and_the_changes(runs):
     assert f"trial {best}: rate=" in record_text(call)
 
 
+def test_the_newest_change_is_listed_first(runs):
+    runs.narrow({"loss": ["l2"]})
+    runs.narrow({"loss": ["huber"]})
+    html = str(Renderer(live=False).view(run_of(runs).call).to_html())
+    assert re.findall(r"the user set loss (\w+)", html) == ["huber", "l2"]
+
+
 def test_the_best_so_far_only_improves_and_a_diverged_trial_leaves_the_axis_readable():
     scores = [5, 3, 4, math.inf, 2, 1e9, math.nan, 2.5, 2.2, 3.5, 4.5]
     study = optuna.create_study()

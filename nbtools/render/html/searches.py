@@ -42,7 +42,8 @@ def offer(search: SearchState, buttons: Callable[[list[str]], Markup], *, has_en
 
 
 def changes(search: SearchState) -> Fragment | None:
-    lines = [clipped(str(change), 300) for change in search.changes[-_MOST_CHANGES:]]
+    """The newest first, since only a few are in sight without scrolling."""
+    lines = [clipped(str(change), 300) for change in reversed(search.changes[-_MOST_CHANGES:])]
     if hidden := len(search.changes) - len(lines):
-        lines.insert(0, f"{counted(hidden, 'earlier change')} not shown.")
+        lines.append(f"{counted(hidden, 'earlier change')} not shown.")
     return Fragment("changes", macro("search.changes")(lines)) if lines else None

@@ -10,6 +10,7 @@ from jupyter_lab import Cell, Notebook
 from playwright.sync_api import expect
 from run_in_lab import opened, run_all
 from run_notebooks import COURSE, LESSONS, ROOT, copy_course, read, solution
+from test_search_in_lab import drag
 
 
 def test_binders_workspace_opens_the_quick_start_and_run_all_takes_it_to_its_end(lab):
@@ -36,7 +37,11 @@ def test_binders_workspace_opens_the_quick_start_and_run_all_takes_it_to_its_end
         notebook.command("notebook:clear-all-cell-outputs")
         notebook.command("notebook:run-all-cells")
 
-        expect(page.locator(".jp-OutputArea").filter(has_text="is the safest bet")).to_have_count(2)
+        outputs = page.locator(".jp-OutputArea")
+        expect(outputs.filter(has_text="Rank the airlines'")).to_contain_text("16 rows")
+        # Of the cells after the background one, only the one that needs its result has waited.
+        expect(outputs.filter(has_text="variables=")).to_contain_text("Delta Air Lines")
+        expect(outputs.filter(has_text="is the safest bet")).to_have_count(2)
         assert notebook.value("[len(task.table) for task in agent.tasks.values()]") == [16, 10]
         page.evaluate("jupyterapp.serviceManager.sessions.shutdownAll()")
 
@@ -86,3 +91,22 @@ def test_a_students_answers_in_the_labelling_lesson_outlast_a_restart_and_run_al
         again = run_all(notebook)
         assert "right: 2 of 3" in text_of(again, "review")
         assert text_of(again, "baseline") == text_of(lesson, "baseline")
+
+
+@pytest.mark.full
+def test_the_search_of_the_training_lesson_is_steered_by_code_by_the_agent_and_by_a_drag(lab):
+    copy_course(lab.root)
+    lesson = read(LESSONS[4])
+    with opened(lab, lesson) as notebook:
+        run_all(notebook)
+        rates, momenta = notebook.value("search.table[['learning_rate', 'momentum']].T.values.tolist()")
+        assert len(rates) == 60 and all(0.1 <= rate <= 0.8 for rate in rates[40:])
+        assert max(momenta[50:]) <= 0.4
+
+        card = Cell(notebook, ["train.search(" in cell.source for cell in lesson.cells].index(True))
+        drag(card, "learning_rate", 0.25, 0.5)
+        card.button("Search here, 20 more trials").click()
+        expect(card.output).to_contain_text("80 / 80")
+        assert notebook.value("float(search.table.learning_rate[60:].max())") < 0.02
+        newest = card.output.get_by_role("list", name="Changes of course").get_by_role("listitem").first
+        expect(newest).to_have_text("At trial 60 the user asked for 20 more.")

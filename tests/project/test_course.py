@@ -20,7 +20,15 @@ each_lesson = pytest.mark.parametrize("lesson", LESSONS, ids=lambda lesson: less
 
 #: What each lesson's outputs show, in order, if it went as its prose says.
 SHOWS = {
-    "01": [r"rank_airlines\(\): done", "Alaska Airlines Inc. is the safest", r"origin='JFK'\): done"],
+    "01": [
+        r"background\(.*: done",
+        "16 rows . 5 columns",
+        r"JFK +54\.5",
+        r"Alaska Airlines Inc\. +709",
+        r"rank_airlines\(\): done",
+        "Alaska Airlines Inc. is the safest",
+        r"origin='JFK'\): done",
+    ],
     "02": [
         "Gentoo: shuffling 119 birds",
         "for: Adelie, Chinstrap, Gentoo",
@@ -40,9 +48,14 @@ SHOWS = {
         r"went from 4\d\.\d to 1\d\.",
         "The run diverges",
         r"cancel_task\(",
-        "'cancelled'",
-        "12 / 12",
+        "is cancelled",
+        "9 / 9",
         r"'momentum': 0.9, 'steps': 100\} The error went from 45.2 to 17.6",
+        r"6\d / 6\d, \d+ done, \d+ pruned",
+        r"Lowest rmse 1\d\.",
+        "At trial 40 the user set learning_rate 0.1 to 0.8",
+        "At trial 50 the agent set momentum 0 to 0.4",
+        r"steer_search\(.*: done",
     ],
     # Its first two tasks run at once, and end in either order.
     "06": [r"(?s)(?=.*No flight went to CDG).*13,173 flights", "ran out of time", "is cancelled"]
@@ -92,11 +105,11 @@ HEADLESS_SHOWS = SHOWS | {
 }
 #: The same for the solution to its exercise.
 SOLUTION_SHOWS = {
-    "01": [r"worst_months\(\): done"],
+    "01": [r"background\(.*: done", "12 rows", r"worst_months\(\): done"],
     "02": ["Biscoe: 168", "'Biscoe'"],
     "03": ["You waited"],
     "04": [r"keep_rainy\(table='joined'\): done", r"by='origin'\): done"],
-    "05": [r"inspect_task\(", r"cancel_task\("],
+    "05": [r"inspect_task\(", r"cancel_task\(", r"Your guess is \w+, at \d"],
     "06": ["Saved airports.csv", "denied"],
     "07": [r"cancelled [\d,]+ miles"],
     "08": ["The test passed"],

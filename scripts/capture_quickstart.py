@@ -68,9 +68,18 @@ def prepare(notebook, cells):
     notebook.clear()
 
 
-def background_task(film, notebook):
-    setup, tool, asking, own_work, *_ = code(1)
-    prepare(notebook, [setup, tool])
+def background_cell(film, notebook):
+    setup, resampling, slow_work, own_work, *_ = code(1)
+    prepare(notebook, [setup, resampling])
+    card = notebook.start(slow_work).output
+    film.run_until(lambda: card.get_by_role("row").count() > 3)
+    notebook.start(own_work)
+    film.run_until(card.get_by_text("16 / 16").is_visible)
+
+
+def agent_task(film, notebook):
+    *_, tool, asking, own_work, _, _ = code(1)
+    prepare(notebook, [tool])
     question = notebook.start(asking)
     film.run_until(lambda: not question.is_running and question.output.get_by_role("row").count() > 3)
     notebook.start(own_work)
@@ -96,11 +105,11 @@ def table_as_input(film, notebook):
 
 
 def sweep(film, notebook):
-    setup, tool, *_, sweeping, _ = code(5)
+    setup, tool, _, _, sweeping, *_ = code(5)
     grid, mapping = sweeping.split("\nruns = ")
     prepare(notebook, [setup, tool, grid])
     card = notebook.start(f"runs = {mapping}").output
-    film.run_until(card.get_by_text("12 done").is_visible)
+    film.run_until(card.get_by_text("9 done").is_visible)
     card.get_by_role("button", name="rmse").first.click()
 
 
@@ -108,7 +117,7 @@ def record(lab):
     shutil.copytree(COURSE, lab.root, dirs_exist_ok=True)
     with lab.open(page=lab.new_page(viewport=VIEWPORT)) as notebook:
         film = Film(notebook.page)
-        for scene in (background_task, table_as_input, sweep):
+        for scene in (background_cell, agent_task, table_as_input, sweep):
             scene(film, notebook)
             film.run_for(2.5)
     return film

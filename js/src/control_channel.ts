@@ -8,7 +8,7 @@ export interface ControlledKernel {
 }
 
 /** Returns false in a front end that has no such channel. */
-export function sendPastCell(
+export function sendOnControlChannel(
   kernel: ControlledKernel | null | undefined,
   to: string,
   message: object,

@@ -1,6 +1,6 @@
 // Answers one request of the kernel's about the open notebook. The other side is nbtools/widgets/document.py.
 import { type Change, makeChanges } from "./cell_changes";
-import { sendPastCell } from "./control_channel";
+import { sendOnControlChannel } from "./control_channel";
 import { liveViews } from "./live_views";
 import { type DocumentCell, NotebookDocument, type Output } from "./notebook_document";
 import type { WidgetManager } from "./protocol";
@@ -53,7 +53,7 @@ export default {
       const reply = { ...content, client: kernel?.clientId };
       // Either way may be closed: this one by a cell that blocks, and the other by a server.
       model.send(reply);
-      sendPastCell(kernel, request.id, reply);
+      sendOnControlChannel(kernel, request.id, reply);
     };
     if ("lacks" in request) {
       const missing = request.lacks.filter((id) => !liveViews.has(id));

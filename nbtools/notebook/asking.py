@@ -71,7 +71,7 @@ class KernelApprovals:
 def _wait_for_click(question: _OpenApproval, shown_in: list[LiveView[Any]], *, blocking: bool) -> float:
     """The seconds until it should be looked at again; none if no click is to be expected."""
     now, comms_arrive = time.monotonic(), not blocking and CLICKS_ARRIVE_DURING_AWAIT
-    if PAGES.pass_cells or (PAGES.seen and comms_arrive):
+    if PAGES.has_control_channel or (PAGES.seen and comms_arrive):
         if now >= question.next_search:
             question.next_search = now + min(max((now - question.since) / 10, _SEARCHES[0]), _SEARCHES[1])
             _find_new_page(shown_in)

@@ -113,7 +113,7 @@ def export(engine: Engine, paths: list[str]) -> None:
     print(f"The conversation is in {path}.")
 
 
-def within_reach(engine: Engine, *, only: bool) -> list[Engine]:
+def affected_engines(engine: Engine, *, only: bool) -> list[Engine]:
     """That engine, and unless `only`, every other one that is still at work."""
     others = [] if only else [one for one in recent.engines() if one.queue.open or one.reports.pending]
     return list(dict.fromkeys([*others, engine]))

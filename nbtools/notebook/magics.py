@@ -110,7 +110,7 @@ class AgentMagics(Magics):
         namespace = self._shell.user_ns
         agent = current_agent(namespace, options.agent, words[0] if name == "model" and words else None)
         engine = engine_of(agent)
-        engines = commands.within_reach(engine, only=options.agent is not None)
+        engines = commands.affected_engines(engine, only=options.agent is not None)
         match name:
             case "model":
                 print(f"Model: {engine.driver.model_label}")

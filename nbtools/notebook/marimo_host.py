@@ -12,7 +12,7 @@ from importlib import import_module
 from typing import Any
 
 from ..agent.open_turn import current_turn
-from ..patches.marimo_runtime import marimo_session, passing_clicks, running_cell
+from ..patches.marimo_runtime import delivering_clicks, marimo_session, running_cell
 from ..patches.output import capture_output
 from ..render.export import export
 from ..transcript.approval import Approval
@@ -80,7 +80,7 @@ class MarimoHost(CellsOutOfReach):
             yield timeout
             return
         deadline = time.monotonic() + (math.inf if timeout is None else timeout)
-        with passing_clicks() as pass_clicks:
+        with delivering_clicks() as pass_clicks:
             yield 0
             while (left := deadline - time.monotonic()) > 0:
                 pass_clicks()

@@ -32,7 +32,7 @@ def on_rerun(callback: Callable[[], object]) -> None:
 
 
 @contextmanager
-def passing_clicks() -> Iterator[Callable[[], None]]:
+def delivering_clicks() -> Iterator[Callable[[], None]]:
     """For a cell that waits. Gives a function that delivers the views' messages which are queued behind it.
 
     marimo has no control channel, but it puts each message on a second queue too, which it reads only between

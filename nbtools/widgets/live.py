@@ -89,7 +89,7 @@ class LiveView(Generic[Subject]):
         self.id, self.widget = self._sender.view_id, self._sender.widget
         self._made_in = front_end().cell_run()
         self._clicks = Clicks(self._renderer, self.widget, self._subject, self._draw_now)
-        self.widget.on_msg(self._receive_in_turn)
+        self.widget.on_msg(self._receive_on_comm)
         self._output = SavedOutput(self, self._sender, kind, settled=settled)
         _views.append(weakref.ref(self, _views.remove))
         self._listen()
@@ -152,7 +152,7 @@ class LiveView(Generic[Subject]):
         self._sender.introduce()
 
     def _listen(self) -> None:
-        control_channel.listen(self.id, lambda message, _: self._receive_past_cell(message))
+        control_channel.listen(self.id, lambda message, _: self._receive_on_control_channel(message))
 
     def wake(self) -> None:
         if not self._dirty:
@@ -168,12 +168,12 @@ class LiveView(Generic[Subject]):
         self._next_frame = 0.0
         FRAMES.draw_next(self)
 
-    def _receive_past_cell(self, message: dict[str, Any]) -> None:
-        PAGES.pass_cells = True
+    def _receive_on_control_channel(self, message: dict[str, Any]) -> None:
+        PAGES.has_control_channel = True
         self._take(message)
         self._clicks.start()
 
-    def _receive_in_turn(self, _: object, message: dict[str, Any], buffers: object) -> None:
+    def _receive_on_comm(self, _: object, message: dict[str, Any], buffers: object) -> None:
         self._take(message)
         self._clicks.finish(message)
         if self._subject() is None:

@@ -13,7 +13,7 @@ class Pages:
         #: Whether the last cell came from a front end that answers `input()`. nbclient does not.
         self.has_stdin = True
         #: Whether a page has ever answered a view; and whether one has by the control channel.
-        self.seen = self.pass_cells = False
+        self.seen = self.has_control_channel = False
         #: Whether any page has said that it can reach the notebook's cells; None until one has reported.
         self.reach_document: bool | None = None
         #: The connection of the page in which the user last ran a cell or clicked.

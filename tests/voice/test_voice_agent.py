@@ -198,7 +198,7 @@ del voice
 """)
         is_freed = "gc.collect() is not None and session() is None"
         assert not kernel.value(is_freed)
-        kernel.run("view._receive_in_turn(None, dict(has=0, shown=False, revives=True, stuck=False), [])")
+        kernel.run("view._receive_on_comm(None, dict(has=0, shown=False, revives=True, stuck=False), [])")
         until(lambda: kernel.value(is_freed))
 
 

@@ -1,4 +1,4 @@
-import { sendPastCell } from "../control_channel";
+import { sendOnControlChannel } from "../control_channel";
 import type { Model, ToKernel } from "./protocol";
 
 /** The route to the kernel: its control channel, which a blocking cell leaves open, or else the widget's. */
@@ -29,6 +29,6 @@ export class Link {
   }
 
   #sendDirect(message: ToKernel, buffers: ArrayBuffer[]): void {
-    sendPastCell(this.model.widget_manager.kernel, this.model.get("_address"), message, buffers);
+    sendOnControlChannel(this.model.widget_manager.kernel, this.model.get("_address"), message, buffers);
   }
 }

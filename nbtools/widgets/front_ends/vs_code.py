@@ -55,7 +55,7 @@ class VSCode(FrontEnd):
         # It has done so by the time that a widget of this run has been to the page and back.
         least, likely, most = (self._began + seconds - time.monotonic() for seconds in CLEARING)
         time.sleep(max(least, 0))
-        self._is_cleared.wait(most if PAGES.pass_cells else likely)
+        self._is_cleared.wait(most if PAGES.has_control_channel else likely)
         super().show(widget, bundle, label, display_id)
 
     def _metadata(self, widget: Widget, label: dict[str, Any]) -> dict[str, Any]:

@@ -47,7 +47,7 @@ class WorkersModules:
                         module = importlib.import_module(name)
                     except ImportError:  # If the job needs it, the job says so.
                         continue
-                    _lay_over(module, snapshot, applied)
+                    _update_module(module, snapshot, applied)
                     self._applied[name] = snapshot
 
     def _note_imports(self) -> None:
@@ -81,7 +81,7 @@ def _forget(name: str) -> None:
             os.remove(vars(module)["__cached__"])
 
 
-def _lay_over(module: ModuleType, snapshot: Snapshot, earlier: Snapshot | None) -> None:
+def _update_module(module: ModuleType, snapshot: Snapshot, earlier: Snapshot | None) -> None:
     members = dict(members_of(module, module.__name__))
     for name, source in snapshot.imports.items():
         if name not in members and not source.startswith(f"{module.__name__}."):

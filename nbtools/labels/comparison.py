@@ -22,25 +22,25 @@ _LEVEL = 0.05
 class Comparison:
     """It never changes: later answers need a new one."""
 
-    def __init__(self, sheet: ReviewState, versions: dict[str, Version]) -> None:
-        self._own, self._versions = sheet.labels, versions
-        self._answered, self._scored = sheet.answered, sheet.scored()
-        self._marks = {name: self._mark(name, version) for name, version in versions.items()}
+    def __init__(self, state: ReviewState, versions: dict[str, Version]) -> None:
+        self._own, self._versions = state.labels, versions
+        self._answered, self._scored = state.answered, state.scored()
+        self._gradings = {name: self._grade(name, version) for name, version in versions.items()}
 
     def table(self) -> dict[str, list[Any]]:
         names = ("checked", "accuracy", "low", "high")
-        columns = {name: [getattr(marks, name) for marks in self._marks.values()] for name in names}
+        columns = {name: [getattr(grading, name) for grading in self._gradings.values()] for name in names}
         return columns | {"cost": [version.cost for version in self._versions.values()]}
 
     def verdicts(self) -> list[str]:
-        pairs = list(itertools.combinations(self._marks, 2))
+        pairs = list(itertools.combinations(self._gradings, 2))
         lines = [self._verdict(one, other, len(pairs)) for one, other in pairs]
         if len(pairs) > 1:
             lines.append(f"Each p is multiplied by {len(pairs)}, the number of pairs.")
-        for name, marks in self._marks.items():
-            if marks.failed:
+        for name, grading in self._gradings.items():
+            if grading.failed:
                 lines.append(
-                    f"{name} has no label for {marks.failed:,} of the answered rows, which it leaves out."
+                    f"{name} has no label for {grading.failed:,} of the answered rows, which it leaves out."
                 )
         return lines
 
@@ -56,7 +56,7 @@ class Comparison:
         answers = [self._answered[row].value if row in self._answered else None for row in rows]
         return pd.concat([*labels, pd.Series(answers, inputs.index, object, "answer"), inputs], axis=1)
 
-    def _mark(self, name: str, version: Version) -> Grading:
+    def _grade(self, name: str, version: Version) -> Grading:
         given = {row: entry.given for row, entry in self._scored.items()}
         found, refused, columns, _ = match_answers(list(given.values()), version)
         if refused:
@@ -75,7 +75,7 @@ class Comparison:
         return Grading({row: entry.key for row, entry in self._scored.items()}, labels)
 
     def _verdict(self, one: str, other: str, pairs: int) -> str:
-        first, second = self._marks[one].is_right, self._marks[other].is_right
+        first, second = self._gradings[one].is_right, self._gradings[other].is_right
         both = first.keys() & second.keys()
         wins, losses = (sum(a[row] > b[row] for row in both) for a, b in ((first, second), (second, first)))
         chance = min(1.0, pairs * chance_of(wins, losses))

@@ -56,7 +56,7 @@ class ReviewState(Watched):
         seen = itertools.takewhile(entries.__contains__, self.sample)
         return {row: entries[row] for row in seen if not entries[row].given.skipped}
 
-    def marks(self) -> Grading:
+    def grading(self) -> Grading:
         return Grading({row: entry.key for row, entry in self.scored().items()}, self._label_keys)
 
     def mistakes(self) -> list[int]:

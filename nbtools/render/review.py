@@ -30,48 +30,48 @@ _MOST_CONFUSIONS = 8
 _MOST_DIFFERING, _DIFFERING_CHARACTERS = 20, 500
 
 
-def _draw(renderer: Renderer, sheet: ReviewState) -> Fragment:
-    entries, total = sheet.entries, len(sheet.queue)
-    done = sum(row in entries for row in sheet.queue)
-    facts = [f"{done:,} of {total:,} seen", f"a random sample of {len(sheet.labels.frame):,} rows"]
+def _draw(renderer: Renderer, state: ReviewState) -> Fragment:
+    entries, total = state.entries, len(state.queue)
+    done = sum(row in entries for row in state.queue)
+    facts = [f"{done:,} of {total:,} seen", f"a random sample of {len(state.labels.frame):,} rows"]
     parts: list[Fragment | None] = [
-        Fragment("heading", macro("turn.heading")(f"Review of {sheet.labels.column}", facts)),
-        _work(renderer, sheet) if renderer.live else None,
-        Fragment("score", macro("review.score")(sheet.marks(), *_confusions(sheet), _apart(sheet))),
-        *(note_fragment(f"note {at}", note) for at, note in enumerate(sheet.notes)),
+        Fragment("heading", macro("turn.heading")(f"Review of {state.labels.column}", facts)),
+        _work(renderer, state) if renderer.live else None,
+        Fragment("score", macro("review.score")(state.grading(), *_confusions(state), _apart(state))),
+        *(note_fragment(f"note {at}", note) for at, note in enumerate(state.notes)),
     ]
     return box("view", "nbt", [box("review", "nbt-review", parts)])
 
 
-def _work(renderer: Renderer, sheet: ReviewState) -> Fragment:
-    (at, by), total, choices = sheet.cursor, len(sheet.queue), sheet.labels.choices
+def _work(renderer: Renderer, state: ReviewState) -> Fragment:
+    (at, by), total, choices = state.cursor, len(state.queue), state.labels.choices
     rows = [
-        _row(renderer, sheet, place) for place in range(max(at - _BEHIND, 0), min(at + _AHEAD + 1, total))
+        _row(renderer, state, place) for place in range(max(at - _BEHIND, 0), min(at + _AHEAD + 1, total))
     ]
-    entries = sheet.entries
+    entries = state.entries
     unanswered = [
-        place for place, row in enumerate(sheet.queue) if row not in entries or entries[row].given.skipped
+        place for place, row in enumerate(state.queue) if row not in entries or entries[row].given.skipped
     ]
-    refusals = [(place, _name(sheet, place), why) for place, why in sheet.refusals.items()]
+    refusals = [(place, _name(state, place), why) for place, why in state.refusals.items()]
     texts = [label_text(value) for value in choices.values]
     parts = [
         Fragment("cursor", macro("review.cursor")(at, by, total)),
         box("rows", "nbt-review-rows", [*rows, Fragment("end", macro("review.end")(total, unanswered))]),
         Fragment(
-            "keys", macro("review.keys")(sheet.number, list(choices.by_digit), choices.is_numeric, texts)
+            "keys", macro("review.keys")(state.number, list(choices.by_digit), choices.is_numeric, texts)
         ),
-        Fragment("problems", macro("review.problems")(refusals, sheet.trouble, sheet.file is None)),
+        Fragment("problems", macro("review.problems")(refusals, state.trouble, state.file is None)),
     ]
     return box("work", "nbt-review-work", parts)
 
 
-def _row(renderer: Renderer, sheet: ReviewState, place: int) -> Fragment:
-    labels, row = sheet.labels, sheet.queue[place]
+def _row(renderer: Renderer, state: ReviewState, place: int) -> Fragment:
+    labels, row = state.labels, state.queue[place]
     # Only the rows in the page are cached, each in the slot that it takes over from one that has left.
     cells = renderer.cached(
-        sheet, f"row {place % (_BEHIND + _AHEAD + 1)}", place, partial(_cells, sheet, place)
+        state, f"row {place % (_BEHIND + _AHEAD + 1)}", place, partial(_cells, state, place)
     )
-    entry, has_label = sheet.entries.get(row), labels.has_label[row]
+    entry, has_label = state.entries.get(row), labels.has_label[row]
     label = labels.label(row) if has_label else None
     answer = entry.key if entry and not entry.given.skipped else None
     options = [
@@ -85,11 +85,11 @@ def _row(renderer: Renderer, sheet: ReviewState, place: int) -> Fragment:
     return Fragment(str(place), macro("review.row")(place), [cells, Fragment("verdict", verdict)])
 
 
-def _cells(sheet: ReviewState, place: int) -> Fragment:
-    cells = sheet.labels.cells(sheet.queue[place])
+def _cells(state: ReviewState, place: int) -> Fragment:
+    cells = state.labels.cells(state.queue[place])
     shown = [(str(name), *_cell(value, OPENED, MOST_CHARACTERS)) for name, value in cells[:MOST_COLUMNS]]
     return Fragment(
-        "cells", macro("review.cells")(place + 1, _name(sheet, place), shown, len(cells) - len(shown))
+        "cells", macro("review.cells")(place + 1, _name(state, place), shown, len(cells) - len(shown))
     )
 
 
@@ -124,35 +124,35 @@ def comparison_html(comparison: Comparison) -> Markup:
     return with_style(Fragment("comparison", html).to_html())
 
 
-def _name(sheet: ReviewState, place: int) -> str:
-    return label_text(sheet.labels.frame.index[sheet.queue[place]])
+def _name(state: ReviewState, place: int) -> str:
+    return label_text(state.labels.frame.index[state.queue[place]])
 
 
-def _confusions(sheet: ReviewState) -> tuple[list[tuple[str, str, int]], int]:
+def _confusions(state: ReviewState) -> tuple[list[tuple[str, str, int]], int]:
     """The commonest, and how many mistakes are of other kinds."""
-    found = sheet.marks().confusions
+    found = state.grading().confusions
     texts = [
         (label_text(json.loads(a)), label_text(json.loads(b)), n) for (a, b), n in found[:_MOST_CONFUSIONS]
     ]
     return texts, sum(count for _, count in found[_MOST_CONFUSIONS:])
 
 
-def _apart(sheet: ReviewState) -> str:
-    return f"Not scored: {', '.join(apart)}." if (apart := sheet.apart()) else ""
+def _apart(state: ReviewState) -> str:
+    return f"Not scored: {', '.join(apart)}." if (apart := state.apart()) else ""
 
 
-def review_text(sheet: ReviewState) -> str:
+def review_text(state: ReviewState) -> str:
     confusions = (
-        f"{count:,} labelled {label}, should be {answer}" for label, answer, count in _confusions(sheet)[0]
+        f"{count:,} labelled {label}, should be {answer}" for label, answer, count in _confusions(state)[0]
     )
     lines = [
-        f"Review of {sheet.labels.column}",
-        sheet.marks().words(),
+        f"Review of {state.labels.column}",
+        state.grading().words(),
         *confusions,
-        _apart(sheet),
-        *sheet.notes,
+        _apart(state),
+        *state.notes,
     ]
     return "\n".join(filter(None, lines))
 
 
-REVIEW: ViewKind[ReviewState] = ViewKind(_draw, review_text, lambda sheet: True, ongoing=True)
+REVIEW: ViewKind[ReviewState] = ViewKind(_draw, review_text, lambda state: True, ongoing=True)

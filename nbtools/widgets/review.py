@@ -46,26 +46,26 @@ class Review(ViewWidget):
         if not 1 <= operator.index(sample) <= MOST_SAMPLED:
             raise ValueError(f"sample is a number of rows from 1 to {MOST_SAMPLED:,}, not {sample!r}.")
         file = None if keep is None else AnswerFile(keep)
-        self._sheet = ReviewState(Version(data, column), sample, operator.index(seed), file)
+        self._review_state = ReviewState(Version(data, column), sample, operator.index(seed), file)
         if hasattr(running_shell(), "kernel"):
             current_host()  # It draws what is pending at the end of each cell.
-        LiveView(self._sheet, REVIEW, own_layout=True, make_widget=self._open)
+        LiveView(self._review_state, REVIEW, own_layout=True, make_widget=self._open)
 
     @property
     def rows(self) -> pd.Index[Any]:
         """The index labels of the random sample."""
-        return self._sheet.labels.frame.index.take(self._sheet.sample)
+        return self._review_state.labels.frame.index.take(self._review_state.sample)
 
     def set(self, row: Hashable, value: Any) -> None:
         """Give the right value of any row, by its index label. Only rows of the sample are scored."""
-        if (position := self._sheet.labels.find(row)) is None:
+        if (position := self._review_state.labels.find(row)) is None:
             raise KeyError(f"There is no row {row!r} in the data's index.")
-        self._sheet.set(position, value)
+        self._review_state.set(position, value)
 
     @property
     def answers(self) -> pd.Series[Any]:
         """The right values that have been given so far, in the data's order and with its index."""
-        answered, labels = self._sheet.answered, self._sheet.labels
+        answered, labels = self._review_state.answered, self._review_state.labels
         rows = sorted(answered)
         values = series_of([answered[row].value for row in rows])
         values.index, values.name = labels.frame.index.take(rows), labels.column
@@ -74,7 +74,9 @@ class Review(ViewWidget):
     @property
     def corrected(self) -> pd.DataFrame:
         """A copy of the data, with the answers in place of the labels."""
-        return self._sheet.labels.with_labels({row: one.value for row, one in self._sheet.answered.items()})
+        return self._review_state.labels.with_labels(
+            {row: one.value for row, one in self._review_state.answered.items()}
+        )
 
     def score(self, **versions: Any) -> Score:
         """A DataFrame with `checked`, `accuracy`, its 95% interval `low` to `high`, and `cost` in US dollars.
@@ -82,21 +84,21 @@ class Review(ViewWidget):
         It has one row for the data itself, or one for each named frame or batch, on the same answers. Its
         `verdict` says whether a difference could be chance, and `disagreements` has the rows that differ.
         """
-        own = self._sheet.labels
+        own = self._review_state.labels
         named = {name: Version(data, own.column) for name, data in versions.items()} or {str(own.column): own}
-        return Score.of(Comparison(self._sheet, named), list(named))
+        return Score.of(Comparison(self._review_state, named), list(named))
 
     def __repr__(self) -> str:
-        return f"<nbtools Review: {self._sheet.marks().words()}>"
+        return f"<nbtools Review: {self._review_state.grading().words()}>"
 
     def _nbtools_rows_(self) -> tuple[pd.DataFrame, str]:
         """What `@name` attaches."""
-        labels, answered = self._sheet.labels, self._sheet.answered
-        rows = self._sheet.mistakes()
+        labels, answered = self._review_state.labels, self._review_state.answered
+        rows = self._review_state.mistakes()
         inputs = labels.frame[labels.inputs].iloc[rows]
         given = pd.Series([answered[row].value for row in rows], inputs.index, object, "right answer")
         mistakes = pd.concat([labels.labels.iloc[rows], given, inputs], axis=1)
-        return mistakes, f"The rows whose label the user found wrong.\n{review_text(self._sheet)}"
+        return mistakes, f"The rows whose label the user found wrong.\n{review_text(self._review_state)}"
 
     def _open(self, *args: Any, **traits: Any) -> Review:
         super().__init__(*args, **traits)

@@ -39,7 +39,7 @@ def test_a_file_of_format_1_opens_whole_and_nothing_is_asked_again(keep):
     review = Review(tickets(), "label", keep=keep)
     assert review.rows.tolist() == [12, 13, 11, 14, 10]
     assert review.answers.to_dict() == ANSWERS
-    assert (review._sheet.cursor[0], review._sheet.apart(), review.score().checked.item()) == (
+    assert (review._review_state.cursor[0], review._review_state.apart(), review.score().checked.item()) == (
         5,
         ["1 skipped"],
         4,
@@ -68,7 +68,7 @@ def test_a_changed_row_never_gets_the_answer_of_another(keep):
     edited.loc[10, "photo"].putpixel((0, 0), (0, 0, 0))
     review = Review(edited, "label", keep=keep)
     assert review.answers.index.tolist() == [12, 13]
-    assert "2 of the answers" in review._sheet.notes[0]
+    assert "2 of the answers" in review._review_state.notes[0]
     review.set(11, "other")
     assert Review(tickets(), "label", keep=keep).answers.to_dict() == ANSWERS
     swapped = tickets().iloc[[0, 1, 3, 2, 4]].set_axis(tickets().index)
@@ -78,9 +78,9 @@ def test_a_changed_row_never_gets_the_answer_of_another(keep):
 
 
 def test_answers_for_other_rows_or_another_column_are_named_and_not_taken(keep):
-    assert "not in this data: 3" in Review(tickets().head(2), "label", keep=keep)._sheet.notes[0]
+    assert "not in this data: 3" in Review(tickets().head(2), "label", keep=keep)._review_state.notes[0]
     review = Review(tickets().rename(columns={"label": "team"}), "team", keep=keep)
-    assert (len(review.answers), "'label'" in review._sheet.notes[0]) == (0, True)
+    assert (len(review.answers), "'label'" in review._review_state.notes[0]) == (0, True)
 
 
 @pytest.mark.parametrize(

@@ -50,12 +50,12 @@ def answer_all(review, value="pay"):
 def press(review, *keys):
     """As the page does it."""
     for key, _, text in (one.partition(" ") for one in keys):
-        at = review._sheet.cursor[0]
-        review._sheet.press(at, key, text, at + 1, "page")
+        at = review._review_state.cursor[0]
+        review._review_state.press(at, key, text, at + 1, "page")
 
 
 def page(review, live=True):
-    return str(REVIEW.draw(Renderer(live=live), review._sheet).to_html())
+    return str(REVIEW.draw(Renderer(live=live), review._review_state).to_html())
 
 
 def test_the_sample_follows_the_index_and_the_seed_and_grows_without_changing():
@@ -127,9 +127,9 @@ def test_failed_and_skipped_rows_are_shown_apart_and_a_skip_keeps_an_answer():
     frame["label"] = pd.Series(["pay", None, "pay", "ship", "pay"], rows)
     review = Review(frame, "label")
     press(review, "accept", "digit 1", "skip", "digit 1", "accept")
-    review._sheet.press(3, "skip", "", 4, "page")
+    review._review_state.press(3, "skip", "", 4, "page")
     assert review.score().iloc[0, :2].tolist() == [3, 2 / 3]
-    assert REVIEW.text(review._sheet).splitlines()[2:] == [
+    assert REVIEW.text(review._review_state).splitlines()[2:] == [
         "1 labelled ship, should be pay",
         "Not scored: 1 failed, 1 skipped.",
     ]
@@ -153,7 +153,7 @@ def test_choices_come_from_the_declared_type_even_if_the_model_never_gave_them()
         (tickets(1).assign(label=True), "label", [True, False]),
     ]:
         review = Review(data, column)
-        assert list(review._sheet.labels.choices.by_digit.values()) == values
+        assert list(review._review_state.labels.choices.by_digit.values()) == values
         press(review, "digit 2")
         assert review.corrected[column].tolist() == review.answers.tolist() == [values[1]]
         with pytest.raises(ValueError, match="'nonsense' is none of the choices"):
@@ -182,10 +182,10 @@ def test_a_typed_label_takes_the_type_of_its_column(labels, typed, expected):
 
 def test_a_typed_label_that_does_not_fit_is_named_until_the_row_is_answered():
     review = Review(tickets(3).assign(label=[1, 2, 5]), "label")
-    assert review._sheet.labels.choices.by_digit == {"1": 1, "2": 2, "5": 5}
+    assert review._review_state.labels.choices.by_digit == {"1": 1, "2": 2, "5": 5}
     press(review, "type many", "accept")
     assert (len(review.answers), "valid integer" in page(review)) == (1, True)
-    assert (review.score().checked.item(), review._sheet.apart()) == (1, ["1 skipped"])
+    assert (review.score().checked.item(), review._review_state.apart()) == (1, ["1 skipped"])
     review.set(review.rows[0], 3)
     assert "Not taken" not in page(review)
 

@@ -158,11 +158,8 @@ class Pauses:
             self._unmark(record)
 
     def _unmark(self, record: TurnRecord) -> None:
-        actions = dict[str, Callable[[], object]]()
         _, record.hold = self._aside.get(record, ([], ""))
-        if record.hold:
-            actions["Retry"] = lambda: self._post(self._retry_aside, record)
-        self._show(record, actions)
+        self._show(record, {"Retry": partial(self._post, self._retry_aside, record)} if record.hold else {})
 
     def _show(self, record: TurnRecord, actions: dict[str, Callable[[], object]]) -> None:
         self._conversation.held.pop(record, None)

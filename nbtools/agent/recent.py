@@ -34,9 +34,8 @@ def engines() -> list[Engine]:
 
 def newest() -> HasEngine | None:
     """The most recently made text agent that is still there and is not closed."""
-    return next(
-        (agent for ref in reversed(_agents) if (agent := ref()) and not engine_of(agent).closed), None
-    )
+    agents = (ref() for ref in reversed(_agents))
+    return next((agent for agent in agents if agent and not engine_of(agent).closed), None)
 
 
 def stop_turns(*, woken: bool = True) -> None:

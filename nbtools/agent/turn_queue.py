@@ -26,7 +26,7 @@ from .turn import TurnState
 class TurnQueue:
     """It belongs to the engine's loop.
 
-    Any thread may read `waiting`, `open` and `running`, add to `waiting`, and call `stop_waking`.
+    Any thread may read `waiting`, `open` and `running`, add to `waiting`, set `closed` and `stop_waking`.
     """
 
     def __init__(

@@ -51,9 +51,8 @@ class SideCalls:
             for owner, attribute in _models_of(agent, is_tool, {agent}):
                 stack.enter_context(_proxied(owner, attribute))
             summarizer = getattr(agent.conversation_manager, "summarization_agent", None)
-            if summarizer and not isinstance(
-                summarizer.model, KeylessModel
-            ):  # No turn retries on such a model.
+            # No turn retries on a keyless model.
+            if summarizer and not isinstance(summarizer.model, KeylessModel):
                 stack.enter_context(without_default_back_off(summarizer))
             yield
 

@@ -138,9 +138,8 @@ class VoiceDriver:
             await reply.gate.wait_within_limits()
         except LimitReached as limit:
             if reply in self.dialogue.open:
-                if (
-                    self._queue.waiting or self.dialogue.open[-1] is not reply
-                ):  # The user has spoken or typed.
+                # The user has typed or spoken since.
+                if self._queue.waiting or self.dialogue.open[-1] is not reply:
                     return f"Not run. {limit.reason}"
                 self.dialogue.end(reply, "failed", limit)
                 self.connection.replace(None)

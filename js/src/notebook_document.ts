@@ -71,6 +71,7 @@ interface Context {
     readonly sharedModel: SharedNotebook;
     readonly cells: Iterable<CellModel>;
     readonly collaborative?: boolean;
+    readonly contentChanged: Signal<void>;
     dirty: boolean;
   };
 }
@@ -235,18 +236,23 @@ export class NotebookDocument {
   }
 
   /**
-   * For a cell that the server has run, as jupyter-server-documents does. It adds each update as one more
-   * output, and does not trust what it writes.
+   * For cells that the server runs, as jupyter-server-documents does. It adds each update as one more output,
+   * and does not trust what it writes.
    */
-  tidy(view: string): void {
-    for (const cell of this.#cellModels()) {
-      const { outputs } = cell;
-      const [first, ...later] = labelsIn(cell).flatMap((label, at) => (label?.view === view ? [at] : []));
-      if (!outputs || first === undefined) continue;
-      if (later.length) outputs.set(first, outputs.get(later.at(-1) ?? first).toJSON());
-      for (const at of later.reverse()) cell.sharedModel.updateOutputs?.(at, at + 1, []);
-      trustIfOurs(cell);
-    }
+  keepTidy(until: AbortSignal): void {
+    if (!this.isShared) return;
+    const state = this.kept("tidying", () => ({ isDue: false }));
+    const soon = () => {
+      if (state.isDue) return;
+      state.isDue = true;
+      // Not within JupyterLab's own loop over the outputs, which would put a removed one back.
+      queueMicrotask(() => {
+        state.isDue = false;
+        if (this.isOpen && this.isWriter(null)) for (const cell of this.#cellModels()) tidy(cell);
+      });
+    };
+    connect(this.context.model.contentChanged, soon, until);
+    soon();
   }
 
   beforeSave(listener: () => void, until: AbortSignal): void {
@@ -264,6 +270,20 @@ export class NotebookDocument {
 
 function labelsIn({ outputs }: CellModel): (Label | undefined)[] {
   return Array.from({ length: outputs?.length ?? 0 }, (_, at) => outputs?.get(at).metadata?.nbtools);
+}
+
+/** Keep the newest output of each live view, in the place of its first. */
+function tidy(cell: CellModel): void {
+  // The kernel knows the run of a cell only if a page has asked for it.
+  const views = labelsIn(cell).flatMap((label) => (label && !label.run ? [label.view] : []));
+  for (const view of new Set(views.filter((one) => liveViews.has(one)))) {
+    const { outputs } = cell;
+    const [first, ...later] = labelsIn(cell).flatMap((label, at) => (label?.view === view ? [at] : []));
+    if (!outputs || first === undefined) continue;
+    if (later.length) outputs.set(first, outputs.get(later.at(-1) ?? first).toJSON());
+    for (const at of later.reverse()) cell.sharedModel.updateOutputs?.(at, at + 1, []);
+    trustIfOurs(cell);
+  }
 }
 
 /** Whether the cell has outputs, and they are from another run than the one that `home` names. */

@@ -6,8 +6,6 @@ import { snapshot } from "./snapshot";
 
 /** Milliseconds between two snapshots in a shared notebook, and that another writer gets to replace an output. */
 const SHARED = { snapshots: 4000, patience: 1000 };
-/** Milliseconds after which to look for a new output there, which comes by another connection than its widget. */
-const LOOKS = [100, 400, 1500, 5000];
 
 /**
  * The kernel replaces the output when the view settles, but only a page that saw it displayed obeys that.
@@ -29,12 +27,11 @@ export class SavedOutput {
   ) {
     notebook.beforeSave(() => this.catchUp(), signal);
     connect(kernel?.iopubMessage, (_, message) => this.#overhear(message), signal);
-    for (const delay of notebook.isShared ? LOOKS : []) setTimeout(() => this.#tidy(), delay);
+    notebook.keepTidy(signal);
   }
 
   /** For the kernel: where the output is, and which picture's saved form it holds, or -1. */
   report(): { home: Home; holds: number } | undefined {
-    this.#tidy();
     const [output] = this.notebook.outputsOf(this.id);
     this.#isInNotebook = output !== undefined;
     if (!output) return undefined;
@@ -79,12 +76,6 @@ export class SavedOutput {
     }
   }
 
-  /** The kernel knows the run of a cell only if a page has asked for it. */
-  #tidy(): void {
-    if (this.notebook.isShared && this.#toWrite().some(({ label }) => !label.run))
-      this.notebook.tidy(this.id);
-  }
-
   #toWrite(): ViewOutput[] {
     return this.notebook.outputsOf(this.id).filter(({ label }) => this.notebook.isWriter(label.client));
   }
@@ -97,7 +88,6 @@ export class SavedOutput {
   #overhear({ header, content: { data, metadata } }: IOPubMessage): void {
     if (header.msg_type !== "update_display_data" || metadata?.nbtools?.view !== this.id) return;
     const obey = () => {
-      this.#tidy();
       for (const { label, replace } of this.#toWrite()) {
         if (label.edition !== metadata.nbtools?.edition)
           replace({ output_type: "display_data", data, metadata });

@@ -160,7 +160,7 @@ class AsyncAgent(HasEngine):
                 except BaseException:
                     engine.close()
                     raise
-            recent.add_text_agent(self)
+            recent.add_text_agent(self, self._engine)
 
     @property
     def agent(self) -> strands.Agent:

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import weakref
+from typing import TYPE_CHECKING
 
 from ..tasks.scheduler import SCRIPT_EXIT
-from .engine import Engine, HasEngine, engine_of
 from .exiting import ExitingAgents
 from .shutdown import note_interrupt
 
+if TYPE_CHECKING:  # The engine imports Strands, which a notebook with no agent does without.
+    from .engine import Engine, HasEngine
+
 # An engine with unfinished work outlives its agent, since its tasks and turns refer to it.
 _engines: list[weakref.ref[Engine]] = []
-_agents: list[weakref.ref[HasEngine]] = []
+_agents: list[tuple[weakref.ref[HasEngine], weakref.ref[Engine]]] = []
 # `%%agent` must find the newest agent even if no variable holds it, so it is held here until its first use.
 _unused: dict[Engine, HasEngine] = {}
 
@@ -21,10 +24,10 @@ def add_engine(engine: Engine) -> None:
     engine.on_use = lambda: _unused.pop(engine, None)
 
 
-def add_text_agent(agent: HasEngine) -> None:
-    _agents[:] = [*(ref for ref in _agents if ref()), weakref.ref(agent)]
+def add_text_agent(agent: HasEngine, engine: Engine) -> None:
+    _agents[:] = [*(refs for refs in _agents if refs[0]()), (weakref.ref(agent), weakref.ref(engine))]
     _unused.clear()
-    _unused[engine_of(agent)] = agent
+    _unused[engine] = agent
 
 
 def engines() -> list[Engine]:
@@ -34,8 +37,8 @@ def engines() -> list[Engine]:
 
 def newest() -> HasEngine | None:
     """The most recently made text agent that is still there and is not closed."""
-    agents = (ref() for ref in reversed(_agents))
-    return next((agent for agent in agents if agent and not engine_of(agent).closed), None)
+    pairs = ((agent(), engine()) for agent, engine in reversed(_agents))
+    return next((agent for agent, engine in pairs if agent and engine and not engine.closed), None)
 
 
 def stop_turns(*, woken: bool = True) -> None:

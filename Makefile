@@ -78,9 +78,10 @@ test-installs: .venv/.dev
 test-newest test-lowest: test-%: .envs/%/.ready
 	.envs/$*/bin/$(PYTEST) --ignore tests/browser -m "not installs and not full" -p no:cacheprovider $(ARGS)
 
+# Colab has no LiteLLM.
 test-colab: .envs/colab/.ready
 	.envs/colab/bin/$(PYTEST) $(addprefix tests/,notebook patches render transcript widgets) \
-		-m "not full" -p no:cacheprovider $(ARGS)
+		--ignore tests/patches/test_model_logs.py -m "not full" -p no:cacheprovider $(ARGS)
 
 watch: $(NODE_MODULES)
 	cd js && npm run watch

@@ -9,6 +9,7 @@ import sys
 import uuid
 from collections.abc import Callable
 from importlib import import_module
+from importlib.metadata import version
 from typing import Any
 
 from ..imported import is_instance
@@ -17,7 +18,8 @@ from .pyplot import backing_of, note_shown
 from .registry import on_undo, patch, replace
 from .threads import acting_for
 
-_HOME = "IPython.core.display_functions"
+#: The module that defines `display`. Colab has IPython 7.
+_HOME = "IPython.core.display" if version("ipython").startswith("7.") else "IPython.core.display_functions"
 
 Wrapper = Callable[[Callable[..., None]], Callable[..., None]]
 

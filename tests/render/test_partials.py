@@ -70,6 +70,7 @@ def test_a_partial_is_drawn_in_its_richest_form(value, expected):
     assert expected in render_partial(sent(value))
 
 
+@pytest.mark.skipif(not hasattr(IntSlider, "_repr_mimebundle_"), reason="ipywidgets 7 needs a kernel for it")
 def test_a_widget_is_left_for_the_page_to_mount_and_is_text_until_then():
     slider = IntSlider(7, description="<b>")
     for html in (render_partial(sent(slider)), render_bundle(slider._repr_mimebundle_(), {})):

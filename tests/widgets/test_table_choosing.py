@@ -200,9 +200,10 @@ def test_a_damaged_image_is_text_and_an_opened_one_is_not_read_behind_its_owners
         lambda: pa.table({"a": [1]}).to_reader(),
         lambda: pd.DataFrame({"a": [1]}).style,
         lambda: pd.DataFrame({"a": [1]}).groupby("a"),
-        duckdb.connect,
-        lambda: ["a.parquet"],
-        lambda: "a.csv",
+        *(
+            pytest.param(make, marks=pytest.mark.skipif(duckdb.__version__ < "2", reason="needs DuckDB 2"))
+            for make in (duckdb.connect, lambda: ["a.parquet"], lambda: "a.csv")
+        ),
     ],
 )
 def test_the_advice_for_what_is_no_table_works(make, tmp_path, monkeypatch):

@@ -258,7 +258,7 @@ def test_a_harder_prompt_gets_the_right_calls_or_none(prompt, right):
         ("Rank the airlines with origin out of EWR", '\nrank_airlines origin=<"text">\n'),
         ("Weather in Washington D.C. please", "I only match patterns"),
         ("Greet Delta Air Lines Inc.", "cannot account for `Delta Air Lines Inc`"),
-        ("greet name=Yahoo!", "cannot account for `name=Yahoo`"),
+        *((f"greet name=Yahoo{mark}", "cannot account for `name=Yahoo`") for mark in "!?:;()"),
         ("greet name=Delta Air Lines", '\ngreet name=<"text">\n'),
         ("greet name=Smith, John", '\ngreet name=<"text">\n'),
         ("greet name=all of the names", '\ngreet name=<"text">\n'),

@@ -93,7 +93,8 @@ class Reading:
             if any(one.kind != "mark" and one.word not in _AFTER_VALUE for one in rest):
                 return True
         is_words = number(token.text) is None and not parameter.takes_file
-        return is_words and [one.text for one in after[:1]] in (["."], ["!"])
+        marks = ".!?:;()" if token.kind == "named" else ".!"
+        return is_words and any(one.kind == "mark" and one.text in marks for one in after[:1])
 
     def _is_known(self, word: str) -> bool:
         return word in _FUNCTION_WORDS or stem(word) in self.tool.words | self._labels | _DATA

@@ -69,7 +69,7 @@ class _Table:
             more = more and (f" of {search.total:,}" if search.total else " so far")
         text = f"{len(self.frame):,} {'trials' if search else 'items'}{more}: {listed or 'none'}."
         if reused := self._items.reused:
-            text += f"\nResults that are from an earlier run, and were not made again: {reused:,}."
+            text += f"\nOf these, {reused:,} had ended before this run began, and were not run again."
         return text
 
     def ranks(self) -> Iterator[str]:

@@ -33,7 +33,7 @@ _MOST_DIFFERING, _DIFFERING_CHARACTERS = 20, 500
 def _draw(renderer: Renderer, state: ReviewState) -> Fragment:
     entries, total = state.entries, len(state.queue)
     done = sum(row in entries for row in state.queue)
-    facts = [f"{done:,} of {total:,} seen", f"a random sample of {len(state.labels.frame):,} rows"]
+    facts = [f"{done:,} of {total:,} seen", f"drawn at random from {len(state.labels.frame):,} rows"]
     parts: list[Fragment | None] = [
         Fragment("heading", macro("turn.heading")(f"Review of {state.labels.column}", facts)),
         _work(renderer, state) if renderer.live else None,

@@ -13,7 +13,7 @@ import pytest
 from nbtools import Rows
 from nbtools.events import ToolPartial
 from nbtools.render.html.renderer import Renderer
-from nbtools.render.tables import drawing, stored_explorer
+from nbtools.render.tables import drawing, memory_explorer
 from nbtools.render.tables.memory_explorer import MemoryExplorer
 from nbtools.render.tables.table import table_of, table_text
 from nbtools.render.tables.window import TableWindow
@@ -130,7 +130,7 @@ def test_sorting_covers_all_rows_also_those_that_come_later():
 
 
 def test_past_the_limit_sorting_is_off_and_the_card_says_so(monkeypatch):
-    monkeypatch.setattr(stored_explorer, "MAX_SORTED_ROWS", 20)
+    monkeypatch.setattr(memory_explorer, "MAX_SORTED_ROWS", 20)
     html = drawn(table(numbers(0, 21)), "sort:0", "sort:0")
     assert "Sorting is off past 20 rows" in html
     assert (column(html)[1], "sort:" in html) == ("0", False)

@@ -97,7 +97,7 @@ def test_the_same_call_reuses_what_a_batch_that_was_cut_off_had_finished(open_da
         batch = agent.send("Go on").tasks[0]
         agent.wait(PATIENCE)
         assert sorted(fits.ran) == ran and batch.table["score"].tolist() == [4, 49]
-    told = ["from an earlier run" in report.output for report in reports(agent.agent.messages)]
+    told = ["were not run again" in report.output for report in reports(agent.agent.messages)]
     assert told == [False, True, False]
 
 

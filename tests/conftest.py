@@ -1,6 +1,7 @@
 import gc
 import os
 import secrets
+import signal
 from tempfile import TemporaryDirectory
 
 import pytest
@@ -17,6 +18,9 @@ os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 os.environ["DASK_DISTRIBUTED__DEPLOY__LOST_WORKER_TIMEOUT"] = "1h"
 for name in ("NBTOOLS_MODEL", "STRANDS_MODEL"):
     os.environ.pop(name, None)
+
+# A shell starts a background job with interrupts ignored, and its children would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 # A worker holds every SDK's objects. This halves the time that the collector spends on them.
 gc.set_threshold(50_000)

@@ -100,7 +100,7 @@ class Asker:
             if isinstance(model := self._agent.model, ReplayModel):
                 text = model.answer_to(question.words, self._agent.system_prompt)
             else:
-                text = await self._kept_reply(_Request(model, messages, system, form), run)
+                text = await self._kept_reply(_Ask(model, messages, system, form), run)
             if self._recorder:
                 self._recorder.note_answer(self._agent, question.words, text)
             try:
@@ -111,7 +111,7 @@ class Asker:
                 messages.append({"role": "assistant", "content": [{"text": text}]})
                 messages.append({"role": "user", "content": [{"text": correction(error)}]})
 
-    async def _kept_reply(self, request: _Request, run: Run | None) -> str:
+    async def _kept_reply(self, request: _Ask, run: Run | None) -> str:
         """In an item with a checkpoint, a request that has been answered is not sent again."""
         if not (run and run.replies):
             return await self._reply(request, run)
@@ -127,7 +127,7 @@ class Asker:
         slot.keep(text, request.usage)
         return text
 
-    async def _reply(self, request: _Request, run: Run | None) -> str:
+    async def _reply(self, request: _Ask, run: Run | None) -> str:
         """One request becomes one reply here: paced, within the limits, and made again after a failure."""
         model = request.model
         retries, successes = Retries(unattended=False), self._successes
@@ -176,7 +176,7 @@ class Asker:
                 self._gap *= _SPEED_UP
                 return text
 
-    def _gate_for(self, request: _Request, run: Run | None, pace: Callable[[], Awaitable[None]]) -> Gate:
+    def _gate_for(self, request: _Ask, run: Run | None, pace: Callable[[], Awaitable[None]]) -> Gate:
         """A task's call waits for Continue. If this agent started the task, its request's limits hold too."""
 
         def count(usage: Usage) -> None:
@@ -204,7 +204,7 @@ class Asker:
 
 
 @dataclass
-class _Request:
+class _Ask:
     """One request, and what it has cost."""
 
     model: Model

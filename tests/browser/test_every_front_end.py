@@ -305,6 +305,18 @@ def test_the_model_is_told_the_truth_about_reading_and_adding_cells(front):
         until(lambda: [cell.source for cell in front.saved().values()].count("added = 1") == 1)
 
 
+def test_a_review_takes_the_keys(front):
+    front.run("review")
+    review = view(front, "Review of big")
+    review.get_by_label("The right label").click()
+    for key in ("2", "Enter", "Enter", "ArrowLeft", "2"):
+        front.page.keyboard.press(key)
+    expect(review).to_contain_text("right: 1 of 3")
+    front.run("answers")
+    expect(text(front, "Given: [False, True, False]")).to_be_visible()
+
+
+# Last, since jupyter-server-documents cuts the first tab off from the kernel once a second one connects.
 def test_two_tabs_on_one_shared_notebook_save_each_view_once_and_work_in_progress_too(front):
     if front.name not in ("jupyter-collaboration", "jupyter-server-documents"):
         pytest.skip("Its tabs share no document.")
@@ -318,14 +330,3 @@ def test_two_tabs_on_one_shared_notebook_save_each_view_once_and_work_in_progres
     front.page.wait_for_timeout(3000)  # The other tab's patience, and the server's delay in saving.
     expect_saved(front, "shared", "shared number 1")
     second.page.close()
-
-
-def test_a_review_takes_the_keys(front):
-    front.run("review")
-    review = view(front, "Review of big")
-    review.get_by_label("The right label").click()
-    for key in ("2", "Enter", "Enter", "ArrowLeft", "2"):
-        front.page.keyboard.press(key)
-    expect(review).to_contain_text("right: 1 of 3")
-    front.run("answers")
-    expect(text(front, "Given: [False, True, False]")).to_be_visible()

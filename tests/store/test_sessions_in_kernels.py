@@ -36,7 +36,7 @@ def test_a_kernel_that_is_killed_at_any_moment_loses_nothing(tmp_path, seed, kil
     chance = random.Random(seed)
     for kill in range(kills):
         with Kernel(tmp_path) as kernel:
-            kernel.run("from store import day_of_work\nday_of_work.result_of('warm', 1)")
+            kernel.run("import day_of_work\nday_of_work.result_of('warm', 1)")
             kernel.queue(f"day_of_work.keep_working({seed * 100 + kill})")
             if not kill:
                 kernel.until((tmp_path / "shown").exists)
@@ -45,7 +45,7 @@ def test_a_kernel_that_is_killed_at_any_moment_loses_nothing(tmp_path, seed, kil
             )  # The moment is the thing that is tested.
             kernel.manager.signal_kernel(9)
     with Kernel(tmp_path) as kernel:
-        kernel.run("from store import day_of_work")
+        kernel.run("import day_of_work")
         assert kernel.value("day_of_work.check()")["done"]
 
 

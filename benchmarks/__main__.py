@@ -36,14 +36,11 @@ def machine() -> str:
     return f"Measured on {computer}; Python {platform.python_version()}, {packages}."
 
 
-def write(rows: dict[str, list[str]]) -> None:
-    """Replace the rows of the benchmarks that ran, and keep the others."""
+def write(rows: list[str]) -> None:
     before, _, rest = PAGE.read_text(encoding="utf-8").partition(START)
-    old, _, after = rest.partition(END)
-    table = list(HEADER)
-    for name in available():
-        table += rows.get(name) or [line for line in old.splitlines() if line.startswith(f"| `{name}` |")]
-    PAGE.write_text("\n".join([before + START, *table, "", machine(), "", END + after]), encoding="utf-8")
+    after = rest.partition(END)[2]
+    lines = [before + START, *HEADER, *rows, "", machine(), "", END + after]
+    PAGE.write_text("\n".join(lines), encoding="utf-8")
 
 
 def main() -> int:
@@ -55,16 +52,17 @@ def main() -> int:
     options = parser.parse_args()
     if unknown := set(options.names) - set(available()):
         parser.error(f"No benchmark named {', '.join(sorted(unknown))}. Pick from {', '.join(available())}.")
+    if options.write and options.names:
+        parser.error("The page's figures come from one whole run. Give --write with no names.")
     print(*HEADER, sep="\n")
-    missed = 0
+    rows, missed = [], 0
     for name in options.names or available():
-        rows = []
         for figure in import_module(f".{name}", __package__).run():
             rows.append(row(name, figure))
             print(rows[-1], flush=True)
             missed += figure.met is False
-        if options.write:
-            write({name: rows})
+    if options.write:
+        write(rows)
     print(f"\n{machine()}" + f"\nTargets missed: {missed}." * bool(missed))
     return bool(missed)
 

@@ -17,6 +17,7 @@ NODE_MODULES := js/node_modules/.package-lock.json
 INSTALL = $(UV) pip install --quiet --editable . --requirements pyproject.toml
 COMPILE = $(UV) pip compile --quiet --python-version $(OLDEST) --no-header --no-annotate \
 	pyproject.toml --all-extras
+FOR_REAL_SIZE := .venv/.dev $(NODE_MODULES) browser $(patsubst %,.envs/%/.ready,colab collaboration server-documents)
 # A worker takes whole files or folders, in the order that tests/scheduling.py gives.
 PYTEST = pytest --numprocesses $(WORKERS) --maxprocesses 8 --dist loadscope --no-loadscope-reorder
 
@@ -38,8 +39,9 @@ demo: .venv/.demo
 test:
 	$(MAKE) --jobs 2 --keep-going test-current lint lint-js docs
 
-test-full:
-	$(MAKE) --jobs 2 --keep-going test-current lint lint-js docs test-real-size test-installs test-lowest test-newest \
+# The real sizes take longest, so they start first and the rest passes beside them.
+test-full: $(FOR_REAL_SIZE)
+	$(MAKE) --jobs 2 --keep-going test-real-size test-current lint lint-js docs test-installs test-lowest test-newest \
 		test-colab
 
 bench: .venv/.bench browser
@@ -68,7 +70,7 @@ serve-docs: .venv/.dev
 test-current: .venv/.dev $(NODE_MODULES) browser
 	$(BIN)/$(PYTEST) -m "not installs and not full" $(ARGS)
 
-test-real-size: .venv/.dev $(NODE_MODULES) browser $(patsubst %,.envs/%/.ready,colab collaboration server-documents)
+test-real-size: $(FOR_REAL_SIZE)
 	$(BIN)/pytest -m full -p no:cacheprovider $(ARGS)
 
 test-installs: .venv/.dev

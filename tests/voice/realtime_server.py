@@ -110,10 +110,13 @@ class RealtimeServer:
         self.end(self.begin(text, pcm))
 
     def call(self, name, **arguments):
-        response = self.begin()
+        line, response = self.line, self.begin()
         item = {"type": "function_call", "status": "completed", "call_id": f"call_{response}", "name": name}
         self.emit("response.output_item.done", item={**item, "arguments": json.dumps(arguments)})
-        self.end(response)
+        # At a limit, the client hangs up as soon as it has the call.
+        with suppress(ConnectionClosed):
+            if self.line is line:
+                self.end(response)
 
     def drop(self):
         """Break the connection, and wait for the client's next."""

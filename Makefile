@@ -41,8 +41,8 @@ test:
 
 # The real sizes take longest, so they start first and the rest passes beside them.
 test-full: $(FOR_REAL_SIZE)
-	$(MAKE) --jobs 2 --keep-going test-real-size test-current lint lint-js docs test-installs test-lowest test-newest \
-		test-colab
+	$(MAKE) --jobs 2 --keep-going --assume-old browser test-real-size test-current lint lint-js docs \
+		test-installs test-lowest test-newest test-colab
 
 bench: .venv/.bench browser
 	$(BIN)/python -m benchmarks $(ARGS)

@@ -9,7 +9,8 @@ import sys
 import uuid
 from collections.abc import Callable
 from importlib import import_module
-from importlib.metadata import version
+from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
 
 from ..imported import is_instance
@@ -18,8 +19,17 @@ from .pyplot import backing_of, note_shown
 from .registry import on_undo, patch, replace
 from .threads import acting_for
 
-#: The module that defines `display`. Colab has IPython 7.
-_HOME = "IPython.core.display" if version("ipython").startswith("7.") else "IPython.core.display_functions"
+
+def _home_of_display() -> str:
+    """Colab has IPython 7, which defines it elsewhere. Importing IPython or reading its version is slow."""
+    spec = find_spec("IPython")
+    is_newer = (
+        spec and spec.origin and Path(spec.origin).parent.joinpath("core/display_functions.py").exists()
+    )
+    return "IPython.core.display_functions" if is_newer else "IPython.core.display"
+
+
+_HOME = _home_of_display()
 
 Wrapper = Callable[[Callable[..., None]], Callable[..., None]]
 

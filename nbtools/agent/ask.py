@@ -7,6 +7,7 @@ import concurrent.futures
 import re
 import time
 from collections.abc import Awaitable, Callable
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -21,6 +22,7 @@ from ..models.one_off import OneOff
 from ..models.output_schemas import unwrapped
 from ..models.replay.model import ReplayModel
 from ..models.thinking import without_thinking
+from ..patches.interrupts import interrupts_deferred
 from ..patches.model_logs import quiet_model_logs
 from ..prompts.answers import Form, InvalidAnswer, correction, form_of
 from ..prompts.questions import Question
@@ -66,12 +68,13 @@ class Asker:
         self._long_replies: set[tuple[int, str | None]] = set()
 
     def ask(self, prompt: object, output: Any) -> Any:
-        answer, run = self._start(Question.of(prompt), output)
-        try:
+        question = Question.of(prompt)
+        with ExitStack() as on_leaving:
+            with interrupts_deferred():  # Otherwise the call would go on, and be paid for.
+                answer, run = self._start(question, output)
+                on_leaving.callback(answer.cancel)
             current_host().wait(answer, None, needs_loop=False)
             return _result(answer, run)
-        finally:
-            answer.cancel()
 
     async def ask_async(self, prompt: object, output: Any) -> Any:
         is_text = isinstance(prompt, str)

@@ -209,7 +209,8 @@ class AsyncAgent(HasEngine):
     def send(self, prompt: str, on_event: Callable[[Event], object] | None = None) -> Turn:
         """Block until the reply is whole, though not for its background tasks. Raises if the turn fails."""
         waits.check_can_wait(self._engine, "send()", blocking=True)
-        return waits.finish(self._engine, self._engine.submit(prompt, on_event))
+        with waits.stopping(self._engine) as awaited:
+            return waits.finish(self._engine, self._engine.submit(prompt, on_event, on_queued=awaited.append))
 
     async def send_async(self, prompt: str, on_event: Callable[[Event], object] | None = None) -> Turn:
         """`send`, awaited. Cancelling it stops the turn."""

@@ -16,6 +16,7 @@ from ..events import Event, Notice, Usage
 from ..host import current_host
 from ..invocation.budget import Budget
 from ..invocation.limits import Limits, Payer
+from ..patches.interrupts import interrupts_deferred
 from ..tasks.loop_thread import running_loop, start_loop
 from ..tasks.manager import AsyncToolManager, scheduler_of
 from ..tasks.run import Run
@@ -151,10 +152,12 @@ class Engine:
         resumes: object = None,
         limits: Limits | None = None,
         attach_on_loop: bool = False,
+        on_queued: Callable[[TurnState], object] = lambda turn: None,
     ) -> TurnState:
         """`limits` are for this prompt, its tasks and its follow-ups.
 
         With `attach_on_loop`, its variables are read on the loop, and so after any cell that is running.
+        `on_queued` is given the turn even if an interrupt keeps it from being returned.
         """
         host, turn = current_host(), new_turns.typed(prompt)
         turn.on_event, turn.context, turn.resumes = on_event, copy_context(), resumes
@@ -165,7 +168,7 @@ class Engine:
         if attach and not resumes and not attach_on_loop:
             self._attach(turn, host.namespace)
         self._offer_stop(turn)
-        with self._submit_lock:
+        with self._submit_lock, interrupts_deferred():
             self._check_open()
             if len(self.queue.waiting) >= MAX_PROMPTS:
                 raise RuntimeError(
@@ -177,11 +180,10 @@ class Engine:
             if show and self.settings.show:
                 host.show(turn.record)
             self.list_turn(turn)
-            try:
-                self.queue.waiting[turn] = None
-                self.approvals.deny_all(NEW_PROMPT)
-            finally:
-                self.post(self._attach_and_accept if attach_on_loop else self.driver.accept, turn)
+            self.queue.waiting[turn] = None
+            self.approvals.deny_all(NEW_PROMPT)
+            self.post(self._attach_and_accept if attach_on_loop else self.driver.accept, turn)
+            on_queued(turn)
         return turn
 
     def steer(self, text: str, *, show: bool = True, home: TurnState | None = None) -> TurnState:

@@ -50,8 +50,8 @@ def block(engine: Engine, future: Future[Any], timeout: float | None) -> None:
 
 
 def finish(engine: Engine, turn: TurnState) -> Turn:
-    with stopping(engine, turn):
-        block(engine, turn.ended, None)
+    """Submit the turn and call this in one `stopping` block, since an interrupt may come in between."""
+    block(engine, turn.ended, None)
     with _short_traceback(engine, turn):
         return turn.outcome()
 
@@ -64,7 +64,7 @@ async def finish_async(engine: Engine, turn: TurnState) -> Turn:
 def until_idle(engine: Engine, timeout: float | None) -> None:
     check_can_wait(engine, "wait()", blocking=True, for_tasks=True)
     idle = engine.when_idle()
-    with stopping(engine, None):
+    with stopping(engine):
         block(engine, idle, timeout)
     _check_idle(engine, idle, timeout)
 
@@ -77,17 +77,21 @@ async def until_idle_async(engine: Engine, timeout: float | None) -> None:
 
 
 @contextmanager
-def stopping(engine: Engine, turn: TurnState | None) -> Iterator[None]:
-    """Cancelling a wait stops the turn that it is for; an interrupt stops the running one as well."""
+def stopping(engine: Engine, *turns: TurnState) -> Iterator[list[TurnState]]:
+    """Cancelling a wait stops the turns that it is for; an interrupt stops the running one as well.
+
+    The block may add turns to the list that it is given.
+    """
+    awaited = list(turns)
     try:
-        yield
+        yield awaited
     except asyncio.CancelledError:
-        if turn:
+        for turn in awaited:
             engine.stop(turn)
         raise
     except KeyboardInterrupt:
         note_interrupt()
-        stopped = [*filter(None, [turn]), *engine.queue.running]
+        stopped = [*awaited, *engine.queue.running]
         for one in stopped:
             engine.stop(one)
         if stopped:

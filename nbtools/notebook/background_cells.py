@@ -59,12 +59,16 @@ class BackgroundCells:
         work = functools.partial(copy_context().run, self._run, source, hold, wait)
         if output:
             host.namespace[output] = run.task
-        # Not on the pool's threads, where the fifth cell would wait for one that it has nothing to do with.
-        default_scheduler.register(run, adopter, lambda: None)
-        if has_user := PAGES.has_user:
-            HOLDS.append(hold)
-            self._origins[hold] = self._origin()
-        in_daemon_thread(work, "nbtools-task")
+        has_user = PAGES.has_user
+
+        def begin() -> None:
+            if has_user:
+                HOLDS.append(hold)
+                self._origins[hold] = self._origin()
+            # Not on the pool, where the fifth cell would wait for one that it has nothing to do with.
+            in_daemon_thread(work, "nbtools-task")
+
+        default_scheduler.register(run, adopter, begin)
         host.display(run.call)
         if not has_user:
             try:

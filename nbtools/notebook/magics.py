@@ -6,7 +6,7 @@ import asyncio
 import keyword
 import re
 from argparse import Namespace
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -155,7 +155,8 @@ class AgentMagics(Magics):
 
         options = _parse(line, with_command=cell is None)
         prompt = self.last_error.prompt(" ".join(options.words)) if cell is None else cell
-        engine, turn = self._submit(options, prompt)
+        engine = self._engine_for(options, prompt)
+        turn = self._submit(engine, options, prompt)
         with _in_one_line():
             if not options.no_wait:
                 await waits.finish_async(engine, turn)
@@ -167,38 +168,50 @@ class AgentMagics(Magics):
     def _ask(self, options: Namespace, prompt: str) -> None:
         from ..agent import waits
 
-        engine, turn = self._submit(options, prompt)
+        engine = self._engine_for(options, prompt)
         with _in_one_line():
-            if not options.no_wait:
-                waits.finish(engine, turn)
-                _halt_if_stopped([turn.record])
+            with waits.stopping(engine) as awaited:
+                turn = self._submit(engine, options, prompt, awaited.append)
+                if not options.no_wait:
+                    awaited[:] = [turn]  # With --once it may be an earlier one.
+                    waits.finish(engine, turn)
+                    _halt_if_stopped([turn.record])
             if options.wait or options.strict:
                 waits.until_idle(engine, None)
                 _check_ending(options, engine, turn)
 
-    def _submit(self, options: Namespace, prompt: str) -> tuple[Engine, TurnState]:
-        from ..agent import waits
+    def _engine_for(self, options: Namespace, prompt: str) -> Engine:
         from ..agent.engine import engine_of
-        from ..invocation.limits import for_request
         from .default_agent import current_agent
-        from .once import earlier_or_new
 
         if not prompt.strip():
             raise UsageError("The prompt is empty. Write it on the lines below %%agent.")
-        engine = engine_of(current_agent(self._shell.user_ns, options.agent))
+        return engine_of(current_agent(self._shell.user_ns, options.agent))
+
+    def _submit(
+        self,
+        engine: Engine,
+        options: Namespace,
+        prompt: str,
+        on_queued: Callable[[TurnState], object] = lambda turn: None,
+    ) -> TurnState:
+        from ..agent import waits
+        from ..invocation.limits import for_request
+        from .once import earlier_or_new
+
         try:
             if not options.no_wait:
                 waits.check_can_wait(engine, "%%agent", blocking=True)
             limits = for_request(options.max_cost, options.max_chain)
             # The `@` in a failed cell's code is a decorator or a product, not a request to attach.
             attach, prompt = not hasattr(options, "command"), prompt.strip("\r\n")
-            submit = partial(engine.submit, prompt, attach=attach, limits=limits)
+            submit = partial(engine.submit, prompt, attach=attach, limits=limits, on_queued=on_queued)
             turn = earlier_or_new(self._shell, engine, prompt, submit) if options.once else submit()
         except (RuntimeError, ValueError) as error:
             raise UsageError(str(error)) from error
         if options.output:
             self._shell.user_ns[options.output] = turn.turn
-        return engine, turn
+        return turn
 
 
 def _parse(line: str, *, with_command: bool = False) -> Namespace:

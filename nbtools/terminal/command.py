@@ -93,7 +93,7 @@ def _answer_lines(agent: AsyncAgent) -> int:
             failed = True
             break
         # A failure is drawn with its turn.
-        with suppress(Exception):
+        with suppress(Exception), waits.stopping(engine, turn):
             waits.finish(engine, turn)
         failed |= turn.record.status == "failed"
     try:

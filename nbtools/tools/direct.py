@@ -68,9 +68,9 @@ def chunks(job: Job) -> Iterator[Part]:
     sent: queue.SimpleQueue[list[Part] | None] = queue.SimpleQueue()
     sink = _DirectOutlet(sent.put)
     context = copy_context()
-    work = in_daemon_thread(lambda: context.run(job.run_inline, sink), "nbtools-call")
-    work.add_done_callback(lambda _: sent.put(None))
     try:
+        work = in_daemon_thread(lambda: context.run(job.run_inline, sink), "nbtools-call")
+        work.add_done_callback(lambda _: sent.put(None))
         for parts in iter(sent.get, None):
             yield from parts
         work.result()

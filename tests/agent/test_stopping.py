@@ -6,8 +6,10 @@ import weakref
 import pandas as pd
 import pytest
 from conversing import PATIENCE, Gates, Stall, assert_acceptable, outputs, reports, until
+from interrupting import interrupt_each_line
 
 from nbtools import AsyncAgent, AsyncToolManager, Rows, ToolRunContext, tool, tool_async
+from nbtools.models.client_loop import start_on_client_loop
 from nbtools.testing import ScriptedModel, call
 
 
@@ -23,6 +25,30 @@ def test_cancel_ends_a_stalled_turn_and_spares_its_background_task(make_agent):
     agent.wait(PATIENCE)
     assert [later.text for later in turn.follow_ups] == ["told"]
     assert_acceptable(agent.agent.messages)
+
+
+def test_an_interrupt_at_any_line_of_send_leaves_no_turn_running(make_agent):
+    agent = make_agent(ScriptedModel(then=(stall := Stall())))
+
+    def check():
+        until(lambda: all(turn.status == "cancelled" for turn in agent.turns))
+
+    assert interrupt_each_line(lambda: agent.send("Go"), "nbtools/agent", after=check) > 10
+    stall.release.set()
+    assert agent.send("Again").text == "late"
+    assert_acceptable(agent.agent.messages)
+
+
+def test_an_interrupt_at_any_line_of_ask_leaves_no_model_call_running(make_agent, monkeypatch):
+    agent, calls = make_agent(ScriptedModel(then=Stall())), []
+
+    def start(work):
+        calls.append(start_on_client_loop(work))
+        return calls[-1]
+
+    monkeypatch.setattr("nbtools.agent.ask.start_on_client_loop", start)
+    interrupt_each_line(lambda: agent.ask("Go"), "nbtools/agent")
+    assert len(calls) > 1 and all(started.cancelled() for started in calls)
 
 
 def test_the_result_of_a_stopped_turn_wakes_nobody_again_and_goes_with_the_next(make_agent):

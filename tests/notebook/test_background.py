@@ -70,6 +70,20 @@ def test_displayed_rows_and_progress_are_drawn_as_if_they_were_yielded(notebook)
     assert "2 / 2" in card.shown and "Rows(data" not in card.shown
 
 
+def test_an_interrupt_at_any_line_of_its_start_leaves_no_task_that_never_runs(notebook):
+    notebook.run(
+        """
+import nbtools.notebook.background_cells  # Or the lines of its import would be counted.
+from interrupting import interrupt_each_line
+from nbtools.tasks.scheduler import pending_tasks
+start = lambda: get_ipython().run_cell_magic("background", "", "x = 1")
+earlier = set(pending_tasks())
+check = lambda: until(lambda: earlier.issuperset(pending_tasks()))
+assert interrupt_each_line(start, "nbtools/notebook/background_cells", after=check) > 5
+"""
+    )
+
+
 def test_only_a_cell_that_names_its_variables_waits(notebook):
     notebook.run("import math\nrate, other = 1, 1\ndef scaled(): return rate * 2\ndef one(): return 1")
     notebook.run("%%background -o task\nimport json\nfor _ in 'a': cue('a')\nrate = math.floor(5.5) * one()")

@@ -1,4 +1,4 @@
-"""On Windows a kernel is interrupted by `_thread.interrupt_main()`, which wakes no sleeping thread."""
+"""Interrupting a wait. Windows does it by `_thread.interrupt_main()`, which wakes no sleeping thread."""
 
 import subprocess
 import sys
@@ -33,6 +33,19 @@ def test_a_wait_in_a_cell_hears_the_interrupt(kernel, wait):
     cell = kernel.fail(f"interrupt_soon()\n{wait}")
     assert cell.error.startswith(("KeyboardInterrupt", "CancelledError"))
     kernel.run("over.set()")
+
+
+def test_an_interrupt_at_any_line_of_a_blocking_magic_leaves_no_turn_running(kernel):
+    kernel.run(
+        """
+from interrupting import interrupt_each_line
+agent = AsyncAgent(model=ScriptedModel(then=Stall()), show=False, loop="thread")
+ask = lambda: get_ipython().run_cell_magic("agent", "", "Go")
+check = lambda: until(lambda: all(turn.status == "cancelled" for turn in agent.turns))
+interrupt_each_line(ask, "nbtools/notebook/magics", after=check)
+"""
+    )
+    assert kernel.value("len(agent.turns)") > 1
 
 
 def test_a_wait_in_a_script_hears_the_interrupt():

@@ -1,15 +1,13 @@
 import asyncio
-import itertools
-import signal
 import subprocess
 import sys
 import threading
 
 import pytest
 from conversing import PATIENCE, Gates, until
+from interrupting import interrupt_each_line
 
 from nbtools import AsyncToolManager, Rows, TaskCancelled, ToolRunContext, tool_async
-from nbtools.patches.interrupts import on_interrupt
 from nbtools.tasks.loop_thread import shared_loop
 from nbtools.testing import ScriptedModel
 
@@ -130,44 +128,24 @@ print(turn.status, turn.tasks[0].status)
     assert (done.stdout, done.stderr) == ("cancelled cancelled\n", "")
 
 
-@pytest.fixture
-def interruptible():
-    """A shell's background job starts with SIGINT ignored."""
-    with on_interrupt(signal.default_int_handler):
-        yield
-
-
-@pytest.mark.usefixtures("interruptible")
 @pytest.mark.parametrize("action", ["submit", "cancel"])
 def test_an_interrupt_at_any_line_loses_no_task_and_no_place(make_agent, action):
-    manager, release = AsyncToolManager(1), threading.Event()
+    manager, release, held = AsyncToolManager(1), threading.Event(), []
     agent = make_agent(ScriptedModel(then="Heard."), manager=manager)
 
-    def interrupt_at(line):
-        lines = itertools.count()
-
-        def trace(frame, event, _):
-            if event == "line" and "nbtools/tasks" in frame.f_code.co_filename and next(lines) == line:
-                signal.raise_signal(signal.SIGINT)
-            return trace
-
-        return trace
-
-    for line in itertools.count():
+    def before():
         release.clear()
-        task = manager.tasks[manager.submit("held", lambda: release.wait())] if action == "cancel" else None
-        sys.settrace(interrupt_at(line))
-        try:
-            task.cancel() if task else manager.submit("quick", lambda: 1)
-        except KeyboardInterrupt:
-            continue
-        else:
-            break
-        finally:
-            sys.settrace(None)
-            release.set()
-            until(lambda: not manager.pending_count)
-    assert line > 10
+        if action == "cancel":
+            held.append(manager.tasks[manager.submit("held", lambda: release.wait())])
+
+    def act():
+        held[-1].cancel() if held else manager.submit("quick", lambda: 1)
+
+    def after():
+        release.set()
+        until(lambda: not manager.pending_count)
+
+    assert interrupt_each_line(act, "nbtools/tasks", before=before, after=after) > 10
     assert manager.tasks[manager.submit("last", lambda: 2)].result(PATIENCE) == 2
     agent.wait(PATIENCE)
     assert set(agent.tasks) == set(manager.tasks)

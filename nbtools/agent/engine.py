@@ -157,7 +157,7 @@ class Engine:
         """`limits` are for this prompt, its tasks and its follow-ups.
 
         With `attach_on_loop`, its variables are read on the loop, and so after any cell that is running.
-        `on_queued` is given the turn even if an interrupt keeps it from being returned.
+        An interrupt in here stops the turn. `on_queued` gets it before any later interrupt can come.
         """
         host, turn = current_host(), new_turns.typed(prompt)
         turn.on_event, turn.context, turn.resumes = on_event, copy_context(), resumes
@@ -168,22 +168,13 @@ class Engine:
         if attach and not resumes and not attach_on_loop:
             self._attach(turn, host.namespace)
         self._offer_stop(turn)
-        with self._submit_lock, interrupts_deferred():
-            self._check_open()
-            if len(self.queue.waiting) >= MAX_PROMPTS:
-                raise RuntimeError(
-                    f"{MAX_PROMPTS:,} prompts are queued, which is the limit. Wait for some first."
-                )
-            self.before_prompt()
-            while self.notices:
-                turn.record.add(Notice(self.notices.pop(0)))
-            if show and self.settings.show:
-                host.show(turn.record)
-            self.list_turn(turn)
-            self.queue.waiting[turn] = None
-            self.approvals.deny_all(NEW_PROMPT)
-            self.post(self._attach_and_accept if attach_on_loop else self.driver.accept, turn)
-            on_queued(turn)
+        try:
+            with self._submit_lock, interrupts_deferred():
+                self._enqueue(turn, self._attach_and_accept if attach_on_loop else self.driver.accept, show)
+                on_queued(turn)
+        except KeyboardInterrupt:
+            self.stop(turn)
+            raise
         return turn
 
     def steer(self, text: str, *, show: bool = True, home: TurnState | None = None) -> TurnState:
@@ -295,6 +286,24 @@ class Engine:
             journal.close()
         # Posted, so that the ends of the cancelled tasks arrive before the loop stops.
         return self._drop_all(then=partial(self.post, self._stop_loop))
+
+    def _enqueue(self, turn: TurnState, accept: Callable[[TurnState], None], show: bool) -> None:
+        self._check_open()
+        if len(self.queue.waiting) >= MAX_PROMPTS:
+            raise RuntimeError(
+                f"{MAX_PROMPTS:,} prompts are queued, which is the limit. Wait for some first."
+            )
+        self.before_prompt()
+        while self.notices:
+            turn.record.add(Notice(self.notices.pop(0)))
+        if show and self.settings.show:
+            current_host().show(turn.record)
+        self.list_turn(turn)
+        try:
+            self.queue.waiting[turn] = None
+            self.approvals.deny_all(NEW_PROMPT)
+        finally:  # A second interrupt is not deferred.
+            self.post(accept, turn)
 
     def _drop_all(self, then: Callable[[], object]) -> Future[None]:
         """Stop the turns, and drop prompts, tasks and news. `then` runs on the loop once no turn does."""

@@ -50,7 +50,7 @@ def block(engine: Engine, future: Future[Any], timeout: float | None) -> None:
 
 
 def finish(engine: Engine, turn: TurnState) -> Turn:
-    """Submit the turn and call this in one `stopping` block, since an interrupt may come in between."""
+    """Call it in a `stopping` block for the turn."""
     block(engine, turn.ended, None)
     with _short_traceback(engine, turn):
         return turn.outcome()
@@ -64,8 +64,11 @@ async def finish_async(engine: Engine, turn: TurnState) -> Turn:
 def until_idle(engine: Engine, timeout: float | None) -> None:
     check_can_wait(engine, "wait()", blocking=True, for_tasks=True)
     idle = engine.when_idle()
-    with stopping(engine):
+    try:
         block(engine, idle, timeout)
+    except KeyboardInterrupt:
+        _interrupt(engine, [])
+        raise
     _check_idle(engine, idle, timeout)
 
 
@@ -80,7 +83,7 @@ async def until_idle_async(engine: Engine, timeout: float | None) -> None:
 def stopping(engine: Engine, *turns: TurnState) -> Iterator[list[TurnState]]:
     """Cancelling a wait stops the turns that it is for; an interrupt stops the running one as well.
 
-    The block may add turns to the list that it is given.
+    A block that submits a turn adds it to the list by `on_queued`, so that no interrupt falls in between.
     """
     awaited = list(turns)
     try:
@@ -90,13 +93,18 @@ def stopping(engine: Engine, *turns: TurnState) -> Iterator[list[TurnState]]:
             engine.stop(turn)
         raise
     except KeyboardInterrupt:
-        note_interrupt()
-        stopped = [*awaited, *engine.queue.running]
-        for one in stopped:
-            engine.stop(one)
-        if stopped:
-            block(engine, stopped[0].ended, GRACE)
+        if awaited:
+            _interrupt(engine, awaited)
         raise
+
+
+def _interrupt(engine: Engine, awaited: list[TurnState]) -> None:
+    note_interrupt()
+    stopped = [*awaited, *engine.queue.running]
+    for turn in stopped:
+        engine.stop(turn)
+    if stopped:
+        block(engine, stopped[0].ended, GRACE)
 
 
 @contextmanager

@@ -9,6 +9,7 @@ from contextvars import copy_context
 from typing import TYPE_CHECKING, Any
 
 from ..host import current_host
+from ..patches.interrupts import interrupts_deferred
 from ..prompts.summary import clip
 from ..tasks.executors.threads import execute
 from ..tasks.job import Job
@@ -57,24 +58,24 @@ class BackgroundCells:
         adopter = self._agent() if watch else None
         wait = Wait(hold.mentions, HOLDS.copy())
         work = functools.partial(copy_context().run, self._run, source, hold, wait)
-        if output:
-            host.namespace[output] = run.task
         has_user = PAGES.has_user
-
-        def begin() -> None:
-            if has_user:
-                HOLDS.append(hold)
-                self._origins[hold] = self._origin()
-            # Not on the pool, where the fifth cell would wait for one that it has nothing to do with.
-            in_daemon_thread(work, "nbtools-task")
-
-        default_scheduler.register(run, adopter, begin)
-        host.display(run.call)
-        if not has_user:
-            try:
+        try:
+            with interrupts_deferred():
+                if output:
+                    host.namespace[output] = run.task
+                default_scheduler.register(run, adopter, lambda: None)
+                if has_user:
+                    HOLDS.append(hold)
+                    self._origins[hold] = self._origin()
+                # Not on the pool, where the fifth cell would wait for one that it has nothing to do with.
+                in_daemon_thread(work, "nbtools-task")
+            host.display(run.call)
+            if not has_user:
                 host.wait(run.finished, None, needs_loop=running_loop() is not None)
-            finally:
+        finally:
+            if not has_user:
                 run.cancel()
+        if not has_user:
             run.task.result()
         return None
 

@@ -170,12 +170,14 @@ class AgentMagics(Magics):
 
         engine = self._engine_for(options, prompt)
         with _in_one_line():
-            with waits.stopping(engine) as awaited:
-                turn = self._submit(engine, options, prompt, awaited.append)
-                if not options.no_wait:
+            if options.no_wait:
+                turn = self._submit(engine, options, prompt)
+            else:
+                with waits.stopping(engine) as awaited:
+                    turn = self._submit(engine, options, prompt, awaited.append)
                     awaited[:] = [turn]  # With --once it may be an earlier one.
                     waits.finish(engine, turn)
-                    _halt_if_stopped([turn.record])
+                _halt_if_stopped([turn.record])
             if options.wait or options.strict:
                 waits.until_idle(engine, None)
                 _check_ending(options, engine, turn)

@@ -1,5 +1,6 @@
 import asyncio
 import gc
+import signal
 import threading
 import weakref
 
@@ -37,6 +38,33 @@ def test_an_interrupt_at_any_line_of_send_leaves_no_turn_running(make_agent):
     stall.release.set()
     assert agent.send("Again").text == "late"
     assert_acceptable(agent.agent.messages)
+
+
+@pytest.mark.parametrize("interrupts", [1, 2])
+def test_an_interrupted_submit_stops_its_turn(make_agent, monkeypatch, interrupts):
+    agent = make_agent(ScriptedModel(then=Stall()))
+
+    def interrupt(_):
+        for _ in range(interrupts):
+            signal.raise_signal(signal.SIGINT)
+
+    monkeypatch.setattr(agent._engine.approvals, "deny_all", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        agent.submit("Go")
+    agent.wait(PATIENCE)
+    assert [turn.status for turn in agent.turns] == ["cancelled"]
+
+
+def test_an_interrupt_before_a_prompt_is_queued_spares_the_running_turn(make_agent, monkeypatch):
+    agent = make_agent(ScriptedModel(stall := Stall()))
+    running = agent.submit("First")
+    assert stall.reached.wait(PATIENCE)
+    monkeypatch.setattr(agent._engine.variables, "attach", lambda *_: signal.raise_signal(signal.SIGINT))
+    with pytest.raises(KeyboardInterrupt):
+        agent.send("Second")
+    stall.release.set()
+    agent.wait(PATIENCE)
+    assert (running.status, len(agent.turns)) == ("done", 1)
 
 
 def test_an_interrupt_at_any_line_of_ask_leaves_no_model_call_running(make_agent, monkeypatch):

@@ -70,18 +70,21 @@ def test_displayed_rows_and_progress_are_drawn_as_if_they_were_yielded(notebook)
     assert "2 / 2" in card.shown and "Rows(data" not in card.shown
 
 
-def test_an_interrupt_at_any_line_of_its_start_leaves_no_task_that_never_runs(notebook):
-    notebook.run(
-        """
+@pytest.mark.parametrize("has_user", [True, False])
+def test_an_interrupt_at_any_line_of_its_start_leaves_no_task_that_never_ends(notebook, has_user):
+    """Without a user the cell waits for its task, so an interrupt must end even one that would go on."""
+    body = "x = 1" if has_user else "cue('never')"
+    cell = f"""
 import nbtools.notebook.background_cells  # Or the lines of its import would be counted.
 from interrupting import interrupt_each_line
 from nbtools.tasks.scheduler import pending_tasks
-start = lambda: get_ipython().run_cell_magic("background", "", "x = 1")
-earlier = set(pending_tasks())
-check = lambda: until(lambda: earlier.issuperset(pending_tasks()))
+start = lambda: get_ipython().run_cell_magic("background", "-o task", {body!r})
+earlier, task = set(pending_tasks()), None
+has_ended = lambda: task is None or task.status in ("done", "cancelled")
+check = lambda: until(lambda: earlier.issuperset(pending_tasks()) and has_ended())
 assert interrupt_each_line(start, "nbtools/notebook/background_cells", after=check) > 5
 """
-    )
+    notebook.kernel.run(cell, [] if has_user else None)
 
 
 def test_only_a_cell_that_names_its_variables_waits(notebook):

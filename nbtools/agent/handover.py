@@ -78,7 +78,7 @@ class Handover:
         self._successor.set_result(weakref.ref(engine))
         if cut_off := self._cut_off:
             engine.conversation.spend(self._spent)
-            resumes = agent.messages[-1] if cut_off.own_message and agent.messages else None
+            resumes = agent.messages[-1] if cut_off.is_in_history and agent.messages else None
             try:
                 engine.submit(cut_off.state.request or "Go on.", resumes=resumes, limits=cut_off.state.limits)
             except ValueError as error:  # The new model has no price for the request's --max-cost.
@@ -135,8 +135,8 @@ def _is_between_steps(turn: object, agent: Agent) -> bool:
     """Whether it is about to put its request, to start a call, or to end; and waits for no model or tool."""
     if not isinstance(turn, TextTurn):
         return False
-    if turn.own_message is None or not agent.messages or history.awaits_reply(agent):
-        return turn.own_message is None
+    if not turn.is_in_history or not agent.messages or history.awaits_reply(agent):
+        return not turn.is_in_history
     refs = [block["toolUse"]["toolUseId"] for block in agent.messages[-1]["content"] if "toolUse" in block]
     calls = [turn.record.calls.get(ref) for ref in refs]
     pending = [call for call in calls if not (call and (call.task_id or call.settled))]

@@ -98,6 +98,8 @@ class TextTurn(OpenTurn):
         self.agent = agent
         #: The message that this turn put into the history, once it is there.
         self.own_message: Message | None = None
+        #: Whether it has begun by going on from a history that holds its request already.
+        self._has_resumed = False
         #: The news that was taken out of the delivery, after which the model answered.
         self.withheld: list[News] = []
         #: Whether the history ended with a reply when the turn was over.
@@ -111,6 +113,11 @@ class TextTurn(OpenTurn):
             first_call_exempt=delivery.prompt is not None,
         )
         self.calls = ModelCalls(agent, self, self.gate, memory, unattended=delivery.prompt is None)
+
+    @property
+    def is_in_history(self) -> bool:
+        """Whether the history has its request, from this turn or from the one that it goes on from."""
+        return self.own_message is not None or self._has_resumed
 
     def publish(self, event: Event) -> None:
         if isinstance(event, Usage):
@@ -195,12 +202,13 @@ class TextTurn(OpenTurn):
         """Get the reply, or go on from where the last attempt failed."""
         agent, content = self.agent, self.delivery.content()
         history.close_open_calls(agent)
+        # By value, since a queued turn may pass to a new agent, which reads the history from the session.
         has_nothing_new = not content or (
-            not self.delivery.news and history.ends_with(agent, self.state.resumes)
+            not self.delivery.news and agent.messages[-1:] == [self.state.resumes]
         )
-        resuming = self.own_message is not None or (has_nothing_new and history.awaits_reply(agent))
+        self._has_resumed = self.own_message is None and has_nothing_new and history.awaits_reply(agent)
         try:
-            opening = None if resuming else history.opening(agent, content or [{"text": "Go on."}])
+            opening = None if self.is_in_history else history.opening(agent, content or [{"text": "Go on."}])
             result = await self.calls.run(opening, {CALLER: (agent, self)})
             while result.stop_reason == "interrupt":
                 responses = await asyncio.gather(*map(self._decide, result.interrupts or ()))

@@ -43,6 +43,21 @@ def test_the_running_prompt_and_the_queued_ones_are_answered_by_the_new_agent(li
     assert [turn.text for turn in line().turns] == ["", "2", "3", "1"]
 
 
+@pytest.mark.parametrize("has_called", [False, True])
+@pytest.mark.parametrize("is_queued", [False, True])
+def test_a_turn_that_changes_hands_twice_is_asked_once(line, monkeypatch, has_called, is_queued):
+    look = tool(name="look", description="Look.")(lambda: "seen")
+    line(*[call("look")] * has_called, stall := Stall(), tools=[look]).submit("one")
+    assert stall.reached.wait(PATIENCE)
+    with monkeypatch.context() as patch:
+        patch.setattr("nbtools.agent.inbox.seconds_held", lambda: 0.01 * is_queued)
+        line(stall := Stall(), tools=[look])
+        assert is_queued or stall.reached.wait(PATIENCE)
+        third = line("1", tools=[look])
+    third.wait(PATIENCE)
+    assert prompts(third.agent.messages) == ["one"] and len(third.agent.messages) == 2 + 2 * has_called
+
+
 def test_a_queued_prompt_can_be_stopped_after_it_has_changed_hands(line):
     first = line(Stall())
     first.submit("one")
@@ -82,13 +97,14 @@ def test_a_task_that_is_just_starting_runs_once_and_is_told_once(line, moment):
 def test_an_interrupt_of_the_line_loses_nothing(line, monkeypatch, owner, step):
     gates, usual = Gates(), getattr(owner, step)
     first = line(call("work", key="a"), stall := Stall(), tools=[gates.tool])
-    first.submit("one"), first.submit("two")
+    _, second = first.submit("one"), first.submit("two")
     assert stall.reached.wait(PATIENCE)
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(owner, step, lambda *given: signal.raise_signal(signal.SIGINT) or usual(*given))
         line()
     again = line()
-    gates.finish("a")
+    until(lambda: second.status in ("done", "cancelled") and not again.is_busy)
+    gates.finish("a")  # Any sooner, and its report could join the turn that goes on, with a line to say so.
     again.wait(PATIENCE)
     assert [report.outcome for report in reports(again.agent.messages)] == ["done"]
     assert prompts(again.agent.messages) == ["one", "two"]

@@ -14,6 +14,7 @@ from executor_places import PATIENCE, until
 
 from nbtools import Batch, Metrics, ToolRunContext, tool_async
 from nbtools.tasks.task import run_of
+from nbtools.transcript.items import Items
 
 SPACE = {"rate": (1e-4, 1.0, "log"), "depth": range(2, 9), "loss": ["l1", "l2", "huber"]}
 
@@ -193,6 +194,28 @@ def test_after_its_end_it_runs_just_what_is_asked_for():
     for count in range(7, 27):
         runs.add({"depth": count})
         assert len(runs.result(PATIENCE)) == count and runs[-1].arguments["depth"] == count
+
+
+def test_a_pass_that_is_cancelled_as_it_ends_does_not_end_the_next(monkeypatch):
+    steps, usual, followers, go = Stepper(), Items.frame, [], threading.Event()
+
+    def frame(items):
+        table = usual(items)
+        if threading.current_thread().name == "nbtools-batch" and not followers:
+            followers.append(threading.current_thread())
+            assert go.wait(PATIENCE)
+        return table
+
+    runs = steps.search(0, trials=1)
+    monkeypatch.setattr(Items, "frame", frame)
+    steps.permits.release()
+    until(lambda: followers)
+    assert runs.cancel()
+    runs.extend(1)
+    go.set()
+    followers[0].join(PATIENCE)
+    steps.permits.release()
+    assert runs.result(PATIENCE)["status"].tolist() == ["done", "done"]
 
 
 def test_seconds_stops_new_trials_and_lets_the_others_end():

@@ -242,15 +242,12 @@ class BatchRun(Run):
             while not feed.over.wait(self.tick):
                 self._publish(feed, last=False)
                 feed.fill()
-            with self._publishing:
-                if feed is not self.feed or self.call.settled:
-                    return
-            if feed.error:
-                self.fail(feed.error)
-            else:
-                self.succeed(self.items.frame())
+            if feed.error is None and not feed.is_ending:
+                self._end_pass(feed, "done", self.items.frame(), None, "")
         except BaseException as error:
-            self.fail(error)
+            feed.error = error
+        if feed.error is not None and not feed.is_ending:
+            self.fail(feed.error)
 
     def _publish(self, feed: ItemFeed, *, last: bool) -> None:
         with self._publishing:
@@ -266,9 +263,17 @@ class BatchRun(Run):
                 self.notify(text)
 
     def _settle(self, status: Status, value: object, error: BaseException | None, traceback: str) -> bool:
-        """The items end first, so that whoever hears of the end finds every row as it will stay."""
+        return (feed := self.feed) is not None and self._end_pass(feed, status, value, error, traceback)
+
+    def _end_pass(
+        self, feed: ItemFeed, status: Status, value: object, error: BaseException | None, traceback: str
+    ) -> bool:
+        """End that pass, and never a later one, which may have begun after a cancel.
+
+        The items end first, so that whoever hears of the end finds every row as it will stay.
+        """
         with self._publishing:
-            if self.call.settled or (feed := self.feed) is None or feed.is_ending:
+            if self.call.settled or feed.is_ending:
                 return False
             feed.is_ending = True
         try:

@@ -123,7 +123,8 @@ SOLUTION_SHOWS = {
 
 def assert_shows(cells, patterns):
     outputs = [output for cell in cells for output in cell.get("outputs", [])]
-    text = "\n".join(output.get("text") or output.data["text/plain"] for output in outputs)
+    # A kernel may send one printed line in two pieces.
+    text = "".join(output.get("text") or output.data["text/plain"] + "\n" for output in outputs)
     assert "Replay:" not in text
     assert "made no call" not in text
     for pattern in patterns:

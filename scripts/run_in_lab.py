@@ -8,7 +8,7 @@ from pathlib import Path
 import nbformat
 
 sys.path.append(str(Path(__file__).resolve().parent.parent / "tests" / "browser"))
-from jupyter_lab import PANEL, Lab, Notebook, running_lab
+from jupyter_lab import PANEL, PATIENCE, Lab, Notebook, running_lab
 
 #: JupyterLab draws only the cells that are in sight.
 VIEWPORT = {"width": 1100, "height": 6000}
@@ -39,7 +39,8 @@ def run_all(notebook: Notebook) -> nbformat.NotebookNode:
     next_step = """() => hasRun || [...document.querySelectorAll(".nbt button:enabled")].find(
         button => button.textContent === "Approve"
     )"""
-    while approve := page.wait_for_function(next_step, polling=50).as_element():
+    # This one wait may span a whole lesson.
+    while approve := page.wait_for_function(next_step, polling=50, timeout=2 * PATIENCE).as_element():
         approve.click()
         approve.wait_for_element_state("hidden")
     page.wait_for_function(

@@ -48,20 +48,22 @@ class Lab(Ipynb):
             yield cls(notebook, cells)
         page.close()
 
-    def show(self, name):
+    def show(self, name, *, run=False):
+        """A cell that has the focus may become active again during the scroll, so it is chosen after that."""
         self.page.evaluate(
-            f"""async id => {{
+            f"""async ([id, run]) => {{
                 const {{ content }} = {PANEL};
+                const index = content.widgets.findIndex(cell => cell.model.id === id);
+                await content.scrollToItem(index, "start");
                 content.deselectAll();
-                content.activeCellIndex = content.widgets.findIndex(cell => cell.model.id === id);
-                await content.scrollToItem(content.activeCellIndex, "start");
+                content.activeCellIndex = index;
+                if (run) void jupyterapp.commands.execute("notebook:run-cell");
             }}""",
-            name.replace(" ", "-"),
+            [name.replace(" ", "-"), run],
         )
 
     def run(self, name):
-        self.show(name)
-        self.page.evaluate("void jupyterapp.commands.execute('notebook:run-cell')")
+        self.show(name, run=True)
 
     def reload(self):
         self.saved()
